@@ -1,0 +1,23 @@
+# Each target sets up what it needs: uv in .tools, then the locked environment in .venv.
+PYTHON ?= python3
+UV := .tools/bin/uv
+
+.PHONY: serve test lint bench
+
+serve: $(UV)
+	$(UV) run --frozen --no-dev nearspan serve --demo
+
+test: $(UV)
+	$(UV) run --frozen pytest
+
+lint: $(UV)
+	$(UV) run --frozen ruff check
+	$(UV) run --frozen ruff format --check
+	$(UV) run --frozen mypy
+
+bench: $(UV)
+	$(UV) run --frozen --group peers python -m benchmarks $(ARGS)
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv==0.14.0

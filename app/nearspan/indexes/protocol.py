@@ -1,0 +1,107 @@
+"""What the library asks of an index kind, and what it gets back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearspan.arrays import Bools, Floats, Ints, Points
+from nearspan.control import Control
+from nearspan.fits import UNPROVEN
+from nearspan.options import Family, IndexOptions, QueryOptions
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """A validated query for m vectors at one size, with points named by position."""
+
+    vectors: Floats
+    """m x d, C-contiguous and finite, in the order of the points' dimensions."""
+    family: Family
+    k: int
+    seconds: Floats
+    """m time limits, which may be infinite."""
+    epsilon: float = 0.0
+    top: int = 1
+    allowed: Bools | None = None
+    """n flags, false for the points in `exclude`."""
+    include: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    groups: Ints | None = None
+    """n group numbers, only under `one_per_group`."""
+    members: Ints | None = None
+    """For leave-one-out: the point that each of the m vectors is, and may not use."""
+    origin: bool = False
+    intercept: bool = False
+    dimension_weights: Floats | None = None
+    """d weights that all m vectors share: a call is split by its patterns of missing dimensions."""
+    ef: int | None = None
+    control: Control = field(default_factory=Control)
+
+    def rows(self, rows: Ints | slice) -> "Task":
+        """The same query for some of the vectors."""
+        members = None if self.members is None else self.members[rows]
+        return replace(self, vectors=self.vectors[rows], seconds=self.seconds[rows], members=members)
+
+
+class Found(NamedTuple):
+    """The `top` best fits of each of m vectors, best first. A fit that does not exist has NaN distance."""
+
+    indices: Ints  # m x top x k, by falling absolute weight, padded with -1
+    weights: Floats  # m x top x k, padded with 0
+    origin_weight: Floats  # m x top
+    intercept: Floats  # m x top
+    distance: Floats  # m x top, measured on the original vectors
+    lower_bound: Floats  # m x top
+    status: Ints  # m x top positions in fits.STATUSES
+    seconds: Floats  # m times spent
+
+    @classmethod
+    def empty(cls, m: int, top: int, k: int) -> Self:
+        return cls(
+            np.full((m, top, k), -1),
+            np.zeros((m, top, k)),
+            np.zeros((m, top)),
+            np.zeros((m, top)),
+            np.full((m, top), np.nan),
+            np.zeros((m, top)),
+            np.full((m, top), UNPROVEN),
+            np.zeros(m),
+        )
+
+    def rows(self, rows: Ints | Bools | slice) -> "Found":
+        return Found._make(array[rows] for array in self)
+
+    def put(self, rows: Ints | Bools | slice, other: "Found") -> None:
+        """Overwrite some vectors' fits with all those of `other`."""
+        for mine, theirs in zip(self, other, strict=True):
+            mine[rows] = theirs
+
+
+class Structure(Protocol):
+    """A search structure over n x d points, which it shares with its `Index` and never changes."""
+
+    @classmethod
+    def estimate(cls, n: int, d: int, options: IndexOptions) -> int:
+        """The bytes that the built structure would take, points included."""
+
+    @classmethod
+    def build(cls, points: Points, options: IndexOptions, control: Control) -> Self: ...
+
+    @classmethod
+    def restore(cls, points: Points, options: IndexOptions, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        """The structure that `arrays` came from."""
+
+    def arrays(self) -> Mapping[str, NDArray[Any]]:
+        """What to save beside the points: plain arrays, never objects."""
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes in use now, points included."""
+
+    def check(self, family: Family, options: QueryOptions, members: bool) -> None:
+        """Raise `InvalidOption`, naming the option, for a query that this structure cannot honour."""
+
+    def search(self, task: Task) -> Found:
+        """Answer the task. Many threads may call this at once."""

@@ -1,0 +1,130 @@
+"""The one definition of query and build options, for the library, HTTP, batch jobs and the command line."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr, ValidationError, model_validator
+
+from nearspan.errors import InvalidOption
+
+Family = Literal["subspace", "flat", "simplex", "cone"]
+Kind = Literal["gram", "graph", "induced"]
+FAMILIES: tuple[Family, ...] = get_args(Family)
+AFFINE: tuple[Family, ...] = ("flat", "simplex")  # the weights sum to 1
+NON_NEGATIVE: tuple[Family, ...] = ("simplex", "cone")
+
+MAX_K = 32
+MAX_TOP = 100
+
+PointName = StrictInt | StrictStr  # a position among the points, or a label
+Size = Annotated[int, Field(ge=1, le=MAX_K, strict=True)]
+
+
+class Options(BaseModel):
+    """Options that refuse unknown names and numbers that are not finite."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class QueryOptions(Options):
+    """What to find for each vector."""
+
+    k: Size
+    """Use at most this many points."""
+    epsilon: float = Field(default=0.0, ge=0, le=1e6)
+    """Stop once the answer is proven within 1 + epsilon of the best."""
+    time_limit: float | None = Field(default=1.0, ge=0)
+    """Seconds for each vector. Null means until proven or, over HTTP, until the server's cap for a request."""
+    exclude: list[PointName] | None = None
+    """Points that may not be used, by index or label. A repeated label excludes all its points."""
+    include: list[PointName] | None = None
+    """Points that take one of the k places in every answer, by index or label. They are listed even at weight 0."""
+    one_per_group: bool = False
+    """Use at most one point of each group."""
+    origin: bool = False
+    """For flat and simplex: the origin is an extra vertex (shade, cash) that takes no place."""
+    intercept: bool = False
+    """Add a constant with a free weight, which takes no place and is outside the sum."""
+    dimension_weights: list[Annotated[float, Field(ge=0)]] | None = None
+    """Minimise the sum of w * residual^2, with one w for each of the points' dimensions. Zero drops a dimension."""
+    top: int = Field(default=1, ge=1, le=MAX_TOP, strict=True)
+    """Find this many fits: the best, and the next best as alternatives."""
+    by_size: bool = False
+    """Also return the best fit at each size from 1 to k."""
+    min_gain: float = Field(default=0.0, ge=0, le=1e6)
+    """Answer with the smallest size whose distance is within 1 + min_gain of size k's."""
+    reconstruct: bool = False
+    """Also return the fitted vector."""
+    match_by: Literal["name", "position"] = "name"
+    """How to pair the vectors' dimensions with the points' when both sides name them."""
+    ef: int | None = Field(default=None, ge=1, le=10_000, strict=True)
+    """For hnswlib indexes: the breadth of each neighbour search. More is slower and nearer."""
+
+
+class Members(Options):
+    members: list[PointName]
+
+
+class IndexOptions(Options):
+    """Which index to build."""
+
+    kind: Literal["auto", "gram", "graph", "induced"] = "auto"
+    """auto takes gram while its matrix fits the memory budget, and graph above that."""
+    family: Family | None = None
+    """For induced: the one family that the index answers."""
+    k: Size | None = None
+    """For induced: the one k that the index answers."""
+    segment_epsilon: float | None = Field(default=None, gt=0, le=1)
+    """For an induced simplex index with k = 2: build the segment structure, with factor 1 + segment_epsilon."""
+
+    @model_validator(mode="after")
+    def _suit_the_kind(self) -> Self:
+        given = [name for name in ("family", "k", "segment_epsilon") if getattr(self, name) is not None]
+        if self.kind != "induced" and given:
+            raise ValueError(f"{given[0]} is a build option of the kind 'induced'; other kinds take it with each query")
+        if self.kind == "induced" and (self.family is None or self.k is None):
+            raise ValueError("the kind 'induced' is built for one family and one k: give both")
+        if self.segment_epsilon is not None and (self.family, self.k) != ("simplex", 2):
+            raise ValueError("segment_epsilon needs family 'simplex' and k = 2")
+        return self
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def parse(model: type[Model], values: Mapping[str, Any]) -> Model:
+    """Validate `values`, which may hold NumPy's types, or raise `InvalidOption`."""
+    try:
+        return model.model_validate({name: _plain(value) for name, value in values.items()})
+    except ValidationError as error:
+        raise InvalidOption(explain(error.errors(), model.model_fields)) from None
+
+
+def explain(problems: Iterable[Mapping[str, Any]], known: Iterable[str]) -> str:
+    """Word pydantic's first few findings for a user. `known` are the names to suggest for a misspelt one."""
+    names = list(known)
+    sentences: dict[str, str] = {}
+    for problem in problems:
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
+        place = place.removesuffix(".int").removesuffix(".str")  # one finding for each side of a union
+        if problem["type"] == "extra_forbidden":
+            close = get_close_matches(place, names, 1)
+            cure = f"Did you mean {close[0]!r}?" if close else f"The options are {', '.join(names)}."
+            sentence = f"Unknown option {place!r}. {cure}"
+        elif problem["type"] == "missing":
+            sentence = f"{place} is required."
+        else:
+            reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+            sentence = f"{place}: {reason}." if place else f"{reason}."
+        sentences.setdefault(place, sentence)
+        if len(sentences) == 3:
+            break
+    return " ".join(sentences.values())
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [item.item() if isinstance(item, np.generic) else item for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value

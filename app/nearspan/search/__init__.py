@@ -1,0 +1,1 @@
+"""The exact search, on arrays. `docs/algorithm.md` explains it."""
