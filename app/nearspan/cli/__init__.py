@@ -1,0 +1,46 @@
+"""The `nearspan` command. Each subcommand imports what it needs when it runs."""
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cyclopts import App, Parameter
+
+from nearspan.errors import NearspanError
+
+app = App(
+    name="nearspan",
+    help="Find the few points whose combination is nearest to a vector, with proof.",
+    version=lambda: version("nearspan"),
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+
+
+@app.command
+def serve(*, host: str | None = None, port: int | None = None, demo: bool = False) -> None:
+    """Run the HTTP service. Other settings come from NEARSPAN_* variables.
+
+    Args:
+        host: The address to listen on. Any but loopback needs NEARSPAN_API_KEY.
+        port: The port to listen on.
+        demo: Load a library of spectra, and print a request to try.
+    """
+    from nearspan.api import server
+
+    server.serve(host, port, demo)
+
+
+@app.command
+def worker() -> None:
+    """Run index builds and batches from the Redis at NEARSPAN_REDIS_URL."""
+    from nearspan.jobs.worker import run
+
+    run()
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments)
+    except NearspanError as error:
+        sys.exit(f"nearspan: {error}")

@@ -1,0 +1,30 @@
+"""Files in, tables out: one reader for uploads, batches and the command line, and the writers of results."""
+
+from nearspan.formats.errors import AmbiguousFile, BadValue, MissingValue, UnreadableFile
+from nearspan.formats.model import Image, ReadLimits, Reading, ReadOptions, Source, Table
+from nearspan.formats.reader import read_points, read_vectors, stream_vectors
+from nearspan.formats.results import ResultFormat, write_fits, write_fits_to
+from nearspan.formats.shards import load_fits, save_fits
+from nearspan.formats.sources import local_source
+
+__all__ = [
+    "AmbiguousFile",
+    "BadValue",
+    "Image",
+    "MissingValue",
+    "ReadLimits",
+    "ReadOptions",
+    "Reading",
+    "ResultFormat",
+    "Source",
+    "Table",
+    "UnreadableFile",
+    "load_fits",
+    "local_source",
+    "read_points",
+    "read_vectors",
+    "save_fits",
+    "stream_vectors",
+    "write_fits",
+    "write_fits_to",
+]

@@ -1,0 +1,139 @@
+"""What a caller gives the readers, and what it gets back."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr
+
+from nearspan.arrays import Points
+from nearspan.errors import LimitExceeded
+from nearspan.inputs import Names
+from nearspan.options import Options
+
+Format = Literal["delimited", "xlsx", "parquet", "json", "npy", "npz", "mat", "envi"]
+Layout = Literal["rows", "columns"]
+Role = Literal["points", "vectors"]
+ColumnName = StrictStr | Annotated[StrictInt, Field(ge=0)]  # a name in the header, or a position from 0
+
+NO_COLUMN = "none"
+
+
+class ReadOptions(Options):
+    """How to read a file. A column is given by its name in the header, or by its position from 0."""
+
+    layout: Layout | None = None
+    """Whether each point or vector is a row (the default) or a column."""
+    has_header: bool | None = None
+    """Whether the first row holds names. By default the file settles it."""
+    label_column: ColumnName | None = None
+    """In rows: the column of labels, or none. By default the first text column."""
+    group_column: ColumnName | None = None
+    """The column of groups: in the table, or in the CSV beside an ENVI library."""
+    dimension_column: ColumnName | None = None
+    """In columns: the column that names the dimensions, or none. By default the text columns together."""
+    ignore_columns: list[ColumnName] | None = None
+    """Columns to leave out."""
+    key: str | None = None
+    """The sheet or array to read, in a file that has several."""
+    drop_missing: Literal["points", "dimensions"] | None = None
+    """Drop the points, or the dimensions, that have missing values."""
+    skip_rows: int | None = Field(default=None, ge=0, le=1_000_000)
+    """The number of lines above the table. By default titles and notes are recognised."""
+    delimiter: Literal["comma", "semicolon", "tab", "pipe", "space"] | None = None
+    """What separates the fields of a text file. By default the file settles it."""
+    decimal_mark: Literal["point", "comma"] | None = None
+    """The decimal mark of numbers written as text. The other mark may then separate thousands."""
+    encoding: str | None = Field(default=None, max_length=40)
+    """The encoding of a text file, such as cp1252 or shift_jis. By default it is detected."""
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A file on disk. The readers open these paths and no other, whatever the files say."""
+
+    path: Path
+    name: str
+    """The name that its owner gave it, for messages and for its extension."""
+    envi_header: Path | None = None
+    groups_file: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ReadLimits:
+    """Sizes past which a file is refused with `LimitExceeded`, before the memory is spent."""
+
+    max_unpacked_bytes: int | None = None
+    max_rows: int | None = None
+    """The most points or vectors, in either layout."""
+    max_columns: int | None = None
+    """The most dimensions, in either layout."""
+
+    def check_bytes(self, size: int) -> None:
+        _check(size, self.max_unpacked_bytes, "bytes when unpacked", "Split it")
+
+    def check_shape(self, n: int, d: int) -> None:
+        _check(n, self.max_rows, "points or vectors", "Split it")
+        _check(d, self.max_columns, "dimensions", "Check its layout")
+
+
+def _check(size: int, limit: int | None, what: str, cure: str) -> None:
+    if limit is not None and size > limit:
+        raise LimitExceeded(
+            f"The file has at least {size:,} {what}, above the limit of {limit:,}. {cure}, or raise the limit."
+        )
+
+
+class Reading(BaseModel):
+    """How a file was read."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    format: Format
+    layout: Layout = "rows"
+    n: int = 0
+    """The number of points or vectors."""
+    d: int = 0
+    """The number of dimensions."""
+    key: str | None = None
+    """The sheet or array that was read."""
+    has_header: bool = False
+    label_column: str | None = None
+    group_column: str | None = None
+    dimension_columns: list[str] = []
+    """In columns: the columns that name the dimensions."""
+    columns_left_out: list[str] = []
+    """Columns that gave neither coordinates nor names."""
+    dropped_points: int = 0
+    """How many points drop_missing took out."""
+    dropped_dimensions: int = 0
+    """How many dimensions drop_missing took out."""
+    bad_vectors: int = 0
+    """How many vectors held an infinity or something that is no number. Each is answered with no_data."""
+    notes: list[str] = []
+    """What else was passed over or decided, in sentences."""
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """The geometry of a cube, whose vectors are its pixels, line by line."""
+
+    lines: int
+    samples: int
+    map_fields: dict[str, str] = field(default_factory=dict)
+    """The ENVI header's fields that place the image on a map."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Table:
+    """Points or vectors with their names. In vectors, NaN marks a missing value; no value is infinite."""
+
+    values: Points
+    labels: Names | None
+    groups: Names | None
+    dimensions: Names | None
+    reading: Reading
+    """In a stream, the reading so far: the last chunk's covers the file."""
+    image: Image | None = None
+    done: float = 1.0
+    """In a stream, about what share of the file ends with this chunk."""

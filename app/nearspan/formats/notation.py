@@ -1,0 +1,126 @@
+"""Cells as people write them: which are numbers, and with which decimal mark."""
+
+import datetime
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from nearspan.formats.errors import AmbiguousFile
+from nearspan.formats.pieces import quoted
+
+MISSING_WORDS = frozenset(
+    spelling
+    for word in ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "-NaN", "Null", "None", "-", "--", "?", ".")
+    for spelling in (word, word.lower(), word.upper())
+)
+
+
+def _grammar(mark: str, groups: str) -> re.Pattern[str]:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{groups}' ]\d{{3}})+)"
+    fraction = r"\.\d*" if mark == "." else r",\d+"
+    return re.compile(rf"[+-]?({whole}({fraction})?|[{mark}]\d+)([eE][+-]?\d+)?")
+
+
+_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+_INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+_DATE = re.compile(r"\d{1,2}\.\d{1,2}\.\d{2,4}|\d{4}\.\d{1,2}\.\d{1,2}")
+_ALMOST = re.compile(r"[ ($€£¥<>~≈+-]*[.,]?\d[\d.,' ]*([dD][+-]\d+)?[)%$€£-]? ?[%€]?|#[A-Z/0]+[!?]")
+_DASHES = str.maketrans("\u2212\u2013\u2019", "--'")
+
+
+class Kind(IntEnum):
+    EMPTY = 0
+    MISSING = 1
+    NUMBER = 2
+    ALMOST = 3  # meant as a number, like (12) or 5%, so that its column must not pass for text
+    TEXT = 4
+
+
+def kind_of(cell: Any) -> Kind:
+    """What a cell holds, under either decimal mark."""
+    if not isinstance(cell, str):
+        if cell is None:
+            return Kind.EMPTY
+        return Kind.NUMBER if type(cell) in (int, float) else Kind.TEXT
+    text = _plain(cell)
+    if text in MISSING_WORDS:
+        return Kind.MISSING if text else Kind.EMPTY
+    if _GRAMMARS["."].fullmatch(text) or _GRAMMARS[","].fullmatch(text) or _INFINITY.fullmatch(text):
+        return Kind.NUMBER
+    return Kind.ALMOST if _ALMOST.fullmatch(text) and not _DATE.fullmatch(text) else Kind.TEXT
+
+
+def text_of(cell: Any) -> str:
+    """A cell as a name."""
+    if isinstance(cell, str):
+        return unicodedata.normalize("NFC", cell.strip().strip("\0"))
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
+        return str(int(cell))
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        return str(cell.date())
+    return "" if cell is None else str(cell)
+
+
+def _plain(cell: str) -> str:
+    return (cell if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(_DASHES)).strip()
+
+
+@dataclass(frozen=True, slots=True)
+class Notation:
+    mark: str = "."
+    grouped: bool = False
+    """Whether the other mark is known to separate thousands."""
+
+    def number(self, cell: Any) -> float | None:
+        """A cell's value: NaN if it is missing, and None if it is no number."""
+        if not isinstance(cell, str):
+            if type(cell) not in (int, float):
+                return math.nan if cell is None else None
+            return float(cell) if abs(cell) < 2**1023 else float(str(cell))
+        text = _plain(cell)
+        if text in MISSING_WORDS:
+            return math.nan
+        other = "," if self.mark == "." else "."
+        if _GRAMMARS[self.mark].fullmatch(text) and (self.grouped or other not in text):
+            return float(text.replace(other, "").replace(" ", "").replace("'", "").replace(",", "."))
+        return float(text) if _INFINITY.fullmatch(text) else None
+
+    def plain_numbers(self, cells: Sequence[Any]) -> list[float] | None:
+        """The values of a row that needs no care, at the speed of `float`; otherwise None."""
+        try:
+            if not cells or not isinstance(cells[0], str):
+                return list(map(float, cells)) if set(map(type, cells)) <= {int, float} else None
+            joined = "\0".join(cells)
+            if "_" in joined or (self.mark == "," and "." in joined):
+                return None
+            return list(map(float, cells if self.mark == "." else [cell.replace(",", ".") for cell in cells]))
+        except (TypeError, ValueError, OverflowError):
+            return None
+
+
+def settle(cells: Iterable[Any], decimal_mark: str | None, doubt_points: bool) -> Notation:
+    """The notation that a sample of cells shows.
+
+    `1,234` alone could be either. So could `1.234` if `doubt_points`: semicolons suggest a decimal comma.
+    """
+    if decimal_mark is not None:
+        return Notation("." if decimal_mark == "point" else ",", grouped=True)
+    only: dict[str, list[str]] = {".": [], ",": []}
+    either = []
+    for text in (_plain(cell) for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)):
+        marks = [mark for mark, grammar in _GRAMMARS.items() if grammar.fullmatch(text)]
+        if len(marks) == 1:
+            only[marks[0]].append(text)
+        elif marks and ("," in text or doubt_points):
+            either.append(text)
+    if either and not only["."] and not only[","]:
+        raise AmbiguousFile(
+            f"The mark in {quoted(either[0])} could be a decimal mark or separate thousands. "
+            "Set decimal_mark to 'point' or 'comma'."
+        )
+    mark, other = (",", ".") if len(only[","]) > len(only["."]) else (".", ",")
+    return Notation(mark, grouped=not only[other] and any(other in text for text in only[mark]))

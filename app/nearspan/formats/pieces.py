@@ -1,0 +1,85 @@
+"""What each format hands to the reader: a file's numbers in pieces, one point or vector a row."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+from nearspan.arrays import Points
+from nearspan.errors import InvalidOption
+from nearspan.formats.model import ColumnName, Image, ReadLimits, Reading, ReadOptions, Role, Source
+from nearspan.inputs import Names
+
+PIECE_BYTES = 2 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    source: Source
+    options: ReadOptions
+    limits: ReadLimits
+    role: Role
+
+    def refuse(self, names: Iterable[str], reason: str) -> None:
+        """Refuse the options among `names` that were given: none is ever ignored."""
+        for name in names:
+            if getattr(self.options, name) not in (None, []):
+                raise InvalidOption(f"{name} does not apply {reason}. Leave it out.")
+
+
+@dataclass(slots=True)
+class Piece:
+    values: Points
+    """Writable, with NaN for what is missing or unreadable."""
+    place: Callable[[int, int], str]
+    """Words for where `values[row, column]` stands in the file."""
+    labels: list[str] | None = None
+    groups: list[str] | None = None
+    faults: dict[int, str] = field(default_factory=dict)
+    """For each row that could not be read, a sentence that says why."""
+    done: float = 1.0
+
+
+@dataclass(slots=True)
+class Contents:
+    reading: Reading
+    dimensions: Names | None
+    pieces: Iterator[Piece]
+    image: Image | None = None
+
+
+def find_column(name: ColumnName, header: Sequence[str] | None, width: int, option: str) -> int:
+    """The position that `name` means. A name in the header comes before a position spelt the same."""
+    if isinstance(name, str) and header is not None:
+        for spell in (str.strip, lambda text: text.strip().casefold()):
+            found = [place for place, title in enumerate(header) if spell(title) == spell(name)]
+            if len(found) > 1:
+                raise InvalidOption(
+                    f"{option}: columns {found[0]} and {found[1]} are both named {name!r}. Give the position."
+                )
+            if found:
+                return found[0]
+    if str(name).isdecimal() and len(str(name)) < 10 and int(name) < width:
+        return int(name)
+    close = get_close_matches(str(name), (header or ())[:10_000], 1)
+    names = f"a name ({listing(header)}) or " if header else ""
+    cure = f"Did you mean {close[0]!r}?" if close else f"Give {names}a position from 0 to {width - 1}."
+    raise InvalidOption(f"{option}: there is no column {name!r}. {cure}")
+
+
+def find_ignored(options: ReadOptions, header: Sequence[str] | None, width: int) -> set[int]:
+    """The positions in `ignore_columns`, of which one entry may hold several between commas."""
+    names: list[ColumnName] = []
+    for name in options.ignore_columns or ():
+        names += name.split(",") if isinstance(name, str) and name not in (header or ()) else [name]
+    return {find_column(name, header, width, "ignore_columns") for name in names}
+
+
+def listing(names: Sequence[object], most: int = 8) -> str:
+    """The first few names, for a message."""
+    return ", ".join(quoted(name) for name in names[:most]) + (", ..." if len(names) > most else "")
+
+
+def quoted(value: object) -> str:
+    """A value from a file, short enough for a message."""
+    text = repr(value)
+    return text if len(text) <= 60 else f"{text[:56]}...{text[-1]}"

@@ -1,0 +1,181 @@
+"""The one reader: any format to checked points or vectors, whole or in chunks."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from importlib import import_module
+from itertools import chain, compress
+
+import numpy as np
+
+from nearspan.arrays import Bools
+from nearspan.errors import NearspanError
+from nearspan.formats.errors import BadValue, MissingValue, UnreadableFile
+from nearspan.formats.model import Format, ReadLimits, ReadOptions, Source, Table
+from nearspan.formats.pieces import Contents, Piece, Request, quoted
+from nearspan.formats.sources import detect
+
+USGS_NO_DATA = (-1.3e34, -1e25)
+_MOST_NOTED = 5
+
+_READERS: dict[Format, tuple[str, str]] = {  # imported on demand, each with its libraries
+    "delimited": ("delimited", "read"),
+    "xlsx": ("workbook", "read"),
+    "parquet": ("parquet", "read"),
+    "json": ("json_files", "read"),
+    "npy": ("numpy_files", "read_npy"),
+    "npz": ("numpy_files", "read_npz"),
+    "mat": ("matlab", "read"),
+    "envi": ("envi", "read"),
+}
+
+
+def read_points(source: Source, options: ReadOptions | None = None, limits: ReadLimits | None = None) -> Table:
+    """A file's points, all finite. A missing value is refused unless `drop_missing` says what to drop."""
+    request = Request(source, options or ReadOptions(), limits or ReadLimits(), "points")
+    with _opened(request) as contents:
+        pieces = []
+        for piece in _counted(contents, request):
+            _check_points(piece, contents, request)
+            pieces.append(piece)
+        table = _table(pieces, contents)
+        return _drop_missing(table, request) if request.options.drop_missing else table
+
+
+def read_vectors(source: Source, options: ReadOptions | None = None, limits: ReadLimits | None = None) -> Table:
+    """A file's vectors. One that holds an infinity or something that is no number is all NaN, and is noted."""
+    request = Request(source, options or ReadOptions(), limits or ReadLimits(), "vectors")
+    with _opened(request) as contents:
+        return _table(list(_vector_pieces(contents, request)), contents)
+
+
+def stream_vectors(
+    source: Source, options: ReadOptions | None = None, limits: ReadLimits | None = None, rows: int = 10_000
+) -> Iterator[Table]:
+    """What `read_vectors` reads, in chunks of `rows` vectors and a last one of up to that many."""
+    request = Request(source, options or ReadOptions(), limits or ReadLimits(), "vectors")
+    with _opened(request) as contents:
+        held: list[Piece] = []
+        count, done = 0, 0.0
+        for piece in _vector_pieces(contents, request):
+            start, length = 0, len(piece.values)
+            while count + length - start > rows:
+                stop = start + rows - count
+                table = _table([*held, _cut(piece, start, stop)], contents)
+                table.reading.n -= length - stop
+                held, count, start = [], 0, stop
+                yield replace(table, done=done + (piece.done - done) * stop / length)
+            held.append(_cut(piece, start, length))
+            count, done = count + length - start, piece.done
+        yield _table(held, contents)
+
+
+@contextmanager
+def _opened(request: Request) -> Iterator[Contents]:
+    """A file's contents. This is the boundary at which the parsing libraries' errors become ours."""
+    source, kind = request.source, "such a"
+    try:
+        request.limits.check_bytes(source.path.stat().st_size)
+        kind = found = detect(source)
+        module, function = _READERS[found]
+        read: Callable[[Request], AbstractContextManager[Contents]]
+        read = getattr(import_module(f"nearspan.formats.{module}"), function)
+        if source.groups_file is None:
+            with read(request) as contents:
+                yield contents
+        else:
+            from nearspan.formats.groups import join_groups
+
+            with read(replace(request, options=request.options.model_copy(update={"group_column": None}))) as contents:
+                yield join_groups(contents, request)
+    except NearspanError as error:
+        raise type(error)(f"{source.name}: {error}") from None
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:
+        cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)[:200]
+        form = "" if kind == "such a" else f" as {kind}"
+        raise UnreadableFile(
+            f"{source.name}: The file cannot be read{form} ({cause or type(error).__name__}). "
+            "It may be cut short or damaged: copy or save it again."
+        ) from error
+
+
+def _counted(contents: Contents, request: Request) -> Iterator[Piece]:
+    """The pieces within the limits, with USGS's no-data markers as missing."""
+    reading = contents.reading
+    for piece in contents.pieces:
+        values = piece.values
+        if values.size == 0:
+            continue
+        reading.n, reading.d = reading.n + len(values), values.shape[1]
+        request.limits.check_shape(reading.n, reading.d)
+        if np.fmin.reduce(values, axis=None) <= USGS_NO_DATA[1]:
+            values[(values >= USGS_NO_DATA[0]) & (values <= USGS_NO_DATA[1])] = np.nan
+        infinite = np.isinf(values)
+        for row in np.flatnonzero(infinite.any(axis=1)).tolist() if infinite.any() else ():
+            place = piece.place(row, int(infinite[row].argmax()))
+            piece.faults.setdefault(row, f"The value in {place} is infinite. Correct it, or mark it as missing.")
+        yield piece
+    if reading.n == 0:
+        raise UnreadableFile(f"The file holds no {request.role}.")
+
+
+def _check_points(piece: Piece, contents: Contents, request: Request) -> None:
+    if piece.faults:
+        raise BadValue(piece.faults[min(piece.faults)])
+    if request.options.drop_missing is None and np.isnan(piece.values).any():
+        row, column = np.argwhere(np.isnan(piece.values))[0].tolist()
+        label = f" of {quoted(piece.labels[row])}" if piece.labels and piece.labels[row] else ""
+        raise MissingValue(
+            f"The value{label} in {piece.place(row, column)} is missing, and points must be complete. "
+            "Set drop_missing to 'points' or 'dimensions' to leave out those that lack values."
+        )
+
+
+def _vector_pieces(contents: Contents, request: Request) -> Iterator[Piece]:
+    """The pieces with their bad vectors blanked. If the first 100 or all are bad, the reading is what is wrong."""
+    request.refuse(["drop_missing"], "to vectors, which may have missing values")
+    reading, first_fault = contents.reading, ""
+    for piece in _counted(contents, request):
+        for row in sorted(piece.faults)[: max(0, _MOST_NOTED - reading.bad_vectors)]:
+            first_fault = first_fault or piece.faults[row]
+            reading.notes.append(f"Vector {reading.n - len(piece.values) + row} has no data: {piece.faults[row]}")
+        reading.bad_vectors += len(piece.faults)
+        if reading.bad_vectors == reading.n and (reading.n >= 100 or piece.done == 1):
+            raise BadValue(first_fault)
+        piece.values[list(piece.faults)] = np.nan
+        yield piece
+
+
+def _cut(piece: Piece, start: int, stop: int) -> Piece:
+    labels, groups = (None if names is None else names[start:stop] for names in (piece.labels, piece.groups))
+    return Piece(piece.values[start:stop], piece.place, labels, groups)
+
+
+def _table(pieces: list[Piece], contents: Contents) -> Table:
+    first = pieces[0]
+    labels = None if first.labels is None else tuple(chain.from_iterable(piece.labels or () for piece in pieces))
+    groups = None if first.groups is None else tuple(chain.from_iterable(piece.groups or () for piece in pieces))
+    values = np.empty((sum(len(piece.values) for piece in pieces), first.values.shape[1]), first.values.dtype)
+    np.concatenate([piece.values for piece in pieces], out=values)
+    return Table(values, labels, groups, contents.dimensions, contents.reading.model_copy(deep=True), contents.image)
+
+
+def _drop_missing(table: Table, request: Request) -> Table:
+    missing, reading, what = np.isnan(table.values), table.reading, request.options.drop_missing
+    keep: Bools = ~missing.any(axis=1 if what == "points" else 0)
+    if keep.all():
+        return table
+    if not keep.any():
+        other = "dimensions" if what == "points" else "points"
+        helps = not missing.any(axis=0 if what == "points" else 1).all()
+        cure = f"Set drop_missing to {other!r}." if helps else "Fill the gaps, or set ignore_columns."
+        raise MissingValue(f"All {len(keep)} {what} have missing values, so dropping them leaves nothing. {cure}")
+    if what == "points":
+        reading.dropped_points, reading.n = int((~keep).sum()), int(keep.sum())
+        labels, groups = (names and tuple(compress(names, keep)) for names in (table.labels, table.groups))
+        return replace(table, values=table.values[keep], labels=labels, groups=groups, image=None)
+    reading.dropped_dimensions, reading.d = int((~keep).sum()), int(keep.sum())
+    dimensions = table.dimensions and tuple(compress(table.dimensions, keep))
+    return replace(table, values=np.ascontiguousarray(table.values[:, keep]), dimensions=dimensions)
