@@ -1,11 +1,15 @@
 """The `nearspan` command. Each subcommand imports what it needs when it runs."""
 
+import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
 from cyclopts import App, Parameter
 
+from nearspan.cli.display import printable
+from nearspan.cli.fit import QUERY, fit
+from nearspan.cli.flags import as_flags
 from nearspan.errors import NearspanError
 
 app = App(
@@ -15,6 +19,8 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
+
+app.command(fit)
 
 
 @app.command
@@ -43,4 +49,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments)
     except NearspanError as error:
+        sys.exit(f"nearspan: {printable(as_flags(str(error), QUERY))}")
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
         sys.exit(f"nearspan: {error}")

@@ -1,8 +1,8 @@
 """Files in, tables out: one reader for uploads, batches and the command line, and the writers of results."""
 
 from nearspan.formats.errors import AmbiguousFile, BadValue, MissingValue, UnreadableFile
-from nearspan.formats.model import Image, ReadLimits, Reading, ReadOptions, Source, Table
-from nearspan.formats.reader import read_points, read_vectors, stream_vectors
+from nearspan.formats.model import Image, Reading, ReadLimits, ReadOptions, Source, Table
+from nearspan.formats.reader import read_points, read_points_and_targets, read_vectors, stream_vectors
 from nearspan.formats.results import ResultFormat, write_fits, write_fits_to
 from nearspan.formats.shards import load_fits, save_fits
 from nearspan.formats.sources import local_source
@@ -22,6 +22,7 @@ __all__ = [
     "load_fits",
     "local_source",
     "read_points",
+    "read_points_and_targets",
     "read_vectors",
     "save_fits",
     "stream_vectors",

@@ -12,12 +12,12 @@ LONG = 8  # random values rise this far once in 40,320 times
 
 _AXIS = re.compile(
     r"(wave ?(length|number)|wl|wvl|wav|wave|lambda|λ|nm|[uµμ]m|micron|energy|k?ev|freq(uency)?|band|channel"
-    r"|m/?z|raman shift|cm-1|2 ?theta)s?(?![a-z0-9])",
+    r"|m/?z|raman shift|cm-1|2 ?theta)s?([ _./(\[]+(in )?([a-zµμå.]+|cm-1|1/cm)[)\]]?)?",
     re.IGNORECASE,
 )
 _NAMING = re.compile(
     r"((sample|spectra|spectrum|class|point|vector|file)[ _.]?)?(name|label|id)s?"
-    r"|class|group|category|type|sample|spectrum|spectra|material|endmember|point|vector|pixel|",
+    r"|class|group|category|type|sample|spectrum|spectra|material|endmember|point|vector|pixel",
     re.IGNORECASE,
 )
 _ID = re.compile(r"(?i:(.*[ _.-])?(id|fid|uid|objectid)|id[ _.-][a-z].*|name|label|class|group)|.*[a-z](Id|ID)")
@@ -27,12 +27,17 @@ _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.1")
 
 def is_axis_name(name: str) -> bool:
     """Whether a column so named holds an axis, as `Wavelength (nm)` does."""
-    return _AXIS.match(name) is not None
+    return _AXIS.fullmatch(name) is not None
+
+
+def is_naming(name: str) -> bool:
+    """Whether a column so named holds labels."""
+    return _NAMING.fullmatch(name) is not None
 
 
 def is_corner_name(name: str) -> bool:
     """Whether a row that starts so is a header, as `name,450,550` is."""
-    return _NAMING.fullmatch(name) is not None or is_axis_name(name) or is_unnamed(name)
+    return is_naming(name) or is_axis_name(name) or is_unnamed(name)
 
 
 def is_unnamed(name: str) -> bool:

@@ -1,8 +1,8 @@
 """Delimited text. Arrow parses each stretch that is clean; any other is read cell by cell, with the same result."""
 
-import codecs
 import csv
 import io
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -18,38 +18,31 @@ from nearspan.formats.errors import UnreadableFile
 from nearspan.formats.grid import Block, Wanted
 from nearspan.formats.model import Reading
 from nearspan.formats.notation import MISSING_WORDS, Kind, kind_of, text_of
-from nearspan.formats.pieces import PIECE_BYTES, Contents, Request
+from nearspan.formats.pieces import PIECE_BYTES, Contents, Request, quoted
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}  # the least accidental first
 _HEAD_BYTES = 1 << 17
 _FEWEST_HEAD_LINES = 12
+_MOST_TEXT_COLUMNS = 1_000
 _ARROW_WIDTH = 5_000  # Arrow's cost for each column outweighs its speed on longer rows
 _ARROW_BYTES = 1 << 18  # less is read before Arrow is imported
 
 
 @contextmanager
 def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
-    import chardet
-
+    """UTF-8, UTF-16 or UTF-32, unless `encoding` names another: a table of numbers has too few letters to tell."""
     with path.open("rb") as file:
-        encoding = encoding or chardet.detect(file.read(_HEAD_BYTES), empty_input_encoding="utf-8")["encoding"]
-        if encoding is None:
-            raise UnreadableFile(
-                "The file is not text, xlsx, Parquet, npy, npz or MATLAB data. Unpack an archive first, "
-                "and give an ENVI file with its header."
-            )
-        file.seek(0)
+        encoding = encoding or json.detect_encoding(file.peek(4))
         try:
-            name = codecs.lookup(encoding).name
-            text = io.TextIOWrapper(file, "utf-8-sig" if name in ("ascii", "utf-8") else name)
+            text = io.TextIOWrapper(file, encoding)
         except (LookupError, ValueError):
-            raise InvalidOption(f"encoding: {encoding!r} is unknown. Give one such as utf-8 or cp1252.") from None
+            raise InvalidOption(f"encoding: {quoted(encoding)} is unknown. Give one such as cp1252.") from None
         try:
             yield text
         except UnicodeError:
             raise UnreadableFile(
-                f"The text is not all {text.encoding.removesuffix('-sig')}. Set encoding, for example to cp1252, "
-                "or save the file as UTF-8."
+                f"This is not {encoding} text. If it is text, set encoding (Excel on Windows writes cp1252 in western "
+                "Europe and America) or save it as UTF-8. Unpack an archive first, and give ENVI data with its header."
             ) from None
 
 
@@ -59,15 +52,14 @@ def read(request: Request) -> Iterator[Contents]:
     options, path = request.options, request.source.path
     with open_text(path, options.encoding) as file:
         reading = Reading(format="delimited")
-        if not file.encoding.startswith("utf"):
-            reading.notes.append(f"Read the text as {file.encoding}. If names look wrong, set encoding.")
         skipped = sum(1 for _ in islice(file, options.skip_rows or 0))
         lines = file.readlines(_HEAD_BYTES)
         lines += islice(file, max(0, _FEWEST_HEAD_LINES - len(lines)))
         delimiter = DELIMITERS[options.delimiter] if options.delimiter else sniff(lines[:HEAD_ROWS])
+        _check_width(lines, delimiter, request)
         head = _whole_rows("".join(lines), file)
         rows = split(head, delimiter, skipped)
-        sheet = Sheet(rows[:HEAD_ROWS], options, reading, "line", doubt_points=delimiter == ";")
+        sheet = Sheet(rows[:HEAD_ROWS], request, reading, "line", doubt_points=delimiter == ";")
 
         def blocks(wanted: Wanted) -> Iterator[Block]:
             size, line = max(path.stat().st_size, 1), skipped + head.count("\n")
@@ -83,6 +75,13 @@ def read(request: Request) -> Iterator[Contents]:
             yield block
 
         yield grid.contents(sheet.grid(blocks), request)
+
+
+def _check_width(lines: list[str], delimiter: str, request: Request) -> None:
+    """Refuse rows far past the limit before they are split. The exact check knows which columns hold numbers."""
+    if delimiter != " " and not request.options.ignore_columns:
+        width = max((line.count(delimiter) for line in lines), default=0) - _MOST_TEXT_COLUMNS
+        request.limits.check_shape(*((width, 0) if request.options.layout == "columns" else (0, width)))
 
 
 def sniff(lines: list[str]) -> str:

@@ -10,6 +10,7 @@ from nearspan.arrays import Points
 from nearspan.formats import axes
 from nearspan.formats.errors import AmbiguousFile, BadValue, UnreadableFile
 from nearspan.formats.model import NO_COLUMN, ColumnName, Reading
+from nearspan.formats.notation import with_decimal_point
 from nearspan.formats.pieces import Contents, Piece, Request, find_column, find_ignored, listing, quoted
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
@@ -49,10 +50,11 @@ class Grid:
     """The first rows of every column, with NaN for what is no number."""
     blocks: Callable[[Wanted], Iterator[Block]]
     texts: set[int]
-    doubtful: dict[int, tuple[object, object]] = field(default_factory=dict)
-    """Columns that could be text or numbers, with a cell of each kind."""
+    doubtful: dict[int, str] = field(default_factory=dict)
+    """Columns that could be text or numbers, each with the words that say why."""
     blanks: set[int] = field(default_factory=set)
     row_word: str = "row"
+    decimal_comma: bool = False
 
     @property
     def width(self) -> int:
@@ -86,9 +88,15 @@ def contents(grid: Grid, request: Request) -> Contents:
     free = [column for column in range(grid.width) if column not in taken]
     _ask_about_doubtful(grid, free, option)
     texts = [column for column in free if column in grid.texts]
-    ids = [column for column in free if column not in grid.texts and _is_id(grid, column)]
+    sure = grid.texts | {column for column in free if not in_rows and grid.title(column) in request.targets}
+    ids = [column for column in free if column not in sure and _is_id(grid, column)]
     numbers = sorted(set(free) - {*texts, *ids})
-    if numbers and given is None and _first_is_axis(grid, numbers[0], request, named=bool(texts or ids)):
+    if (
+        numbers
+        and given is None
+        and numbers[0] not in sure
+        and _first_is_axis(grid, numbers[0], request, named=bool(texts or ids))
+    ):
         ids.insert(0, numbers.pop(0))
     if not numbers:
         raise UnreadableFile(f"No column of numbers is left among {listing([*map(grid.title, range(grid.width))])}.")
@@ -116,17 +124,16 @@ def contents(grid: Grid, request: Request) -> Contents:
         return Contents(reading, names, (_row_piece(grid, wanted, b, bool(naming), group is not None) for b in blocks))
     reading.dimension_columns = [grid.title(column) for column in naming]
     piece, dimensions = _column_piece(grid, wanted, request)
-    piece.labels = None if names is None else list(names)
+    piece.labels = [*map(grid.title, numbers)] if names or request.targets else None
     return Contents(reading, axes.names_or_none(dimensions), iter([piece]))
 
 
 def _ask_about_doubtful(grid: Grid, free: list[int], option: str) -> None:
     for column in free:
         if column in grid.doubtful:
-            number, text = map(quoted, grid.doubtful[column])
             raise AmbiguousFile(
-                f"Column {quoted(grid.title(column))} holds both numbers ({number}) and text ({text}). If these are "
-                f"coordinates, mend the text or leave those cells empty. If not, name it in {option} or ignore_columns."
+                f"Column {quoted(grid.title(column))} {grid.doubtful[column]}. If it holds coordinates, make each a "
+                f"number or leave it empty. If not, name it in {option} or ignore_columns."
             )
 
 
@@ -147,10 +154,11 @@ def _numbers_rows(grid: Grid, column: int) -> bool:
 def _first_is_axis(grid: Grid, column: int, request: Request, named: bool) -> bool:
     """Whether the first column of numbers is an axis. Asks where neither the file nor an option settles it."""
     values, layout = grid.sample[:, column], request.options.layout
-    by_name = grid.header is not None and axes.is_axis_name(grid.header[column]) and axes.is_steady(values)
+    axis_name = grid.header is not None and axes.is_axis_name(grid.header[column])
+    by_name = axis_name and axes.is_steady(values)
     shown = f"Column {quoted(grid.title(column))} ({', '.join(f'{value:g}' for value in values[:3])}, ...)"
     if layout == "columns":
-        if not by_name and not named and axes.could_be_axis(values):
+        if not by_name and not named and (axis_name or axes.could_be_axis(values)):
             raise AmbiguousFile(
                 f"{shown} could be an axis, such as wavelengths, or data. "
                 f"Set dimension_column to {quoted(grid.title(column))} if it is an axis, or to 'none' if it is data."
@@ -231,5 +239,7 @@ def _column_piece(grid: Grid, wanted: Wanted, request: Request) -> tuple[Piece, 
         dimensions += [" ".join(filter(None, cells)) for cells in zip(*block.texts, strict=True)]
         request.limits.check_shape(0, len(lines))
         request.limits.check_bytes(len(lines) * len(wanted.numbers) * block.values.itemsize)
+    if grid.decimal_comma:
+        dimensions = [*map(with_decimal_point, dimensions)]
     values = np.concatenate([part.T for part in parts], axis=1)
     return Piece(values, lambda row, column: grid.place(lines[column], wanted.numbers[row]), faults=faults), dimensions

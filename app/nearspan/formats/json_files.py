@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -12,13 +13,11 @@ from pydantic_core import from_json
 from nearspan.formats import grid, matrix
 from nearspan.formats.cells import Row, held_grid
 from nearspan.formats.delimited import open_text
-from nearspan.formats.errors import AmbiguousFile, UnreadableFile
+from nearspan.formats.errors import AmbiguousFile, BadValue, UnreadableFile
 from nearspan.formats.matrix import Matrix
-from nearspan.formats.model import Reading
+from nearspan.formats.model import NO_COLUMN, Reading, ReadOptions
 from nearspan.formats.notation import text_of
-from nearspan.formats.pieces import Contents, Piece, Request, listing
-
-_NAMES = ("labels", "vector_labels", "groups", "dimensions")
+from nearspan.formats.pieces import Contents, Request, listing
 
 
 @contextmanager
@@ -28,8 +27,8 @@ def read(request: Request) -> Iterator[Contents]:
     names: dict[str, Any] = {}
     if isinstance(document, dict) and {"columns", "data"} <= set(document) and request.options.key is None:
         index = document.get("index") or range(len(document["data"]))
-        rows = [[label, *row] for label, row in zip(index, document["data"], strict=True)]
-        yield _table(["", *document["columns"]], rows, request, reading)
+        labelled = [[label, *row] for label, row in zip(index, document["data"], strict=True)]
+        yield _table(["", *document["columns"]], labelled, request, reading)
         return
     if isinstance(document, dict):
         tables = [key for key, value in document.items() if _is_table(value)]
@@ -86,12 +85,10 @@ def _lists(
     if not names:
         plain = not any(isinstance(cell, str) for cell in rows[0])
         return _table(None, rows, request, reading, has_header=False if plain or reading.key else None)
-    bare = Request(request.source, type(request.options)(label_column="none"), request.limits, request.role)
-    cells: Piece = next(_table(None, rows, bare, reading.model_copy(), has_header=False).pieces)
+    bare = replace(request, options=ReadOptions(label_column=NO_COLUMN, decimal_mark=request.options.decimal_mark))
+    cells = next(_table(None, rows, bare, reading.model_copy(), has_header=False).pieces)
     contents = matrix.contents(Matrix(cells.values, reading, names, described=True), request, stack)
     if cells.faults:
-        from nearspan.formats.errors import BadValue
-
         if request.role == "points" or reading.layout == "columns":
             raise BadValue(cells.faults[min(cells.faults)])
         cells.values[list(cells.faults)] = np.inf
@@ -145,4 +142,4 @@ def _table(
     elif request.options.has_header is not None:
         has_header = request.options.has_header
     options = request.options.model_copy(update={"has_header": has_header, "skip_rows": 0})
-    return grid.contents(held_grid(numbered, options, reading), request)
+    return grid.contents(held_grid(numbered, replace(request, options=options), reading), request)

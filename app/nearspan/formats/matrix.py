@@ -124,11 +124,15 @@ def contents(matrix: Matrix, request: Request, stack: ExitStack) -> Contents:
                 else None
                 for what, column in (("labels", parts.label), ("groups", parts.group))
             )  # fmt: skip
+            if labels is None and request.targets:
+                labels = _texts(rows[chosen])
             values = _floats(slab[chosen] if len(kept) == d else slab[chosen][:, kept])
             place = _Place(rows[chosen], kept, flipped, image)
             yield Piece(values, place, labels, groups, done=span.stop / n)
 
-    return Contents(reading, dimensions and axes.names_or_none([dimensions[i] for i in kept]) or None, pieces(), image)
+    return Contents(
+        reading, (dimensions and axes.names_or_none([dimensions[i] for i in kept])) or None, pieces(), image
+    )
 
 
 @dataclass(slots=True)
@@ -205,7 +209,7 @@ def _floats(values: NDArray[Any]) -> Points:
     """float32 where that is exact and the file's own choice, and otherwise float64."""
     single = values.dtype.kind == "f" and values.dtype.itemsize <= 4
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.require(values, np.float32 if single else np.float64, "CW")
+        return np.require(values, np.float32 if single else np.float64, ["C", "W"])
 
 
 def _texts(names: NDArray[Any]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr
 
-from nearspan.arrays import Points
+from nearspan.arrays import Ints, Points
 from nearspan.errors import LimitExceeded
 from nearspan.inputs import Names
 from nearspan.options import Options
@@ -45,7 +45,7 @@ class ReadOptions(Options):
     decimal_mark: Literal["point", "comma"] | None = None
     """The decimal mark of numbers written as text. The other mark may then separate thousands."""
     encoding: str | None = Field(default=None, max_length=40)
-    """The encoding of a text file, such as cp1252 or shift_jis. By default it is detected."""
+    """The encoding of a text file, such as cp1252 or shift_jis. By default UTF-8 or UTF-16."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,5 +135,7 @@ class Table:
     reading: Reading
     """In a stream, the reading so far: the last chunk's covers the file."""
     image: Image | None = None
+    kept: Ints | None = None
+    """After dropping dimensions, the positions that those left had in the file."""
     done: float = 1.0
     """In a stream, about what share of the file ends with this chunk."""

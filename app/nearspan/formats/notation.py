@@ -28,7 +28,7 @@ def _grammar(mark: str, groups: str) -> re.Pattern[str]:
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,2}\.\d{1,2}\.\d{2,4}|\d{4}\.\d{1,2}\.\d{1,2}")
-_ALMOST = re.compile(r"[ ($€£¥<>~≈+-]*[.,]?\d[\d.,' ]*([dD][+-]\d+)?[)%$€£-]? ?[%€]?|#[A-Z/0]+[!?]")
+_ALMOST = re.compile(r"[ ($€£¥<>~≈+-]{0,4}[.,]?\d+([.,' ]\d+)*([dD][+-]\d+)?[)%$€£-]? ?[%€]?|#[A-Z/0]+[!?]")
 _DASHES = str.maketrans("\u2212\u2013\u2019", "--'")
 
 
@@ -63,6 +63,11 @@ def text_of(cell: Any) -> str:
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return str(cell.date())
     return "" if cell is None else str(cell)
+
+
+def with_decimal_point(name: str) -> str:
+    """A name such as `450,5` as `450.5`, so that it matches other files' wavelengths."""
+    return name.replace(",", ".") if re.fullmatch(r"[+-]?\d+,\d+([eE][+-]?\d+)?", name) else name
 
 
 def _plain(cell: str) -> str:

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
+import numpy as np
+
 from nearspan.arrays import Points
 from nearspan.errors import InvalidOption
-from nearspan.formats.model import ColumnName, Image, ReadLimits, Reading, ReadOptions, Role, Source
+from nearspan.formats.model import ColumnName, Image, Reading, ReadLimits, ReadOptions, Role, Source
 from nearspan.inputs import Names
 
 PIECE_BYTES = 2 << 20
+_USGS_NO_DATA = (-1.3e34, -1e25)
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +21,8 @@ class Request:
     options: ReadOptions
     limits: ReadLimits
     role: Role
+    targets: tuple[str, ...] = ()
+    """Labels to be taken out of the points as vectors. A file without labels then has positions for them."""
 
     def refuse(self, names: Iterable[str], reason: str) -> None:
         """Refuse the options among `names` that were given: none is ever ignored."""
@@ -45,6 +50,12 @@ class Contents:
     dimensions: Names | None
     pieces: Iterator[Piece]
     image: Image | None = None
+
+
+def mark_usgs_no_data(values: Points) -> None:
+    low, high = _USGS_NO_DATA
+    if np.fmin.reduce(values, axis=None) <= high:
+        values[(values >= low) & (values <= high)] = np.nan
 
 
 def find_column(name: ColumnName, header: Sequence[str] | None, width: int, option: str) -> int:

@@ -1,6 +1,6 @@
 """The one reader: any format to checked points or vectors, whole or in chunks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from importlib import import_module
@@ -8,14 +8,12 @@ from itertools import chain, compress
 
 import numpy as np
 
-from nearspan.arrays import Bools
-from nearspan.errors import NearspanError
+from nearspan.errors import InvalidOption, NearspanError
 from nearspan.formats.errors import BadValue, MissingValue, UnreadableFile
 from nearspan.formats.model import Format, ReadLimits, ReadOptions, Source, Table
-from nearspan.formats.pieces import Contents, Piece, Request, quoted
+from nearspan.formats.pieces import Contents, Piece, Request, listing, mark_usgs_no_data, quoted
 from nearspan.formats.sources import detect
 
-USGS_NO_DATA = (-1.3e34, -1e25)
 _MOST_NOTED = 5
 
 _READERS: dict[Format, tuple[str, str]] = {  # imported on demand, each with its libraries
@@ -36,10 +34,32 @@ def read_points(source: Source, options: ReadOptions | None = None, limits: Read
     with _opened(request) as contents:
         pieces = []
         for piece in _counted(contents, request):
-            _check_points(piece, contents, request)
+            _check_points(piece, request)
             pieces.append(piece)
         table = _table(pieces, contents)
         return _drop_missing(table, request) if request.options.drop_missing else table
+
+
+def read_points_and_targets(source: Source, options: ReadOptions, targets: Sequence[str]) -> tuple[Table, Table]:
+    """The points, and as vectors those labelled `targets`, such as a regression's response. By default in columns."""
+    options = options.model_copy(update={"layout": options.layout or "columns"})
+    request = Request(source, options, ReadLimits(), "points", tuple(targets))
+    with _opened(request) as contents:
+        pieces = list(_counted(contents, request))
+        for piece in pieces:
+            _check_points(piece, request)
+        whole = _table(pieces, contents)
+        labels = whole.labels or [str(row) for row in range(len(whole.values))]
+        for name in targets:
+            if labels.count(name) != 1:
+                raise InvalidOption(
+                    f"target: {labels.count(name)} {options.layout} of numbers are named {quoted(name)}. "
+                    f"Name one of {listing(labels, 40)}."
+                )
+        chosen = [labels.index(name) for name in targets]
+        vectors = _rows(whole, chosen)
+        points = _rows(whole, sorted(set(range(len(labels))) - set(chosen)))
+        return _drop_missing(points, request) if options.drop_missing else points, vectors
 
 
 def read_vectors(source: Source, options: ReadOptions | None = None, limits: ReadLimits | None = None) -> Table:
@@ -110,8 +130,7 @@ def _counted(contents: Contents, request: Request) -> Iterator[Piece]:
             continue
         reading.n, reading.d = reading.n + len(values), values.shape[1]
         request.limits.check_shape(reading.n, reading.d)
-        if np.fmin.reduce(values, axis=None) <= USGS_NO_DATA[1]:
-            values[(values >= USGS_NO_DATA[0]) & (values <= USGS_NO_DATA[1])] = np.nan
+        mark_usgs_no_data(values)
         infinite = np.isinf(values)
         for row in np.flatnonzero(infinite.any(axis=1)).tolist() if infinite.any() else ():
             place = piece.place(row, int(infinite[row].argmax()))
@@ -121,14 +140,18 @@ def _counted(contents: Contents, request: Request) -> Iterator[Piece]:
         raise UnreadableFile(f"The file holds no {request.role}.")
 
 
-def _check_points(piece: Piece, contents: Contents, request: Request) -> None:
+def _check_points(piece: Piece, request: Request) -> None:
     if piece.faults:
         raise BadValue(piece.faults[min(piece.faults)])
-    if request.options.drop_missing is None and np.isnan(piece.values).any():
-        row, column = np.argwhere(np.isnan(piece.values))[0].tolist()
-        label = f" of {quoted(piece.labels[row])}" if piece.labels and piece.labels[row] else ""
+    missing = np.isnan(piece.values)
+    if request.targets and piece.labels:
+        missing[np.isin(piece.labels, request.targets)] = False
+    if request.options.drop_missing is None and missing.any():
+        row, column = np.argwhere(missing)[0].tolist()
+        place, name = piece.place(row, column), quoted(piece.labels[row] if piece.labels else "")
+        label = "" if name == "''" or name in place else f" of {name}"
         raise MissingValue(
-            f"The value{label} in {piece.place(row, column)} is missing, and points must be complete. "
+            f"The value{label} in {place} is missing, and points must be complete. "
             "Set drop_missing to 'points' or 'dimensions' to leave out those that lack values."
         )
 
@@ -164,7 +187,7 @@ def _table(pieces: list[Piece], contents: Contents) -> Table:
 
 def _drop_missing(table: Table, request: Request) -> Table:
     missing, reading, what = np.isnan(table.values), table.reading, request.options.drop_missing
-    keep: Bools = ~missing.any(axis=1 if what == "points" else 0)
+    keep = ~np.asarray(missing.any(axis=1 if what == "points" else 0))
     if keep.all():
         return table
     if not keep.any():
@@ -173,9 +196,14 @@ def _drop_missing(table: Table, request: Request) -> Table:
         cure = f"Set drop_missing to {other!r}." if helps else "Fill the gaps, or set ignore_columns."
         raise MissingValue(f"All {len(keep)} {what} have missing values, so dropping them leaves nothing. {cure}")
     if what == "points":
-        reading.dropped_points, reading.n = int((~keep).sum()), int(keep.sum())
-        labels, groups = (names and tuple(compress(names, keep)) for names in (table.labels, table.groups))
-        return replace(table, values=table.values[keep], labels=labels, groups=groups, image=None)
+        reading.dropped_points = int((~keep).sum())
+        return _rows(table, np.flatnonzero(keep).tolist())
     reading.dropped_dimensions, reading.d = int((~keep).sum()), int(keep.sum())
     dimensions = table.dimensions and tuple(compress(table.dimensions, keep))
-    return replace(table, values=np.ascontiguousarray(table.values[:, keep]), dimensions=dimensions)
+    return replace(table, values=table.values.compress(keep, axis=1), dimensions=dimensions, kept=np.flatnonzero(keep))
+
+
+def _rows(table: Table, rows: list[int]) -> Table:
+    labels, groups = (names and tuple(names[row] for row in rows) for names in (table.labels, table.groups))
+    reading = table.reading.model_copy(update={"n": len(rows)})
+    return Table(table.values[rows], labels, groups, table.dimensions, reading)

@@ -52,7 +52,9 @@ def save_fits(path: Path, fits: Fits) -> None:
 def load_fits(path: Path) -> Fits:
     """Read what `save_fits` wrote. Raises `DamagedFile` if a checksum fails."""
     header, arrays = archive.read(path)
-    names = {name: None if header[name] is None else tuple(header[name]) for name in ("group_names", "vector_labels")}
+    names: dict[str, Any] = {
+        name: None if header[name] is None else tuple(header[name]) for name in ("group_names", "vector_labels")
+    }
     used = np.array([index for index, _ in header["labels"] or ()], np.int64)
     labels = np.array([label for _, label in header["labels"] or ()], object)
 

@@ -1,6 +1,8 @@
 """What kind of file a source is, and the files that belong beside a local one."""
 
+import re
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from nearspan.formats.errors import UnreadableFile
@@ -37,13 +39,12 @@ def local_source(path: Path) -> Source:
         header = _beside(path, [".hdr"]) or _beside(path.with_suffix(""), [".hdr"])
     if header is None:
         return Source(path, path.name)
-    from nearspan.formats.envi import is_library
-
     groups = _beside(path.with_suffix(""), [".csv"]) or _beside(path, [".csv"])
-    return Source(path, path.name, header, groups if groups and is_library(header) else None)
+    is_library = groups is not None and re.search(rb"(?i)file type\s*=.*spectral library", header.read_bytes())
+    return Source(path, path.name, header, groups if is_library else None)
 
 
-def _beside(stem: Path, extensions: "tuple[str, ...] | list[str]") -> Path | None:
+def _beside(stem: Path, extensions: Sequence[str]) -> Path | None:
     paths = (stem.with_name(stem.name + spelt) for extension in extensions for spelt in (extension, extension.upper()))
     return next((path for path in paths if path.is_file()), None)
 

@@ -62,7 +62,7 @@ class Stored:
         start, stop, _ = rows.indices(length)
         before, after = self.stored_shape[:axis], self.stored_shape[axis + 1 :]
         if math.prod(before) > _MOST_READS:
-            mapped = np.memmap(self.file, self.dtype, "r", self.offset, self.stored_shape)  # type: ignore[call-overload]
+            mapped = np.memmap(self.file, self.dtype, "r", self.offset, self.stored_shape)
             return np.array(mapped.transpose(self.axes)[rows])
         step = math.prod(after) * self.dtype.itemsize
         runs = np.empty((math.prod(before), (stop - start) * step), np.uint8)

@@ -1,0 +1,131 @@
+"""`nearspan fit`: points and vectors from files, answers to the screen or to files."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from nearspan import formats
+from nearspan.cli import display, inputs
+from nearspan.cli.flags import Flags, as_flags, with_flags
+from nearspan.cli.outputs import Outputs
+from nearspan.cli.run import Run
+from nearspan.errors import InvalidOption
+from nearspan.formats import Reading, ReadOptions, Table
+from nearspan.formats.model import Layout
+from nearspan.index import Index
+from nearspan.options import Family, IndexOptions, QueryOptions, parse
+
+_WHAT, _QUERY, _OUTPUT, _INDEX, _POINTS, _VECTORS = map(
+    Group.create_ordered, ("Input", "Query", "Output", "Index", "Reading POINTS", "Reading VECTORS")
+)
+QUERY = Flags(QueryOptions, _QUERY)
+BUILD = Flags(IndexOptions, _INDEX, without=("family", "k"))
+POINTS = Flags(ReadOptions, _POINTS, "points_")
+VECTORS = Flags(ReadOptions, _VECTORS, "vectors_", without=("drop_missing",))
+
+
+@with_flags(QUERY, BUILD, POINTS, VECTORS)
+def fit(
+    points: Annotated[Path, Parameter(group=_WHAT)],
+    vectors: Annotated[Path | None, Parameter(group=_WHAT)] = None,
+    /,
+    *,
+    target: Annotated[list[str] | None, Parameter(group=_WHAT)] = None,
+    members: Annotated[list[str] | None, Parameter(group=_WHAT)] = None,
+    layout: Annotated[Layout | None, Parameter(group=_WHAT)] = None,
+    family: Annotated[Family | None, Parameter(group=_QUERY)] = None,
+    output: Annotated[list[Path] | None, Parameter(alias="-o", group=_OUTPUT, allow_leading_hyphen=True)] = None,
+    plot: Annotated[Path | None, Parameter(group=_OUTPUT)] = None,
+    quiet: Annotated[bool, Parameter(alias="-q", group=_OUTPUT, show_default=False)] = False,
+    save_index: Annotated[Path | None, Parameter(group=_INDEX)] = None,
+    memory_limit: Annotated[float | None, Parameter(group=_INDEX)] = None,
+    threads: Annotated[int | None, Parameter(group=_INDEX)] = None,
+    **flags: Any,
+) -> None:
+    """Fit each vector by at most k of the points.
+
+    Args:
+        points: A file of points (CSV or other text, xlsx, Parquet, JSON, npy, npz, .mat, ENVI), or a saved index.
+        vectors: A file of vectors in any of those formats, or an image cube.
+        target: In place of VECTORS: this column of POINTS is the vector, and the other columns are the points.
+        members: In place of VECTORS: fit each of these points (labels, indices, or all) by the others.
+        layout: The layout of both files, where the flags below do not say.
+        family: The weights are free (subspace), sum to 1 (flat), are not negative (cone), or both (simplex).
+        output: Write a .csv, .parquet or .npz file, or - for CSV on standard output. For a cube, .hdr writes ENVI maps.
+        plot: Draw the first fits, or a cube's fraction maps, to a .png, .svg or .pdf file.
+        quiet: Show neither progress nor how the files were read.
+        save_index: Save the built index, to give as POINTS next time.
+        memory_limit: The most gigabytes that the index may take, in place of 8 GiB.
+        threads: By default, the cores that this process may use.
+    """
+    outputs = Outputs.choose(output or [], plot, save_index)
+    weights_files = [Path(word) for word in flags.get("dimension_weights") or () if os.path.isfile(word)]  # noqa: PTH113
+    outputs.check([points, *filter(None, [vectors]), *weights_files])
+    asked = sum(each is not None for each in (vectors, target, members))
+    saved = inputs.is_saved_index(points)
+    if asked > 1 or (asked == 0 and (output or plot or not save_index)):
+        raise InvalidOption("Say what to fit by one of VECTORS, --target and --members.")
+    if vectors is None and VECTORS.given(flags):
+        raise InvalidOption("The --vectors-* flags need a VECTORS file. Leave them out.")
+    if saved and (target or POINTS.given(flags) or BUILD.given(flags)):
+        raise InvalidOption(f"{points} is a saved index, to which --target, --kind and --points-* do not apply.")
+    if asked and not saved and (family is None or flags.get("k") is None):
+        raise InvalidOption("Give -k, the most points in a fit, and --family: subspace, flat, simplex or cone.")
+    tell = (lambda text: None) if quiet else display.tell
+
+    with display.progress_bar(not quiet) as bar:
+        table = targets = None
+        if saved:
+            index = Index.load(points)
+        else:
+            table, targets = _read_points(points, POINTS.parse(flags, layout=layout), target)
+            _describe(points, table.reading, "point", POINTS, tell)
+            build = BUILD.given(flags)
+            build |= {} if memory_limit is None else {"memory_limit": memory_limit * 1e9}
+            build |= {"family": family, "k": flags.get("k")} if build.get("kind") == "induced" else {}
+            names = (table.labels, table.groups, table.dimensions)
+            index = Index(table.values, *names, threads=threads, progress=partial(bar, "Building"), **build)
+        if save_index is not None:
+            index.save(save_index)
+        if asked:
+            options = _query_options(flags, index) | {"family": family or index.options.family, "threads": threads}
+            run = Run(index, options, outputs, bar)
+            if members is not None:
+                run.fit_members(members)
+            elif targets is not None:
+                run.fit_vectors([targets], table)
+            elif vectors is not None:
+                reading = VECTORS.parse(flags, layout=layout)
+                run.fit_vectors(inputs.stream(vectors, reading, VECTORS, index.points.shape[1]), table)
+            if vectors is not None and run.reading is not None:
+                _describe(vectors, run.reading, "vector", VECTORS, tell)
+            tell(display.summary(run.statuses, run.seconds))
+    if outputs.files:
+        tell(f"Wrote {', '.join(map(str, outputs.files))}.")
+
+
+def _read_points(path: Path, options: ReadOptions, targets: list[str] | None) -> tuple[Table, Table | None]:
+    with inputs.worded_for(POINTS):
+        if targets:
+            return formats.read_points_and_targets(formats.local_source(path), options, targets)
+        return formats.read_points(formats.local_source(path), options), None
+
+
+def _describe(path: Path, reading: Reading, noun: str, flags: Flags[Any], tell: Callable[[str], None]) -> None:
+    for line in display.describe(path.name, reading, noun):
+        tell(as_flags(line, flags))
+
+
+def _query_options(flags: dict[str, Any], index: Index) -> dict[str, Any]:
+    options: dict[str, Any] = ({} if index.options.k is None else {"k": index.options.k}) | QUERY.given(flags)
+    for name in {"include", "exclude"} & set(options):
+        options[name] = inputs.point_names(options[name], index)
+    if "dimension_weights" in options:
+        by_name = options.get("match_by") != "position"
+        options["dimension_weights"] = inputs.dimension_weights(options["dimension_weights"], index, by_name)
+    parse(QueryOptions, options)
+    return options

@@ -1,0 +1,92 @@
+"""Command-line flags derived from the option models, so that each option is defined once."""
+
+import inspect
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from types import NoneType, UnionType
+from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
+
+from cyclopts import Group, Parameter
+
+from nearspan.options import Model, parse
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Flags(Generic[Model]):
+    """A model's fields as `--prefix-field` flags."""
+
+    model: type[Model]
+    group: Group
+    prefix: str = ""
+    without: Collection[str] = ()
+
+    def parameters(self) -> Iterator[inspect.Parameter]:
+        for name, field in self.model.model_fields.items():
+            if name in self.without:
+                continue
+            flag, kind = (self.prefix + name).replace("_", "-"), _flag_type(field.annotation)
+            text = field.description or ""
+            text = re.sub(r"Null means (.*?)( or, over HTTP.*)?\.$", r"'none' means \1.", text)
+            default = None if field.is_required() else field.default
+            settings = Parameter(
+                name=[f"-{flag}", f"--{flag}"] if len(flag) == 1 else f"--{flag}",
+                help=f"{text} [default: {default}]" if default else text,
+                group=self.group,
+                negative=f"--{flag.replace('has-', 'no-')}" if kind is bool and default is None else (),
+                show_default=False,
+            )
+            annotation = Annotated[kind | None, settings]  # type: ignore[valid-type]
+            yield inspect.Parameter(
+                self.prefix + name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+            )
+
+    def given(self, flags: Mapping[str, Any]) -> dict[str, Any]:
+        """The fields that the command line set."""
+        names = (name for name in self.model.model_fields if name not in self.without)
+        return {name: flags[self.prefix + name] for name in names if self.prefix + name in flags}
+
+    def parse(self, flags: Mapping[str, Any], **defaults: Any) -> Model:
+        return parse(self.model, defaults | self.given(flags))
+
+
+def _flag_type(annotation: Any) -> Any:
+    """What cyclopts should convert to. Names stay text, since only the data tells a label from a position."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _flag_type(arguments[0])
+    if origin in (Union, UnionType):
+        kinds = [_flag_type(each) for each in arguments if each is not NoneType]
+        return kinds[0] if len(kinds) == 1 else str
+    return list[str] if origin is list else annotation if origin in (None, Literal) else str
+
+
+def with_flags(*sets: Flags[Any]) -> Callable[[Command], Command]:
+    """Give a command's `**flags` the signature that cyclopts reads."""
+
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command)
+        parameters = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+        parameters += [parameter for each in sets for parameter in each.parameters()]
+        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in parameters}
+        return command
+
+    return decorate
+
+
+def as_flags(message: str, flags: Flags[Any]) -> str:
+    """A message with its options spelt as the flags that set them."""
+    names = "|".join(name for name in flags.model.model_fields if name not in flags.without)
+    plain_word = r"(?<=[Ss]et )\w+|\w+(?= to '|: | does not apply| is ')"  # such as key, which is also English
+    pattern = rf"(?<![\w'\"/.-])(?=\w+_|{plain_word})({names})(?![\w'\"]|\.\w)"
+
+    def spell(found: re.Match[str]) -> str:
+        return "--" + (flags.prefix + found[0]).replace("_", "-")
+
+    message = re.sub(pattern, spell, message)
+    header = f"--{flags.prefix.replace('_', '-')}has-header"
+    message = message.replace(f"Set {header} to true or false", f"Give {header} or {header.replace('has-', 'no-')}")
+    return message.replace(f"set {header} to false", f"give {header.replace('has-', 'no-')}")

@@ -1,0 +1,69 @@
+"""Where `fit` writes, checked before any work is done."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nearspan import formats
+from nearspan.cli.display import print_table
+from nearspan.errors import InvalidOption
+from nearspan.fits import Fits
+from nearspan.formats import ResultFormat
+from nearspan.formats.maps import ENVI_EXTENSIONS, envi_paths
+from nearspan.inputs import Names
+
+_TABLES: dict[str, ResultFormat] = {".csv": "csv", ".parquet": "parquet", ".npz": "npz"}
+_PICTURES = (".png", ".svg", ".pdf", ".jpg")
+_STANDARD_OUTPUT = Path("-")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    table: Path | None
+    envi: Path | None
+    plot: Path | None
+    index: Path | None
+
+    @classmethod
+    def choose(cls, paths: Sequence[Path], plot: Path | None, index: Path | None) -> "Outputs":
+        tables = [path for path in paths if path.suffix.lower() in _TABLES or path == _STANDARD_OUTPUT]
+        maps = [path for path in paths if path.suffix.lower() in ENVI_EXTENSIONS]
+        if len(tables) > 1 or len(maps) > 1 or len(tables + maps) < len(paths):
+            raise InvalidOption(
+                f"-o takes one table ({', '.join(_TABLES)}, or - for CSV on standard output) "
+                f"and, for an image cube, one ENVI map ({', '.join(ENVI_EXTENSIONS)})."
+            )
+        if plot is not None and plot.suffix.lower() not in _PICTURES:
+            raise InvalidOption(f"--plot takes a file that ends in one of {', '.join(_PICTURES)}.")
+        return cls(next(iter(tables), None), next(iter(maps), None), plot, index)
+
+    @property
+    def files(self) -> list[Path]:
+        paths = [self.table, *(envi_paths(self.envi) if self.envi else ()), self.plot, self.index]
+        return [path for path in paths if path not in (None, _STANDARD_OUTPUT) and path is not None]
+
+    def check(self, inputs: Iterable[Path]) -> None:
+        """Refuse to write over an input or its sidecars, or where writing would fail after the work."""
+        sources = [*map(formats.local_source, inputs)]
+        kept = [path for each in sources for path in (each.path, each.envi_header, each.groups_file) if path]
+        for path in self.files:
+            if path.exists() and any(path.samefile(each) for each in kept):
+                raise InvalidOption(f"{path} is one of the inputs, and would be overwritten. Choose another name.")
+            if [each.resolve() for each in self.files].count(path.resolve()) > 1:
+                raise InvalidOption(f"{path} is named for two outputs. Give each its own name.")
+            if (path.exists() and not path.is_file()) or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+                raise InvalidOption(f"{path} cannot be written. Name a file in a folder that exists and is writable.")
+
+    def write_table(self, chunks: Iterable[Fits], dimensions: Names | None) -> None:
+        """Consume the fits: into the table file or, with no `-o` at all, onto the screen."""
+        if self.table == _STANDARD_OUTPUT:
+            formats.write_fits_to(sys.stdout.buffer, "csv", chunks, dimensions)
+        elif self.table is not None:
+            formats.write_fits(self.table, _TABLES[self.table.suffix.lower()], chunks, dimensions)
+        elif self.envi is None:
+            print_table(chunks)
+        else:
+            for _ in chunks:
+                pass

@@ -1,0 +1,105 @@
+"""One run of `fit`: the vectors go through the index in chunks, and on to each output."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from nearspan.arrays import Points
+from nearspan.cli import display, inputs
+from nearspan.cli.outputs import Outputs
+from nearspan.errors import InvalidOption
+from nearspan.fits import Fits
+from nearspan.formats import Image, Reading, Table
+from nearspan.formats.maps import Maps
+from nearspan.index import Index
+
+_MOST_BANDS = 256
+
+
+@dataclass
+class Run:
+    index: Index
+    options: dict[str, Any]
+    """The keywords of `Index.query`."""
+    outputs: Outputs
+    bar: display.Bar
+    reading: Reading | None = None
+    statuses: Counter[str] = field(default_factory=Counter)
+    seconds: float = 0.0
+    _maps: Maps | None = None
+    _first: tuple[Points, Fits] | None = None
+    _done: float = 0.0
+
+    def fit_vectors(self, tables: Iterable[Table], points: Table | None) -> None:
+        self._write(self._vector_chunks(tables, points))
+
+    def fit_members(self, words: Sequence[str]) -> None:
+        self._write(self._member_chunks(words))
+
+    def _vector_chunks(self, tables: Iterable[Table], points: Table | None) -> Iterator[Fits]:
+        by_name = self.options.get("match_by") != "position"
+        for table in tables:
+            if self.reading is None:
+                self._prepare_maps(table.image)
+            self.reading = table.reading
+            values, names = inputs.without_dropped(table, points, by_name)
+            fits = replace(self._query(table.done, vectors=values, dimensions=names), vector_labels=table.labels)
+            if self._first is None and self.outputs.plot is not None:
+                self._first = inputs.aligned(values, names if by_name else None, self.index), fits
+            yield fits
+
+    def _member_chunks(self, words: Sequence[str]) -> Iterator[Fits]:
+        self._prepare_maps(None)
+        labels = self.index.labels
+        everyone = list(words) == ["all"] and "all" not in (labels or ())
+        members = range(len(self.index)) if everyone else inputs.point_names(words, self.index)
+        step = inputs.chunk_rows(self.index.points.shape[1])
+        for start in range(0, len(members), step):
+            chunk = list(members[start : start + step])
+            fits = self._query((start + len(chunk)) / len(members), members=chunk)
+            if self._first is None and self.outputs.plot is not None:
+                places = [(labels or ()).index(name) if isinstance(name, str) else name for name in chunk]
+                self._first = self.index.points[places], fits
+            yield fits if labels else replace(fits, vector_labels=tuple(f"#{member}" for member in chunk))
+
+    def _prepare_maps(self, image: Image | None) -> None:
+        if image is not None and (self.outputs.envi or self.outputs.plot):
+            self._maps = Maps(self.index, image, self.options["k"])
+        if self.outputs.envi and self._maps is None:
+            raise InvalidOption("ENVI maps need an image cube as VECTORS. Write a .csv, .parquet or .npz file instead.")
+        if self.outputs.envi and self._maps and len(self._maps.names) > _MOST_BANDS:
+            raise InvalidOption(
+                f"The maps would have {len(self._maps.names):,} bands, one for each group or else each label, and the "
+                f"most is {_MOST_BANDS}. Group the points by --points-group-column, or write a table."
+            )
+
+    def _query(self, end: float, **what: Any) -> Fits:
+        start, began = self._done, time.perf_counter()
+        fits = self.index.query(
+            **what, **self.options, progress=lambda done: self.bar("Fitting", start + done * (end - start))
+        )
+        self.seconds += time.perf_counter() - began
+        self._done = end
+        names, counts = np.unique(fits.status, return_counts=True)
+        self.statuses.update(dict(zip(names.tolist(), counts.tolist(), strict=True)))
+        if self._maps is not None:
+            self._maps.add(fits)
+        return fits
+
+    def _write(self, chunks: Iterator[Fits]) -> None:
+        outputs = self.outputs
+        outputs.write_table(chunks, self.index.dimensions)
+        if outputs.envi and self._maps:
+            self._maps.write_envi(outputs.envi)
+        if outputs.plot is not None:
+            from nearspan.cli import plots
+
+            self.bar("Drawing", 1.0)
+            if self._maps is not None:
+                plots.plot_maps(outputs.plot, self._maps, fractions=self.options["family"] == "simplex")
+            elif self._first is not None:
+                plots.plot_fits(outputs.plot, self.index, *self._first, self.statuses.total())
