@@ -1,0 +1,142 @@
+"""Answering vectors at once: on a stored dataset, or on points that come with them."""
+
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from time import monotonic
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import ConfigDict, Field
+
+import nearspan
+from nearspan.api.bodies import QueryRoute, VectorRows
+from nearspan.api.common import DatasetName, FamilyName, encode, json_reply
+from nearspan.api.datasets import POINTS_EXAMPLE, NameList, PointsRequest
+from nearspan.api.errors import problems
+from nearspan.api.results import QueryReply, encode_results
+from nearspan.api.service import service_of
+from nearspan.control import Control
+from nearspan.errors import InvalidOption, LimitExceeded
+from nearspan.fits import Fits
+from nearspan.index import Index, estimate
+from nearspan.jobs.batches import values_per_vector
+from nearspan.options import IndexOptions, PointName, QueryOptions
+from nearspan.settings import Settings
+from nearspan.storage.records import AUTO
+
+router = APIRouter(tags=["queries"], route_class=QueryRoute)
+
+_OPTIONS = frozenset(QueryOptions.model_fields)
+_LARGE_BYTES = 64 << 20
+_large_solve = threading.Lock()  # solves that build a large index take turns, so that their memory does not add up
+
+
+class _Question(QueryOptions):
+    vectors: VectorRows | None = None
+    """m rows of d numbers. Null marks a missing value."""
+    members: list[PointName] | None = Field(default=None, min_length=1, fail_fast=True)
+    """In place of vectors: points by index or label, each to be fitted by the others."""
+
+    def keywords(self, request: Request, control: Control) -> dict[str, Any]:
+        """The library's keywords, with the time that is left of the request's cap."""
+        left = request.scope["arrived"] + service_of(request).settings.max_request_seconds - monotonic()
+        options = {name: getattr(self, name) for name in self.model_fields_set & _OPTIONS}
+        limits = {"total_time_limit": max(left, 0.0), "threads": control.threads, "cancel": control.cancel}
+        return {"vectors": self.vectors, "members": self.members, **options, **limits}
+
+    def check_size(self, settings: Settings, d: int, groups: int) -> None:
+        m = len(self.members or ()) if self.vectors is None else len(self.vectors)
+        cure = "Split the request, or send the vectors as a batch."
+        settings.check("max_vectors", m, "vectors", cure)
+        settings.check("max_reply_values", m * values_per_vector(self, d, groups), "values in the reply", cure)
+        if self.members:
+            settings.check("max_reply_values", m * d, "values in the members' vectors", "Split the request.")
+
+
+class QueryRequest(_Question):
+    """Vectors, and what to find for each."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"vectors": [[0.11, 0.16, 0.38]], "k": 2}, {"members": [0], "k": 3, "top": 2}]}
+    )
+
+    dimensions: NameList | None = None
+    """The names of the vectors' coordinates, to match with the points'."""
+    index: str | None = None
+    """The id of the index that should answer. By default auto."""
+
+
+class SolveRequest(_Question, PointsRequest):
+    """Points, vectors, and what to find for each vector."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{**POINTS_EXAMPLE, "vectors": [[0.11, 0.16, 0.38]], "k": 2}]}
+    )
+
+    vector_dimensions: NameList | None = None
+    """The names of the vectors' coordinates, if their order differs from that of `dimensions`."""
+    method: Literal["auto", "offline"] = "auto"
+    """offline, for a simplex with k = 2, builds no index and comes within about twice the least distance."""
+
+
+@router.post(
+    "/v1/datasets/{name}/query/{family}", response_model=QueryReply, responses=problems(400, 404, 409, 413, 429, 507)
+)
+async def query(request: Request, name: DatasetName, family: FamilyName, body: QueryRequest) -> Response:
+    """For each vector, find the at most k points of the dataset whose combination is nearest to it."""
+    service = service_of(request)
+    id = AUTO if body.index is None else body.index
+    version, index = await service.indexes.get(name, id)
+    body.check_size(service.settings, version.d, version.group_count)
+
+    def search(control: Control) -> Fits:
+        return index.query(family=family, dimensions=body.dimensions, **body.keywords(request, control))
+
+    return await _answer(request, search, version.id, id)
+
+
+@router.post("/v1/solve/{family}", response_model=QueryReply, responses=problems(400, 404, 413, 429))
+async def solve(request: Request, family: FamilyName, body: SolveRequest) -> Response:
+    """The same as a query, on points that come with the request. Nothing is stored."""
+    settings = service_of(request).settings
+    n, d = len(body.points), len(body.points[0])
+    body.check_size(settings, d, len(set(body.groups or ())))
+    names = {"labels": body.labels, "groups": body.groups, "dimensions": body.dimensions}
+    if body.method == "offline" and family != "simplex":
+        raise InvalidOption("method 'offline' finds the nearest segment: use it on solve/simplex with k = 2.")
+
+    def keep_time(_: float) -> None:
+        if monotonic() > request.scope["arrived"] + settings.max_request_seconds:
+            raise LimitExceeded(
+                f"Preparing these points takes more than the {settings.max_request_seconds:g} s that a request has "
+                "(NEARSPAN_MAX_REQUEST_SECONDS). Store them as a dataset, and query that."
+            )
+
+    def search(control: Control) -> Fits:
+        if body.method == "offline":
+            offline = partial(nearspan.nearest_segments, body.points, vector_dimensions=body.vector_dimensions)
+            return offline(**names, **body.keywords(request, control))
+        large = estimate(n, d, IndexOptions())[1] > _LARGE_BYTES
+        with _large_solve if large else nullcontext():
+            limits = {"memory_limit": settings.max_index_bytes, "threads": control.threads, "cancel": control.cancel}
+            index = Index(body.points, **names, **limits, progress=keep_time if large else None)  # type: ignore[arg-type]
+            return index.query(family=family, dimensions=body.vector_dimensions, **body.keywords(request, control))
+
+    return await _answer(request, search, None, None)
+
+
+async def _answer(
+    request: Request, search: Callable[[Control], Fits], version: str | None, index: str | None
+) -> Response:
+    def work(control: Control) -> tuple[list[str], bytes]:
+        fits = search(control)
+        reply = {"results": encode_results(fits), "dataset_version": version, "index": index}
+        took = round((monotonic() - request.scope["arrived"]) * 1e3, 3)
+        return fits.status.tolist(), encode({**reply, "took_ms": took})
+
+    service = service_of(request)
+    statuses, body = await service.searches.run(work, request.receive)
+    service.metrics.answers.update(statuses)
+    return json_reply(body)

@@ -1,0 +1,77 @@
+"""Running searches beside the event loop: how many may wait, which cores they get, and stopping for a hang-up."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from starlette.types import Receive
+
+from nearspan.api.errors import TooManyQueries
+from nearspan.control import Cancel, Control
+from nearspan.settings import Settings
+
+_BODIES = 8  # the bodies in flight may total this many times the largest one
+_WATCH_AFTER = 0.05  # seconds. Most searches end sooner, and never pay for a watcher.
+
+T = TypeVar("T")
+
+
+class Searches:
+    """Only the event loop's thread may call this."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.admitted = 0
+        self._settings = settings
+        self._bytes = self._running = 0
+        self._pool = ThreadPoolExecutor(settings.max_running_queries, "search")
+
+    @contextmanager
+    def admission(self, size: int) -> Iterator[None]:
+        """A place for a query whose body has `size` bytes, or `TooManyQueries`."""
+        settings = self._settings
+        if self.admitted >= settings.max_running_queries + settings.max_waiting_queries:
+            raise TooManyQueries(
+                f"{settings.max_waiting_queries} queries are waiting already (NEARSPAN_MAX_WAITING_QUERIES). "
+                "Try again shortly, or send many vectors in one request."
+            )
+        if self._bytes + size > _BODIES * settings.max_json_bytes:
+            raise TooManyQueries(
+                f"The waiting queries' bodies total {_BODIES} times NEARSPAN_MAX_JSON_BYTES already. "
+                "Try again shortly, or send the vectors as a batch."
+            )
+        self.admitted, self._bytes = self.admitted + 1, self._bytes + size
+        try:
+            yield
+        finally:
+            self.admitted, self._bytes = self.admitted - 1, self._bytes - size
+
+    async def run(self, search: Callable[[Control], T], receive: Receive) -> T:
+        """Run a search in a thread, with its share of the cores. It is cancelled if the client hangs up."""
+        loop, cancel = asyncio.get_running_loop(), Cancel()
+        watchers: list[asyncio.Task[None]] = []
+
+        def start() -> T:
+            control = Control(max(self._settings.query_threads // max(self._running, 1), 1), cancel)
+            control.report(0.0)
+            return search(control)
+
+        async def watch() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            cancel.set()
+
+        timer = loop.call_later(_WATCH_AFTER, lambda: watchers.append(loop.create_task(watch())))
+        self._running += 1
+        try:
+            return await loop.run_in_executor(self._pool, start)
+        finally:
+            self._running -= 1
+            cancel.set()
+            timer.cancel()
+            for watcher in watchers:
+                watcher.cancel()
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)

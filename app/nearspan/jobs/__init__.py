@@ -1,0 +1,1 @@
+"""Index builds and batches: their queue, their tasks, and the worker that runs them."""

@@ -1,0 +1,1 @@
+"""The data directory, which is the truth, and the caches in front of it."""
