@@ -76,20 +76,22 @@ class Index:
         build = parse(IndexOptions, options)
         values, row_names, column_names = read_points(points)
         n, d = values.shape
+        build = build.model_copy(update={"kind": check_memory(n, d, build, memory_limit)})
         self._adopt(
-            values,
+            np.array(values, np.float64 if build.kind == "gram" else values.dtype, order="C"),
             read_names(labels, n, "labels", "points") or row_names,
             read_names(groups, n, "groups", "points"),
             read_names(dimensions, d, "dimension names", "dimensions") or column_names,
-            build.model_copy(update={"kind": check_memory(n, d, build, memory_limit)}),
+            build,
         )
         with _control(threads, progress, cancel, "Building") as control:
-            self._structure = structure(self.kind).build(values, self.options, control)
+            self._structure = structure(self.kind).build(self.points, self.options, control)
 
     def _adopt(
         self, points: Points, labels: Names | None, groups: Names | None, dimensions: Names | None, build: IndexOptions
     ) -> None:
         assert build.kind != "auto"
+        points.flags.writeable = False
         self.points, self.labels, self.groups, self.dimensions = points, labels, groups, dimensions
         self.options = build
         self.kind: Kind = build.kind
@@ -188,7 +190,6 @@ class Index:
         """Read what `save` wrote. Raises `DamagedFile` if a checksum fails."""
         header, arrays = archive.read(Path(path))
         points = arrays.pop("points")
-        points.flags.writeable = False
         labels, groups, dimensions = (tuple(header[key] or ()) or None for key in ("labels", "groups", "dimensions"))
         index = cls.__new__(cls)
         index._adopt(points, labels, groups, dimensions, IndexOptions(**header["options"]))

@@ -19,7 +19,7 @@ class Matrix(NamedTuple):
 
 
 def read_points(points: Any) -> Matrix:
-    """A private, read-only n x d copy. float32 stays float32, which halves a large set's memory."""
+    """n x d finite values. float32 stays float32, which halves a large set's memory."""
     values, labels, dimensions = _matrix(points, "points")
     if values.ndim != 2 or values.size == 0:
         raise InvalidInput(f"points must be n x d with at least one point and one dimension, not {values.shape}.")
@@ -30,8 +30,6 @@ def read_points(points: Any) -> Matrix:
             f"The value in row {row}, column {column} of the points {fault}. Points must be finite: "
             "remove that point or dimension (for a file, set drop_missing to 'points' or 'dimensions')."
         )
-    values = np.array(values, order="C")
-    values.flags.writeable = False
     return Matrix(values, labels, dimensions)
 
 
@@ -71,7 +69,7 @@ def _matrix(data: Any, what: str) -> Matrix:
         rows, columns = _axis_names(data.index), _axis_names(data.columns)
         data = data.to_numpy(np.float64, na_value=np.nan)
     elif isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.float64).filled(np.nan)
+        data = np.ma.filled(data.astype(np.float64), np.nan)
     return Matrix(_numbers(data, what), rows, columns)
 
 

@@ -63,7 +63,7 @@ def smallest_adequate(answers: list[Found], min_gain: float) -> Found:
     largest = answers[-1]
     chosen = Found._make(array.copy() for array in largest)
     for found in reversed(answers[:-1]):
-        exact = (found.status[:, 0] == OPTIMAL) & (found.lower_bound[:, 0] == 0)  # exact fits are not ranked
+        exact = found.exact()[:, 0]  # exact fits are not ranked
         adequate = exact | (found.distance[:, 0] <= (1 + min_gain) * largest.distance[:, 0])
         chosen.put(adequate, _widen(found, largest.indices.shape[2]).rows(adequate))
     weakest = np.max([found.status[:, :1] for found in answers], axis=0)

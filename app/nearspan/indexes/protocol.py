@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearspan.arrays import Bools, Floats, Ints, Points
 from nearspan.control import Control
-from nearspan.fits import UNPROVEN
 from nearspan.options import Family, IndexOptions, QueryOptions
+from nearspan.search.found import Found
+
+__all__ = ["Found", "Structure", "Task"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,40 +45,6 @@ class Task:
         """The same query for some of the vectors."""
         members = None if self.members is None else self.members[rows]
         return replace(self, vectors=self.vectors[rows], seconds=self.seconds[rows], members=members)
-
-
-class Found(NamedTuple):
-    """The `top` best fits of each of m vectors, best first. A fit that does not exist has NaN distance."""
-
-    indices: Ints  # m x top x k, by falling absolute weight, padded with -1
-    weights: Floats  # m x top x k, padded with 0
-    origin_weight: Floats  # m x top
-    intercept: Floats  # m x top
-    distance: Floats  # m x top, measured on the original vectors
-    lower_bound: Floats  # m x top
-    status: Ints  # m x top positions in fits.STATUSES
-    seconds: Floats  # m times spent
-
-    @classmethod
-    def empty(cls, m: int, top: int, k: int) -> Self:
-        return cls(
-            np.full((m, top, k), -1),
-            np.zeros((m, top, k)),
-            np.zeros((m, top)),
-            np.zeros((m, top)),
-            np.full((m, top), np.nan),
-            np.zeros((m, top)),
-            np.full((m, top), UNPROVEN),
-            np.zeros(m),
-        )
-
-    def rows(self, rows: Ints | Bools | slice) -> "Found":
-        return Found._make(array[rows] for array in self)
-
-    def put(self, rows: Ints | Bools | slice, other: "Found") -> None:
-        """Overwrite some vectors' fits with all those of `other`."""
-        for mine, theirs in zip(self, other, strict=True):
-            mine[rows] = theirs
 
 
 class Structure(Protocol):

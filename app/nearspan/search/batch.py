@@ -1,0 +1,289 @@
+"""The compiled entry: each vector of a batch is posed, searched, refitted and written out."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearspan.arrays import Bools, Floats, Ints
+from nearspan.fits import OPTIMAL, UNPROVEN, WITHIN_EPSILON
+from nearspan.search import beam, tree
+from nearspan.search.clock import (
+    CANCELLED,
+    GRACE,
+    OFF_CENTRE,
+    OUT_OF_TIME,
+    OUT_OF_WORK,
+    RUNNING,
+    SIGNALLED,
+    look,
+    now,
+    reraise,
+)
+from nearspan.search.compiler import entry, kernel
+from nearspan.search.found import Found
+from nearspan.search.frame import Frame, set_metric
+from nearspan.search.incumbents import clear, finished, is_off_centre, keep, offer
+from nearspan.search.lift import plant, pose_affine, pose_linear
+from nearspan.search.memory import Reals, at, copy, fill, start_of
+from nearspan.search.refit import measure, polish, slope, sort_by_weight
+from nearspan.search.state import BEAM, UNTRIED, VECTORS_A_BLOCK, Fit, Search
+from nearspan.search.vectors import displace, multiply, normalise
+from nearspan.search.workspace import lay_out
+
+# In place of a status, for the caller to act on.
+NEEDS_OWN_FRAME, NEEDS_THREADS = -1, -2
+
+
+class Ask(NamedTuple):
+    """What all the vectors of a batch share."""
+
+    k: int  # the included points count, and the origin does not
+    top: int
+    signed: bool
+    affine: bool
+    epsilon: float
+    usable: Bools  # for each point and then the origin
+    stand_ins: Ints  # for each unusable copy of a point, the copy that is searched in its place; else empty
+    groups: Ints  # empty unless one_per_group
+    given: Ints  # the included points, then the origin if it is used
+    incomplete: bool  # a point that may be used is missing from the frame
+    rules: int
+    recentre_seconds: float  # what a frame about one vector would take to build
+
+
+class Share(NamedTuple):
+    """This thread's part in a call."""
+
+    cancel: Ints
+    enough: Floats
+    handles_signals: bool
+    work_limit: float  # for one vector, before it is handed back to be split among threads
+    thread: int
+    threads: int  # that divide each vector's proof
+
+
+class Batch(NamedTuple):
+    vectors: Floats  # read-only
+    seconds: Floats
+    members: Ints  # empty, or the point that each vector may not use
+
+
+@entry
+def solve(
+    frame: Frame, ask: Ask, batch: Batch, start: int, stop: int, share: Share, memory: NDArray[np.uint8], found: Found
+) -> float:
+    """Answer vectors start..stop into the same rows of `found`. Returns the work that the last one took."""
+    width, stride = len(frame.gram), len(frame.space.roots)
+    search = lay_out(memory, width, stride, ask.k, ask.top, ask.signed)[0]
+    _configure(search, frame, ask, share)
+    problem, clock, d = search.problem, search.clock, search.problem.metric.d
+    roots = search.root, search.scout
+    for first in range(start, stop, VECTORS_A_BLOCK):
+        began, count = now(), min(VECTORS_A_BLOCK, stop - first)
+        for i in range(count):
+            _make_row(search, frame, at(start_of(batch.vectors), (first + i) * d), at(search.block, i * stride))
+        multiply(search.block, count, stride, start_of(frame.panels), d, width, search.products)
+        ended = now()
+        overhead = (ended - began) / count
+        for i in range(count):
+            row, began = first + i, ended - overhead
+            clock.work, clock.next_look, clock.deadline = 0.0, GRACE, began + batch.seconds[row]
+            clock.stopped, clock.work_limit = RUNNING, share.work_limit
+            problem.vector = at(start_of(batch.vectors), row * d)
+            problem.doubtful = ask.incomplete
+            search.best.may_recentre = batch.seconds[row] > 2 * ask.recentre_seconds
+            search.root, search.scout = roots
+            if _pose(search, frame, ask, i, batch.members[row] if len(batch.members) else -1):
+                _write(search, ask, _run(search, batch.seconds[row]), found, row)
+            else:
+                found.status[row, 0] = NEEDS_OWN_FRAME
+            ended = now()
+            found.seconds[row] = ended - began
+            if clock.cancel[0] or ended >= clock.next_signal_check:
+                look(clock)
+            if clock.stopped >= CANCELLED:
+                reraise(clock.stopped == SIGNALLED)
+                return clock.work
+    return clock.work
+
+
+@kernel
+def _configure(search: Search, frame: Frame, ask: Ask, share: Share) -> None:
+    problem, best, clock = search.problem, search.best, search.clock
+    set_metric(problem.metric, frame.space)
+    problem.n, problem.width, problem.k = len(frame.space.points), len(frame.gram), ask.k
+    problem.signed, problem.affine, problem.grouped = ask.signed, ask.affine, len(ask.groups) > 0
+    problem.gram, problem.points, problem.scales = (
+        start_of(frame.gram),
+        start_of(frame.space.points),
+        start_of(frame.scales),
+    )
+    fill(problem.zeros, 0.0, problem.metric.stride)
+    fill(problem.is_given, 0.0, problem.width)
+    fill(problem.groups, -2.0, problem.width)
+    for j in range(len(ask.groups)):
+        problem.groups[j] = ask.groups[j]
+    problem.given_count = len(ask.given)
+    for g in range(len(ask.given)):
+        problem.given[g], problem.is_given[ask.given[g]] = ask.given[g], 1.0
+    best.top, best.shrink = ask.top, 1 / (1 + ask.epsilon) ** 2
+    clock.cancel, clock.enough = start_of(share.cancel), start_of(share.enough)
+    clock.next_signal_check = now() + 0.05 if share.handles_signals else np.inf
+    search.rules, search.thread, search.threads = ask.rules, share.thread, share.threads
+
+
+@kernel
+def _make_row(search: Search, frame: Frame, vector: Reals, row: Reals) -> float:
+    """The vector as it enters the matrix product. Returns its scale."""
+    problem = search.problem
+    if problem.affine:
+        displace(problem.metric, row, vector, start_of(frame.centre), frame.scales[0])
+        return float(frame.scales[0])
+    displace(problem.metric, row, vector, problem.zeros, 1.0)
+    return normalise(row, problem.metric.stride)
+
+
+@kernel
+def _pose(search: Search, frame: Frame, ask: Ask, i: int, member: int) -> bool:
+    """Pose the block's i-th vector. False if this frame cannot serve it."""
+    problem, usable = search.problem, search.spans
+    row, products = at(search.block, i * problem.metric.stride), at(search.products, i * problem.width)
+    problem.vector_scale = _make_row(search, frame, problem.vector, row)
+    places = ask.k
+    for g in range(problem.given_count):
+        places -= problem.given[g] < problem.n
+    for j in range(problem.n + 1):
+        usable[j] = 1.0 if ask.usable[j] else 0.0
+    fill(at(usable, problem.n + 1), 0.0, problem.width - problem.n - 1)
+    if member >= 0:
+        usable[member] = 0.0
+        for j in range(len(ask.stand_ins)):
+            if ask.stand_ins[j] == member and j != member:
+                usable[j] = 1.0
+                break
+    if problem.affine:
+        problem.target = problem.zeros
+        if not pose_affine(search, frame, row, products, usable):
+            return False
+    else:
+        problem.target = row
+        pose_linear(search, frame, products, usable)
+    search.best.margin = 1e-13 * problem.scale / ask.k
+    search.root, search.scout = plant(search, search.root, usable, places), plant(search, search.scout, usable, places)
+    search.shared_places = max(2 if places == 3 else 3, places // 2) if places > 2 else places
+    return True
+
+
+@kernel
+def _offer_simplest(search: Search) -> Fit:
+    """The nearest point, or no point at all."""
+    trial = search.trial
+    trial.size, trial.points[0], trial.weights[0] = int(search.problem.affine), search.problem.nearest, 1.0
+    offer(search)
+    return trial
+
+
+@kernel
+def _run(search: Search, seconds: float) -> float:
+    """Search. Returns a value of the Gram problem that no unseen set goes below: infinite if the goal is proven."""
+    best, clock = search.best, search.clock
+    may_recentre, best.may_recentre = best.may_recentre, False  # an exact fit, which needs none, is often a step away
+    search.root.bounding = UNTRIED
+    clear(search)
+    _offer_simplest(search)
+    if best.goal > 0 and search.problem.rest > 0:
+        beam.start(search)
+        if search.threads > 1:
+            beam.widen(search, 1e7)
+        best.may_recentre = may_recentre
+        if may_recentre and best.count == best.top and is_off_centre(search) and clock.stopped < CANCELLED:
+            clock.stopped = OFF_CENTRE
+        if not finished(search) and not _spans_all(search):
+            tree.prove(search)
+    if best.count == 0:
+        keep(search, _offer_simplest(search))
+    if best.goal <= 0 or clock.stopped == RUNNING:
+        return np.inf
+    if clock.stopped != OUT_OF_TIME or seconds == 0:
+        return 0.0
+    clock.stopped, clock.deadline, clock.work_limit = RUNNING, clock.deadline + seconds / 10 + 2e-4, np.inf
+    bound = tree.lower_bound(search)
+    return np.inf if bound >= best.goal else bound
+
+
+@kernel
+def _spans_all(search: Search) -> bool:
+    """Whether the best fit's residual is orthogonal to every candidate, as it is when k reaches the points' rank.
+
+    Then no fit is nearer, while so many tie that no filter would pass them by.
+    """
+    problem, fit, root = search.problem, search.best.fits, search.root
+    if not (problem.signed and search.best.top == 1 and root.places > 2 and search.rules & BEAM):
+        return False
+    for tolerance in (1e-6, 1e-13 / problem.k):  # the refit is paid for only if the test nearly holds without it
+        if tolerance < 1e-6:
+            polish(search, fit)
+        measure(search, fit)
+        for j in range(problem.n + 1):
+            if root[-root.depth].open[j] > 0 and not slope(search, fit, j) <= tolerance * np.sqrt(problem.scale):
+                return False
+    return True
+
+
+@kernel
+def _write(search: Search, ask: Ask, bound: float, found: Found, row: int) -> None:
+    problem, best = search.problem, search.best
+    doubtful = problem.doubtful or is_off_centre(search)
+    if best.top == 1:
+        polish(search, best.fits)
+    unit = problem.vector_scale
+    last = best.fits[best.count - 1].squared if best.count == best.top else np.inf
+    if doubtful and not (last <= best.margin and best.top == 1):
+        floor = 0.0
+    elif bound < np.inf:
+        floor = np.sqrt(bound * problem.rest / (problem.rest - bound) if problem.affine else bound) / unit
+    else:
+        floor = np.sqrt(last) / unit / (1 + ask.epsilon) * (1 + 2.0**-51)
+    for rank in range(best.count):
+        fit = best.fits[rank]
+        distance, exact = np.sqrt(fit.squared) / unit, fit.squared <= best.margin
+        optimal = exact or distance <= floor
+        found.distance[row, rank] = distance
+        found.lower_bound[row, rank] = 0.0 if optimal and fit.squared <= 1e-12 * problem.scale else min(distance, floor)
+        near = distance <= (1 + ask.epsilon) * floor
+        found.status[row, rank] = OPTIMAL if optimal else WITHIN_EPSILON if near else UNPROVEN
+        _write_weights(search, fit, found, row, rank)
+    for rank in range(best.count, best.top):
+        found.status[row, rank] = OPTIMAL if floor == np.inf else UNPROVEN
+    if search.clock.stopped == OUT_OF_WORK and bound < np.inf:
+        found.status[row, 0] = NEEDS_THREADS
+    elif search.clock.stopped == OFF_CENTRE or (best.may_recentre and is_off_centre(search)):
+        found.status[row, 0] = NEEDS_OWN_FRAME
+
+
+@kernel
+def _write_weights(search: Search, fit: Fit, found: Found, row: int, rank: int) -> None:
+    problem, out = search.problem, search.trial
+    if problem.metric.intercept:
+        own = 0.0 if problem.affine else displace(problem.metric, search.basis, problem.vector, problem.zeros, 1.0)
+        found.intercept[row, rank] = own - measure(search, fit)
+    out.size = 0
+    for i in range(fit.size):
+        j = fit.points[i]
+        if j == problem.n:
+            found.origin_weight[row, rank] = fit.weights[i]
+        else:
+            out.points[out.size], out.weights[out.size] = j, fit.weights[i] * (problem.scales[j] / problem.vector_scale)
+            out.size += 1
+    for g in range(problem.given_count):
+        listed = problem.given[g] == problem.n
+        for i in range(out.size):
+            listed |= out.points[i] == problem.given[g]
+        if not listed:
+            out.points[out.size], out.weights[out.size] = problem.given[g], 0.0
+            out.size += 1
+    sort_by_weight(out)
+    place = (row * found.indices.shape[1] + rank) * found.indices.shape[2]
+    copy(at(start_of(found.indices), place), out.points, out.size)
+    copy(at(start_of(found.weights), place), out.weights, out.size)

@@ -1,0 +1,99 @@
+"""How the kernels are compiled and cached. This is the one module that reaches below Numba's public interface."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit, types
+from numba.core import compiler, imputils
+from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
+from numba.core.typing import templates
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Fused multiply-adds are the only liberty taken with floating point. Kernels never allocate or count references.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))).digest()
+
+
+def kernel(function: Function) -> Function:
+    """A function that only compiled code calls."""
+    return _declare(function, forceinline=False)
+
+
+def inline(function: Function) -> Function:
+    """A kernel that is always copied into its caller, so that its lanes stay in registers."""
+    return _declare(function, forceinline=True)
+
+
+def entry(function: Function) -> Function:
+    """A kernel that Python calls. It releases the GIL, and its machine code is cached on disk."""
+    dispatcher = njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = _PackageCache(function)
+    return cast(Function, dispatcher)
+
+
+def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """An operation given as LLVM instructions: `definition` maps argument types to a signature and an emitter."""
+    return cast(Callable[..., Any], intrinsic(definition))
+
+
+class _PackageCache(FunctionCache):  # type: ignore[misc]
+    """Numba notices edits to an entry's own file only, but its machine code holds the whole package's kernels."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _SOURCES
+
+
+class _Unlinked(JITCodeLibrary):  # type: ignore[misc]
+    """One kernel's code, left for its entry to optimise.
+
+    Numba would optimise and emit each kernel again at every level of its callers, which takes several times as long.
+    """
+
+    def _optimize_functions(self, module: Any) -> None:
+        pass
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+def _with_callees(library: Any, seen: set[Any]) -> Iterator[Any]:
+    """Callers come first, as the linker keeps only what is already called."""
+    if library not in seen:
+        seen.add(library)
+        yield library
+        for callee in library._linking_libraries if isinstance(library, _Unlinked) else ():
+            yield from _with_callees(callee, seen)
+
+
+def _declare(function: Function, forceinline: bool) -> Function:
+    @cache
+    def compiled(args: tuple[Any, ...]) -> Any:
+        options = {**_OPTIONS, "nopython": True, "forceinline": forceinline, "no_cpython_wrapper": True}
+        flags = cpu_target.options.parse_as_flags(compiler.Flags(), options)
+        flags.no_compile = flags.no_rewrites = True
+        typing, target = cpu_target.typing_context, cpu_target.target_context
+        library = _Unlinked(target.codegen(), function.__name__)
+        return compiler.compile_extra(typing, target, function, args, None, flags, {}, library=library)
+
+    class Typing(templates.AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, args: tuple[Any, ...], _: Any) -> Any:
+            return compiled(tuple(types.unliteral(arg) for arg in args)).signature
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = compiled(signature.args)
+        context.add_linking_libs(_with_callees(result.library, set()))
+        return context.call_internal_no_propagate(builder, result.fndesc, signature, args)[1]  # kernels never raise
+
+    templates.infer_global(function, types.Function(Typing))
+    imputils.lower_builtin(function, types.VarArg(types.Any))(lower)
+    return function

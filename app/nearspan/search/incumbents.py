@@ -1,0 +1,112 @@
+"""The best fits so far, and the values that they leave to beat."""
+
+import numpy as np
+
+from nearspan.search.clock import OFF_CENTRE, RUNNING, spend
+from nearspan.search.compiler import inline, kernel
+from nearspan.search.refit import copy_fit, measure, polish, slope
+from nearspan.search.state import Fit, Node, Problem, Search
+
+OFF_CENTRE_RATIO = 3e6  # of squared distances: beyond it the ridge, which grows with the centre's, exceeds the slack
+
+
+@inline
+def lifted(problem: Problem, squared: float) -> float:
+    """The Gram problem's value for a squared distance."""
+    if not problem.affine or squared <= 0:
+        return squared
+    return problem.rest * (squared / (problem.rest + squared))
+
+
+@inline
+def goal_of(search: Search, node: Node) -> float:
+    """Threads must agree at the nodes that they share, so there they keep the goal that they started with."""
+    return search.shared_goal if node.shared else search.best.goal
+
+
+@inline
+def finished(search: Search) -> bool:
+    return search.clock.stopped != RUNNING or search.best.goal <= 0
+
+
+@kernel
+def clear(search: Search) -> None:
+    best = search.best
+    best.count = 0
+    best.target = best.goal = 2 * search.problem.rest + 1  # above every set's value
+
+
+@kernel
+def offer(search: Search) -> float:
+    """Measure `search.trial`, whose weights solve the Gram problem, and keep it if it ranks. Returns its square."""
+    problem, best, trial = search.problem, search.best, search.trial
+    if problem.affine:
+        whole = 0.0
+        for i in range(trial.size):
+            whole += trial.weights[i]
+        if not whole > 0:  # as for the empty set, which is no affine fit
+            return np.inf
+        for i in range(trial.size):
+            trial.weights[i] /= whole
+    measure(search, trial)
+    spend(search.clock, (trial.size + 1) * (20 + problem.metric.stride / 4) * (1 if best.top == 1 else 4))
+    if best.top > 1:
+        polish(search, trial)  # only then are the non-zero weights known, by which fits differ
+        if _lacks_a_given_point(search, trial):
+            return trial.squared
+    keep(search, trial)
+    return trial.squared
+
+
+@kernel
+def keep(search: Search, fit: Fit) -> None:
+    problem, best = search.problem, search.best
+    place = min(best.count, best.top - 1)
+    for rank in range(best.count if best.top > 1 else 0):
+        if _same_points(best.fits[rank], fit):
+            place = rank
+    if not fit.squared < (best.fits[place].squared if place < best.count else np.inf):
+        return
+    best.count = max(best.count, place + 1)
+    while place > 0 and fit.squared < best.fits[place - 1].squared:
+        copy_fit(best.fits[place], best.fits[place - 1])
+        place -= 1
+    copy_fit(best.fits[place], fit)
+    if best.count == best.top:
+        worst = best.fits[best.top - 1].squared
+        best.target = lifted(problem, worst - best.margin)
+        best.goal = lifted(problem, worst * best.shrink - best.margin)
+        if best.may_recentre and search.clock.stopped == RUNNING and is_off_centre(search):
+            search.clock.stopped = OFF_CENTRE
+
+
+@kernel
+def is_off_centre(search: Search) -> bool:
+    """Whether the fits are too near for a Gram matrix about this centre to rank them."""
+    best = search.best
+    worst = best.fits[best.count - 1].squared if best.count else np.inf
+    return bool(worst > best.margin and search.problem.off_centre > OFF_CENTRE_RATIO * worst)
+
+
+@kernel
+def _same_points(one: Fit, other: Fit) -> bool:
+    common = 0
+    for i in range(one.size if one.size == other.size else 0):
+        for j in range(other.size):
+            common += one.points[i] == other.points[j]
+    return one.size == other.size == common
+
+
+@kernel
+def _lacks_a_given_point(search: Search, fit: Fit) -> bool:
+    """A fit that an included point or the origin would improve is not the best on its own points."""
+    problem = search.problem
+    if problem.given_count:
+        measure(search, fit)
+    for g in range(problem.given_count):
+        used = False
+        for i in range(fit.size):
+            used |= fit.points[i] == problem.given[g]
+        if not used and slope(search, fit, problem.given[g]) > 1e-7 * np.sqrt(max(problem.scale, fit.squared)):
+            return True
+    return False

@@ -1,0 +1,130 @@
+"""Posing one vector's query as least squares on the stored Gram matrix.
+
+A flat or simplex query about q is a subspace or cone query on the points (p - q, a) with target (0, a). If its
+distance is D, the lifted squared residual is a^2 D^2 / (a^2 + D^2), and the weights are the lifted ones over their sum.
+So the search knows only signed and non-negative weights.
+"""
+
+from nearspan.search.base import RIDGE, descend, narrow
+from nearspan.search.compiler import kernel
+from nearspan.search.frame import Frame
+from nearspan.search.incumbents import OFF_CENTRE_RATIO
+from nearspan.search.lanes import LANES, bits, count_bits, load, maximum, root, store, where
+from nearspan.search.memory import Reals, copy, start_of
+from nearspan.search.refit import vertex
+from nearspan.search.state import Node, Search
+from nearspan.search.vectors import dot, place_of_largest
+
+_FAR = 1e9  # a flat's lift cannot tell apart points whose squared spread is this much below their squared distance
+_RANGE = 1e60  # of squared distances in the frame's units, within which their squares stay finite
+
+
+@kernel
+def pose_linear(search: Search, frame: Frame, products: Reals, usable: Reals) -> None:
+    """For subspace and cone. `products` holds the frame's rows times `problem.target`."""
+    problem, stride = search.problem, search.problem.metric.stride
+    problem.rest = problem.scale = dot(problem.target, problem.target, stride)
+    problem.off_centre = 0.0
+    centre = dot(start_of(frame.centre_row), problem.target, stride)
+    for j in range(0, problem.width, LANES):
+        shift = load(start_of(frame.shift), j)
+        heights = (load(start_of(frame.diagonal), j) + 2.0 * shift) * (1 + RIDGE)
+        used = (load(usable, j) > 0.0) & (heights > 0.0)  # a zero point adds nothing to a span
+        store(problem.lift, j, shift)
+        store(problem.heights, j, where(used, heights, maximum(heights, 1.0)))
+        store(problem.correlations, j, load(products, j) + centre)
+        store(usable, j, where(used, 1.0 / root(heights), 0.0))
+
+
+@kernel
+def pose_affine(search: Search, frame: Frame, row: Reals, products: Reals, usable: Reals) -> bool:
+    """For flat and simplex. `row` is the vector as a row of the frame. False if it needs a frame of its own."""
+    problem, scores, diagonal = search.problem, search.scores, start_of(frame.diagonal)
+    width, stride = problem.width, problem.metric.stride
+    off = problem.off_centre = dot(row, row, stride)
+    if not off < _RANGE:
+        return False
+    for j in range(0, width, LANES):
+        squares = maximum(load(diagonal, j) - 2.0 * load(products, j) + off, 1e-300)
+        store(scores, j, where(load(usable, j) > 0.0, 1.0 / squares, 0.0))
+    problem.nearest = place_of_largest(scores, width)
+    vertex(problem, problem.nearest, search.basis)
+    lift = problem.scale = dot(search.basis, search.basis, stride)
+    coincides = True
+    for c in range(stride if lift == 0 else 0):
+        coincides &= search.basis[c] == 0
+    if search.best.top > 1:
+        lift = _lift_for_top(search)
+    elif lift == 0 and coincides:
+        lift = max(off, 1.0)
+    if off > 0 or lift < 1 / _RANGE:
+        too_near = off > OFF_CENTRE_RATIO * (problem.scale if search.best.top > 1 else lift)
+        if (lift < 1 / _RANGE and off + _largest_centre(frame, problem.vector) > 0) or (
+            too_near and search.best.may_recentre
+        ):
+            return False
+        problem.doubtful |= too_near or lift < 1 / _RANGE
+        lift = max(lift, off / 1e9, 1 / _RANGE)
+    problem.rest = lift
+    for j in range(0, width, LANES):
+        lifts = (off + lift) / 2 - load(products, j)
+        heights = load(diagonal, j) + 2.0 * lifts + RIDGE * (load(diagonal, j) + off + lift)
+        store(problem.lift, j, lifts)
+        store(problem.heights, j, heights)
+        store(problem.correlations, j, lift + 0.0 * lifts)
+        store(usable, j, where(load(usable, j) > 0.0, 1.0 / root(heights), 0.0))
+    if problem.signed and problem.k + problem.given_count > 1:
+        problem.doubtful |= _is_far(search, frame, usable)
+    return True
+
+
+@kernel
+def _largest_centre(frame: Frame, vector: Reals) -> float:
+    gap = 0.0
+    for c in range(len(frame.centre)):
+        gap = max(gap, abs(frame.centre[c] - vector[c]))
+    return gap
+
+
+@kernel
+def _lift_for_top(search: Search) -> float:
+    """The last alternative may lie far beyond the nearest point, and the lift must still resolve it."""
+    least = most = 0.0
+    for _ in range(search.best.top):
+        j = place_of_largest(search.scores, search.problem.width)
+        if j >= 0:
+            most = 1 / search.scores[j] if search.scores[j] < 1e299 else 0.0
+            least, search.scores[j] = least if least > 0 else most, 0.0
+    return max(least, most * 1e-6) if most > 0 else 1.0
+
+
+@kernel
+def _is_far(search: Search, frame: Frame, usable: Reals) -> bool:
+    """Whether most of the points, seen from the vector, crowd around the nearest one."""
+    problem, diagonal, nearest = search.problem, start_of(frame.diagonal), search.problem.nearest
+    crowd = count = 0
+    for j in range(0, problem.width, LANES):
+        squares = load(diagonal, j) + diagonal[nearest] - 2.0 * load(problem.gram, nearest * problem.width + j)
+        used = load(usable, j) > 0.0
+        count += count_bits(bits(used))
+        crowd += count_bits(bits(used & (squares < problem.scale / _FAR)))
+    copies = 0
+    for j in range(problem.n + 1 if 2 * crowd > count else 0):
+        copies += usable[j] > 0 and frame.originals[j] == frame.originals[nearest]
+    return 2 * crowd > count and 2 * (crowd - copies) >= max(count - copies, 1)
+
+
+@kernel
+def plant(search: Search, first: Node, usable: Reals, places: int) -> Node:
+    """The root of the path that starts at `first`. With signed weights, the given points are its base."""
+    problem, node = search.problem, first
+    node.heights, node.correlations, node.rest = problem.heights, problem.correlations, problem.rest
+    node.places, node.given_count, node.shared = places, 0, False
+    copy(node.open, usable, problem.width)
+    for g in range(problem.given_count):
+        node.given_count += usable[problem.given[g]] > 0
+    narrow(problem, node, -1.0)
+    for g in range(problem.given_count if problem.signed else 0):
+        if node.open[problem.given[g]] > 0:
+            node = descend(search, node, problem.given[g])
+    return node

@@ -1,0 +1,127 @@
+"""Measuring a fit on the original vectors, and refitting it there without the ridge."""
+
+import numpy as np
+
+from nearspan.search.compiler import kernel
+from nearspan.search.memory import Reals, at, copy
+from nearspan.search.state import Fit, Problem, Search
+from nearspan.search.vectors import add_multiple, displace, dot
+
+_DEPENDENT = 1e-14  # a squared height, over the squared length: such a point would need weights above 1e7
+IDLE = 1e-18  # the squared share of the scale below which a point's contribution is rounding
+
+
+@kernel
+def vertex(problem: Problem, j: int, out: Reals) -> float:
+    """Point j, scaled, and seen from the vector if the family is affine. Returns what `displace` does."""
+    point = at(problem.points, j * problem.metric.d) if j < problem.n else problem.zeros
+    return displace(problem.metric, out, point, problem.vector if problem.affine else problem.zeros, problem.scales[j])
+
+
+@kernel
+def measure(search: Search, fit: Fit) -> float:
+    """Set `fit.squared`, leave fitted minus vector in `search.residual`, and return the intercept's share of points."""
+    problem, residual = search.problem, search.residual
+    stride = problem.metric.stride
+    add_multiple(residual, problem.zeros, -1.0, problem.target, stride)
+    means = 0.0
+    for i in range(fit.size):
+        j = fit.points[i]
+        mean = vertex(problem, j, search.basis)
+        means += mean * fit.weights[i] * (problem.scales[j] / problem.vector_scale)
+        add_multiple(residual, residual, fit.weights[i], search.basis, stride)
+    fit.squared = dot(residual, residual, stride)
+    return means
+
+
+@kernel
+def copy_fit(target: Fit, source: Fit) -> None:
+    target.size, target.squared = source.size, source.squared
+    copy(target.points, source.points, source.size)
+    copy(target.weights, source.weights, source.size)
+
+
+@kernel
+def polish(search: Search, fit: Fit) -> None:
+    """Refit by Gram-Schmidt, without the points that add nothing. The result is kept if feasible and no worse."""
+    problem, new = search.problem, search.refitted
+    copy_fit(new, fit)
+    while True:
+        sort_by_weight(new)
+        size = new.size
+        _solve(search, new)
+        new.size = 0
+        for i in range(size):
+            if new.weights[i] > 0 or (problem.signed and new.weights[i] < 0):
+                new.points[new.size], new.weights[new.size] = new.points[i], new.weights[i]
+                new.size += 1
+        if new.size == size:
+            break
+    measure(search, new)
+    if new.squared <= fit.squared + 0.1 * search.best.margin and (new.size > 0 or not problem.affine):
+        copy_fit(fit, new)
+
+
+@kernel
+def sort_by_weight(fit: Fit) -> None:
+    points, weights = fit.points, fit.weights
+    for i in range(1, fit.size):
+        while i > 0 and (abs(weights[i]), -points[i]) > (abs(weights[i - 1]), -points[i - 1]):
+            points[i], points[i - 1] = points[i - 1], points[i]
+            weights[i], weights[i - 1] = weights[i - 1], weights[i]
+            i -= 1
+
+
+@kernel
+def _solve(search: Search, fit: Fit) -> None:
+    """Least squares on the fit's points, giving weight 0 to the dependent and the idle.
+
+    An affine fit is the linear one on the edges from its first point.
+    """
+    problem, residual, size = search.problem, search.residual, fit.size
+    stride, first = problem.metric.stride, int(problem.affine)
+    lengths, inverse_heights, shares = search.small, at(search.small, size), at(search.small, 2 * size)
+    if size == 0:
+        return
+    if problem.affine:
+        vertex(problem, fit.points[0], search.basis)
+        add_multiple(residual, problem.zeros, -1.0, search.basis, stride)
+    else:
+        copy(residual, problem.target, stride)
+    for i in range(first, size):
+        column = at(search.basis, i * stride)
+        vertex(problem, fit.points[i], column)
+        if problem.affine:
+            add_multiple(column, column, -1.0, search.basis, stride)
+        lengths[i] = dot(column, column, stride)
+        for before in range(first, i):
+            direction = at(search.basis, before * stride)
+            share = shares[before * size + i] = dot(direction, column, stride) * inverse_heights[before]
+            add_multiple(column, column, -share, direction, stride)
+        height = dot(column, column, stride)
+        independent = height > _DEPENDENT * lengths[i]
+        inverse_heights[i] = 1 / height if independent else 0.0
+        fit.weights[i] = dot(column, residual, stride) / height if independent else 0.0
+        add_multiple(residual, residual, -fit.weights[i], column, stride)
+    others = 0.0
+    for i in range(size - 1, first - 1, -1):
+        for after in range(i + 1, size):
+            fit.weights[i] -= shares[i * size + after] * fit.weights[after]
+        others += fit.weights[i]
+    for i in range(first, size):
+        if fit.weights[i] ** 2 * lengths[i] <= IDLE * problem.scale:
+            fit.weights[i] = 0.0
+    if problem.affine:
+        fit.weights[0] = 1 - others
+
+
+@kernel
+def slope(search: Search, fit: Fit, j: int) -> float:
+    """How fast point j would shorten the fit that was last measured, for each unit of its length."""
+    problem, stride = search.problem, search.problem.metric.stride
+    vertex(problem, j, search.basis)
+    pull = (fit.squared if problem.affine else 0.0) - dot(search.residual, search.basis, stride)
+    length = dot(search.basis, search.basis, stride)
+    if length == 0:
+        return float(np.sqrt(max(pull, 0.0)))
+    return float((abs(pull) if problem.signed else pull) / np.sqrt(length))

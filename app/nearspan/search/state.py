@@ -1,0 +1,186 @@
+"""What one thread's search keeps.
+
+Arrays over the points are `width` long: n, then the origin, then padding to whole lanes.
+"""
+
+from nearspan.search.clock import Clock
+from nearspan.search.memory import Integers, Reals, Shorts, Struct
+
+# The rules that a search may use. With none, it is the plain scan of all sets.
+RELAXATION, LEAPS, HEAVY_PAIRS, ANGLES, COPIES, BEAM = (1 << bit for bit in range(6))
+ALL_RULES = RELAXATION | LEAPS | HEAVY_PAIRS | ANGLES | COPIES | BEAM
+EAGER = 1 << 6  # use each allowed rule wherever it is sound, whatever it costs: for testing them
+
+MAX_TABLE_POINTS = 8192  # an angle table takes 2 bytes a pair
+MAX_LEAPS_WIDTH = 1040  # an inverse takes 8 bytes a pair at each depth
+MAX_BEAM = 4096
+VECTORS_A_BLOCK = 32  # vectors whose correlations come from one matrix product
+
+
+class Metric(Struct):
+    """How a difference of vectors is measured."""
+
+    d: int
+    stride: int  # d in whole lanes
+    weighted: bool
+    roots: Reals  # square roots of the dimension weights
+    intercept: bool
+    first: int  # a dimension with positive weight
+
+
+class Problem(Struct):
+    """One vector's query as least squares on a Gram matrix: entry (i, j) is gram[i, j] + lift[i] + lift[j]."""
+
+    n: int  # also the origin's position
+    width: int
+    k: int
+    signed: bool
+    affine: bool
+    gram: Reals
+    lift: Reals
+    heights: Reals  # the diagonal, with its ridge
+    correlations: Reals
+    rest: float  # the target's squared length
+    nearest: int  # the nearest point, for affine families
+    scale: float  # squared: the vector's length, or its distance to the nearest point
+    off_centre: float  # squared distance from the Gram matrix's centre to the vector, for affine families
+    doubtful: bool  # the arithmetic cannot carry a proof
+    grouped: bool
+    groups: Reals  # group numbers, as floats to share lanes with the rest
+    given: Integers  # the included points and the origin, which need no place
+    given_count: int
+    is_given: Reals
+    # The original vectors, on which fits are measured.
+    metric: Metric
+    points: Reals
+    scales: Reals  # a power of two for each point
+    vector: Reals
+    vector_scale: float
+    target: Reals  # the scaled vector, for linear families
+    zeros: Reals
+
+
+class Fit(Struct):
+    size: int
+    points: Integers
+    weights: Reals
+    squared: float  # its distance, measured
+
+
+class Best(Struct):
+    """The incumbents, and what they leave to beat, as values of the Gram problem."""
+
+    top: int
+    count: int
+    fits: Fit
+    shrink: float  # 1 / (1 + epsilon)^2
+    margin: float
+    target: float  # a set below this is worth measuring
+    goal: float  # a proof must rule out the sets below this
+    may_recentre: bool
+
+
+class Relaxation(Struct):
+    """A least-squares fit with positive weights, and the Cholesky factor of its points."""
+
+    size: int
+    room: int
+    points: Integers
+    weights: Reals
+    factor: Reals  # room x room, lower
+    inverse_pivots: Reals
+    along: Reals  # the target in the factor's basis
+    value: float
+
+
+class Node(Struct):
+    """A base of `depth` points, projected away. Its ancestors are node[-1], node[-2] and so on."""
+
+    depth: int
+    places: int  # points still to choose
+    point: int  # the last of the base
+    row: Reals  # every point's coordinate along that point's new direction; the parent's row lies just before
+    inverse_pivot: float
+    along: float  # the target's coordinate
+    rest: float  # the squared residual
+    heights: Reals  # squared distances from the base's span
+    correlations: Reals  # with the residual
+    open: Reals  # 1 / length for the candidates, 0 for the rest
+    open_count: int
+    given_count: int  # of the candidates, those that need no place
+    needed: Reals  # positive for a set of candidates that every improving completion meets
+    needed_count: int
+    child: int  # the point being searched below, or -1
+    spent: float  # work on this node and its children
+    child_start: float  # the clock's work when the child began
+    shared: bool  # every thread walks this node alike, and they divide what lies below
+    bounding: int  # the state of the relaxation or of the leaps
+    filtered: bool  # heavy pairs, or the angle table, have been tried
+    relaxation: Relaxation
+    inverse: Reals  # leaps: minus the inverse Gram matrix of the candidates, an ancestor's until one is struck
+    own_inverse: Reals
+    full_weights: Reals  # leaps: the fit on all candidates
+    full_pivots: Reals  # the diagonal of `inverse`
+    full_rest: float
+    full_error: float
+
+
+class Table(Struct):
+    """The angles between a node's candidates, in panels of SHORT_LANES columns."""
+
+    room: int
+    count: int
+    width: int  # count, in whole panels
+    needed_count: int  # the first of `order`
+    order: Integers
+    terms: Reals  # the rows to subtract from the Gram matrix, in that order
+    lift: Reals
+    inverse_spans: Reals
+    groups: Reals
+    angles: Shorts
+    goal: float
+    hit_work: float
+    rebuild_work: float  # hits that cost more than this pay for a new table, if the goal has moved
+    give_up_work: float
+
+
+class Beam(Struct):
+    count: int
+    values: Reals  # a heap, the worst on top
+    slots: Integers
+    keys: Integers
+    sets: Integers
+
+
+class Search(Struct):
+    problem: Problem
+    best: Best
+    clock: Clock
+    rules: int
+    root: Node  # of the proof; a signed family's given points are its base
+    scout: Node  # the same root, on a path of its own for the heuristics
+    scouted: int  # how many nodes of that path are up to date
+    table: Table
+    beams: Beam
+    beam_width: int  # of the next beam
+    trial: Fit
+    refitted: Fit
+    spare: Relaxation
+    # One of `threads` shares of a single proof.
+    thread: int
+    threads: int
+    turn: int
+    shared_places: int  # nodes with more places than this are shared
+    shared_goal: float
+    # Scratch.
+    pulls: Reals
+    spans: Reals
+    scores: Reals
+    small: Reals
+    basis: Reals
+    residual: Reals
+    block: Reals
+    products: Reals
+
+
+UNTRIED, IN_USE, GIVEN_UP = range(3)  # Node.bounding

@@ -1,0 +1,268 @@
+"""The proof: a depth-first walk over bases, which picks the cheapest sound way to finish each node.
+
+A node's child holds one more point. Once the child is searched, that point is struck from the node. The node is
+finished when no needed point is left.
+"""
+
+import numpy as np
+
+from nearspan.search import leaps
+from nearspan.search.base import complete, descend, offer_base, row_work, strike
+from nearspan.search.beam import widen
+from nearspan.search.compiler import inline, kernel
+from nearspan.search.incumbents import finished, goal_of
+from nearspan.search.lanes import LANES, bits, count_bits, load, store, where
+from nearspan.search.memory import copy
+from nearspan.search.pairs import cover_heavy_pairs, next_wild, pair_work, scan_pairs, set_spans
+from nearspan.search.relaxation import (
+    BELOW_GOAL,
+    CONVERGED,
+    STALLED,
+    copy_relaxation,
+    drop_struck,
+    heaviest,
+    offer_iterate,
+    relax,
+    reset,
+    step_work,
+)
+from nearspan.search.state import (
+    ANGLES,
+    EAGER,
+    GIVEN_UP,
+    HEAVY_PAIRS,
+    IN_USE,
+    LEAPS,
+    MAX_LEAPS_WIDTH,
+    RELAXATION,
+    UNTRIED,
+    Node,
+    Search,
+)
+from nearspan.search.triples import scan_triples, scan_work, table_work
+from nearspan.search.vectors import place_of_largest
+
+CLOSED, UNDECIDED = -1, -2  # in place of a point to branch on
+_RENT = 0.35  # a bound may take this share of what a scan would, before the scan takes over
+_FEW_GIVEN = 6  # with more, the faces where some of them have weight 0 outnumber the other choices
+
+
+@kernel
+def prove(search: Search) -> None:
+    """Search every set that could beat the goal, unless the clock stops it."""
+    node = search.root
+    search.turn, search.shared_goal = 0, search.best.goal
+    if not _begin(search, node):
+        return
+    while not finished(search):
+        point = _choose(search, node)
+        if point >= 0:
+            node.child, node.child_start = point, search.clock.work
+            if _is_mine(search, node) and _begin(search, descend(search, node, point)):
+                node = node[1]
+                continue
+        elif node.depth == search.root.depth:
+            return
+        else:
+            node = node[-1]
+        if not finished(search):
+            _retire_child(search, node)
+
+
+@inline
+def _is_mine(search: Search, node: Node) -> bool:
+    """The threads take turns at the children of the last shared nodes."""
+    if not node.shared or node.places > search.shared_places + 1 or search.problem.is_given[node.child] > 0:
+        return True
+    search.turn += 1
+    return search.turn % search.threads == search.thread
+
+
+@kernel
+def _begin(search: Search, node: Node) -> bool:
+    """Set up a new node. False if it is finished already."""
+    problem = search.problem
+    if node.open_count == 0 or (node.places == 1 and node.given_count == 0):
+        complete(search, node)
+        return False
+    is_root = node.depth == search.root.depth
+    node.shared = search.threads > 1 and node.places > search.shared_places and (is_root or node[-1].shared)
+    if offer_base(search, node) and not node.shared:
+        return False
+    node.child, node.spent, node.filtered, node.bounding = -1, 0.0, False, UNTRIED
+    count = 0
+    for j in range(0, problem.width, LANES):  # a completion with positive weights has a positive correlation
+        needed = load(node.open, j)
+        if not problem.signed:
+            needed = where(load(node.correlations, j) > 0.0, needed, 0.0)
+        store(node.needed, j, needed)
+        count += count_bits(bits(needed > 0.0))
+    node.needed_count = count
+    if not is_root and node[-1].needed[node.point] <= 0 and node[-1].needed_count < count:
+        count = 0
+        for j in range(0, problem.width, LANES):  # what the parent needs is still to come
+            needed = where(load(node.open, j) > 0.0, load(node[-1].needed, j), 0.0)
+            store(node.needed, j, needed)
+            count += count_bits(bits(needed > 0.0))
+        node.needed_count = count
+    return count > 0
+
+
+@kernel
+def _retire_child(search: Search, node: Node) -> None:
+    problem, point = search.problem, node.child
+    all_fit = problem.signed and node.open_count <= node.places and search.best.top == 1 and not problem.grouped
+    strike(problem, node, point)
+    node.child = -1
+    node.spent += 20 * step_work(problem, problem.k) if node.shared else search.clock.work - node.child_start
+    # If the child could take every candidate, nothing is left: with free weights, more points never hurt.
+    if all_fit or (
+        problem.signed and node.bounding == IN_USE and leaps.leap(search, node, point, goal_of(search, node))
+    ):
+        node.needed_count = 0
+
+
+@kernel
+def _choose(search: Search, node: Node) -> int:
+    """The next point to branch on, or CLOSED once bounds and scans have finished the node."""
+    problem = search.problem
+    while node.needed_count > 0 and not finished(search):
+        scan = _finishing_work(search, node)
+        widen(search, min(scan, 1e9) if node.places == 3 and node.spent > _RENT * scan else 0.0)
+        rent = np.inf if search.rules & EAGER else _RENT * scan - node.spent
+        point = _by_leaps(search, node, rent) if problem.signed else _by_relaxation(search, node, rent)
+        if point != UNDECIDED:
+            return point
+        if node.given_count > 0:
+            return _any_given(search, node) if node.given_count <= _FEW_GIVEN else _most_promising(search, node)
+        if node.places == 1:
+            complete(search, node)
+            return CLOSED
+        if node.places == 2:
+            scan_pairs(search, node)
+            return CLOSED
+        if node.places > 3 or not _table_pays(search, node, 0):
+            return _most_promising(search, node) if _still_open(search, node) else CLOSED
+        goal = goal_of(search, node)
+        wild = set_spans(search, node, goal)
+        if wild:
+            return next_wild(search, 0) if _table_pays(search, node, wild) else _most_promising(search, node)
+        scan_triples(search, node, goal, _children_work(search, node, node.needed_count))
+    return CLOSED
+
+
+@inline
+def _children_work(search: Search, node: Node, count: int) -> float:
+    """Of `count` children with two places each, scanned."""
+    share = 1 - count / (1.5 * node.open_count)
+    return count * (
+        150 + row_work(search.problem, node[1]) * (8 + share * node.open_count / (2 if search.problem.signed else 4))
+    )
+
+
+@kernel
+def _table_pays(search: Search, node: Node, wild: int) -> bool:
+    if node.filtered or not search.rules & ANGLES or node.open_count > search.table.room:
+        return False
+    by_table = table_work(node) + scan_work(search.problem, node) + _children_work(search, node, wild)
+    return bool(search.rules & EAGER) or by_table < _children_work(search, node, node.needed_count)
+
+
+@kernel
+def _finishing_work(search: Search, node: Node) -> float:
+    """What it would take to finish the node with no bound."""
+    if node.places > 3 or node.given_count > 0:
+        return np.inf
+    if node.places < 3:
+        return pair_work(search.problem, node) if node.places == 2 else 0.0
+    if _table_pays(search, node, 0):
+        return table_work(node) + scan_work(search.problem, node)
+    return _children_work(search, node, node.needed_count)
+
+
+@kernel
+def _still_open(search: Search, node: Node) -> bool:
+    """Before the first of many children, see whether heavy pairs leave fewer needed points, or none."""
+    worth = node.open_count > 48 and node.needed_count > 8
+    if node.places > 3 and not node.filtered and search.rules & HEAVY_PAIRS and (worth or search.rules & EAGER):
+        node.filtered = True
+        cover_heavy_pairs(search, node, goal_of(search, node))
+    return node.needed_count > 0
+
+
+@kernel
+def _by_relaxation(search: Search, node: Node, rent: float) -> int:
+    problem, fit = search.problem, node.relaxation
+    if node.bounding == GIVEN_UP or not search.rules & RELAXATION or rent < step_work(problem, node.depth + 2):
+        return UNDECIDED
+    if node.bounding == UNTRIED:
+        node.bounding = IN_USE
+        if node.depth > 0 and node[-1].bounding == IN_USE:
+            copy_relaxation(fit, node[-1].relaxation)
+        else:
+            reset(problem, fit)
+    drop_struck(search, node, fit)
+    outcome = relax(search, node, fit, rent, node.places == 0)  # with no place left, it is the problem itself
+    if outcome == CONVERGED:
+        if node.places == 0:
+            offer_iterate(search, fit)
+        return CLOSED
+    if outcome == STALLED:
+        node.bounding = GIVEN_UP
+    if outcome != BELOW_GOAL or 0 < node.given_count <= _FEW_GIVEN or node.needed_count <= 2:
+        return UNDECIDED
+    point = heaviest(problem, node)
+    return point if point >= 0 else UNDECIDED
+
+
+@kernel
+def _by_leaps(search: Search, node: Node, rent: float) -> int:
+    problem = search.problem
+    if not search.rules & LEAPS or problem.width > MAX_LEAPS_WIDTH or rent < leaps.sweep_work(problem, node):
+        node.bounding = GIVEN_UP
+    elif node.bounding == UNTRIED and node.depth > search.root.depth and node[-1].bounding == IN_USE:
+        leaps.inherit(problem, node)
+        node.bounding = IN_USE
+    elif node.bounding == UNTRIED and rent > node.open_count * leaps.sweep_work(problem, node):
+        node.bounding = IN_USE if leaps.invert(search, node) else UNTRIED  # a strike may end the dependence
+    if node.bounding != IN_USE:
+        return UNDECIDED
+    if leaps.full_bound(search, node, node.full_rest) >= goal_of(search, node) or not _still_open(search, node):
+        return CLOSED
+    point = leaps.most_important(search, node)
+    return point if point >= 0 else UNDECIDED
+
+
+@kernel
+def _any_given(search: Search, node: Node) -> int:
+    given = search.problem.given
+    g = 0
+    while node.open[given[g]] == 0:
+        g += 1
+    return int(given[g])
+
+
+@kernel
+def _most_promising(search: Search, node: Node) -> int:
+    """The needed point that gains most by itself."""
+    problem = search.problem
+    for j in range(0, problem.width, LANES):
+        correlations = load(node.correlations, j)
+        gains = correlations * correlations / load(node.heights, j)
+        if not problem.signed:
+            gains = where(correlations > 0.0, gains, 0.0)
+        store(search.scores, j, where(load(node.needed, j) > 0.0, where(gains > 1e-300, gains, 1e-300), 0.0))
+    return place_of_largest(search.scores, problem.width)
+
+
+@kernel
+def lower_bound(search: Search) -> float:
+    """A value that no set left by an unfinished proof goes below: that of the root's relaxation, or else 0."""
+    problem, root = search.problem, search.root
+    if not problem.signed:
+        copy(search.scout.open, root.open, problem.width)
+        reset(problem, search.spare)
+        return search.spare.value if relax(search, search.scout, search.spare, np.inf, True) == CONVERGED else 0.0
+    if root.bounding != IN_USE and root.places > 1 and problem.width <= MAX_LEAPS_WIDTH and leaps.invert(search, root):
+        root.bounding = IN_USE
+    return max(leaps.full_bound(search, root, root.full_rest), 0.0) if root.bounding == IN_USE else 0.0

@@ -1,0 +1,123 @@
+"""Brute force with no Gram matrix, and the contract that an answer must keep against it."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+AFFINE = ("flat", "simplex")
+NON_NEGATIVE = ("simplex", "cone")
+
+
+@dataclass
+class Candidate:
+    points: frozenset  # those with non-zero weight; n stands for the origin
+    squared: float
+    slack: float  # without the part that depends on the answer's distance
+    weight_squares: float
+
+    def allowance(self, distance):
+        return self.squared + self.slack + 1e-6 * self.weight_squares * distance**2
+
+
+def transformed(points, vector, family, dimension_weights=None, intercept=False):
+    """The points and the origin as rows, and the target, in plain least squares at unit scale. Also that scale."""
+    weights = np.ones(len(vector)) if dimension_weights is None else np.asarray(dimension_weights, float)
+    kept = (weights > 0) & ~np.isnan(vector)
+    rows, weights = np.vstack([points, np.zeros(len(vector)), vector])[:, kept], weights[kept]
+    if family in AFFINE:
+        rows = rows - rows[-1]
+    if intercept:
+        rows = rows - rows[:, :1]
+        rows = rows - np.average(rows, axis=1, weights=weights)[:, None]
+    rows = rows * np.sqrt(weights)
+    sizes = np.abs(rows).max(axis=1)
+    scale = sizes[-1] or (sizes[sizes > 0].min() if sizes.any() else 1.0)
+    return rows[:-1] / scale, rows[-1] / scale, scale
+
+
+def least_squares(rows, target, family):
+    """Weights by SVD, or None where the rows are dependent."""
+    if family in AFFINE:
+        anchor = np.abs(rows).max(axis=1).argmin()
+        others = least_squares(np.delete(rows, anchor, 0) - rows[anchor], -rows[anchor], "subspace")
+        return None if others is None else np.insert(others, anchor, 1 - others.sum())
+    sizes = np.abs(rows).max(axis=1, initial=0)
+    if not sizes.all():
+        return None
+    weights, _, rank, _ = np.linalg.lstsq((rows / sizes[:, None]).T, target, rcond=1e-12)
+    return weights / sizes if rank == len(rows) else None
+
+
+def candidates(points, vector, family, k, *, exclude=(), include=(), groups=None, origin=False, **metric):
+    """The best fit on each allowed set of points, nearest first, each set of non-zero weights once. Also the scale."""
+    rows, target, scale = transformed(np.asarray(points, float), np.asarray(vector, float), family, **metric)
+    n, solved, found = len(points), {}, {}
+
+    def solve(chosen):
+        if chosen not in solved:
+            solved[chosen] = None
+            own = rows[list(chosen)]
+            weights = least_squares(own, target, family) if chosen or family not in AFFINE else None
+            if weights is not None and not (family in NON_NEGATIVE and (weights < 0).any()):
+                residual, shares = weights @ own - target, weights**2 * (own**2).sum(axis=1)
+                used = frozenset(np.array(chosen)[np.abs(weights) > 1e-11].tolist())
+                squares = weights @ weights if family in AFFINE else 0.0
+                solved[chosen] = Candidate(used, residual @ residual, 1e-12 * (target @ target + shares.sum()), squares)
+        return solved[chosen]
+
+    given = [*include, n] if origin else [*include]
+    free = [j for j in range(n) if j not in exclude and j not in include]
+    for size in range(k - len(include) + 1):
+        for chosen in combinations(free, size):
+            if groups is not None and len({groups[j] for j in (*chosen, *include)}) < size + len(include):
+                continue
+            whole = (*chosen, *given)
+            faces = (
+                [face for count in range(len(whole) + 1) for face in combinations(whole, count)] if given else [whole]
+            )
+            fits = [fit for fit in map(solve, faces) if fit is not None]
+            if fits:
+                best = min(fits, key=lambda fit: fit.squared + fit.slack)
+                found.setdefault(best.points, best)
+    return sorted(found.values(), key=lambda fit: fit.squared), scale
+
+
+def check_fit(fits, row, points, vector, family, k, *, exclude=(), include=(), groups=None, origin=False, **metric):
+    """The fit is feasible, listed as documented, and its distance is that of its weights."""
+    points, indices, weights = np.asarray(points, float), fits.indices[row], fits.weights[row]
+    used = indices[indices >= 0].tolist()
+    assert indices.shape == weights.shape == (k,)
+    assert (indices[len(used) :] == -1).all()
+    assert not weights[len(used) :].any()
+    assert len(set(used)) == len(used)
+    assert set(include) <= set(used)
+    assert not set(exclude) & set(used)
+    assert all(weight != 0 or j in include for j, weight in zip(used, weights, strict=False))
+    assert (np.diff(np.abs(weights)) <= 0).all()
+    if groups is not None:
+        assert len({groups[j] for j in used}) == len(used)
+    every = np.zeros(len(points) + 1)
+    every[used], every[-1] = weights[: len(used)], fits.origin_weight[row] if origin else 0.0
+    if family in NON_NEGATIVE:
+        assert (every >= 0).all()
+    if family in AFFINE:
+        assert abs(every.sum() - 1) <= 1e-14 * np.abs(every).sum()
+    rows, target, scale = transformed(points, np.asarray(vector, float), family, **metric)
+    rounding = 1e-14 * (np.abs(every) @ np.linalg.norm(rows, axis=1) + np.linalg.norm(target))
+    assert abs(np.linalg.norm(every @ rows - target) - fits.distance[row] / scale) <= rounding
+    assert 0 <= fits.lower_bound[row] <= fits.distance[row]
+
+
+def check(fits, row, points, vector, family, k, epsilon=0.0, **options):
+    """Whatever the answer's status and lower bound claim is true."""
+    check_fit(fits, row, points, vector, family, k, **options)
+    rivals, scale = candidates(points, vector, family, k, **options)
+    distance, bound = fits.distance[row] / scale, fits.lower_bound[row] / scale
+    least = min(rival.allowance(distance) for rival in rivals)
+    assert bound**2 <= least * (1 + 1e-14)
+    if fits.status[row] == "optimal":
+        assert distance**2 <= least * (1 + 1e-14), (distance, np.sqrt(least))
+    if fits.status[row] == "within_epsilon":
+        assert fits.distance[row] <= (1 + epsilon) * fits.lower_bound[row]
+    return rivals, scale
