@@ -89,4 +89,5 @@ def as_flags(message: str, flags: Flags[Any]) -> str:
     message = re.sub(pattern, spell, message)
     header = f"--{flags.prefix.replace('_', '-')}has-header"
     message = message.replace(f"Set {header} to true or false", f"Give {header} or {header.replace('has-', 'no-')}")
+    message = message.replace(f"Set {header} to true,", f"Give {header},")
     return message.replace(f"set {header} to false", f"give {header.replace('has-', 'no-')}")

@@ -88,7 +88,10 @@ def sniff(lines: list[str]) -> str:
     """The first delimiter that frees about as many numbers as any does."""
     text = "".join(line[:2000].replace("\n", "") + "\n" for line in [line for line in lines if line.strip()][-30:])
     scores = {}
-    for delimiter in (delimiter for delimiter in DELIMITERS.values() if delimiter in text):
+    present = [delimiter for delimiter in DELIMITERS.values() if delimiter in text]
+    if present == [","]:
+        return ","
+    for delimiter in present:
         cells = [cell for _, row in split(text, delimiter, 0) if len(row) > 1 for cell in row]
         numbers = sum(kind_of(cell) == Kind.NUMBER for cell in cells)
         if cells and (delimiter != " " or 2 * numbers >= len(cells) - len(cells) // 4):
@@ -146,8 +149,10 @@ def _parse_clean(text: str, count: int, delimiter: str, sheet: Sheet, wanted: Wa
     try:
         table = arrow_csv.read_csv(
             pa.py_buffer(data),
-            arrow_csv.ReadOptions(False, len(data) + 1, column_names=[*map(str, range(sheet.width))]),
-            arrow_csv.ParseOptions(delimiter),
+            arrow_csv.ReadOptions(
+                use_threads=False, block_size=len(data) + 1, column_names=[*map(str, range(sheet.width))]
+            ),
+            arrow_csv.ParseOptions(delimiter=delimiter),
             arrow_csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),

@@ -97,7 +97,7 @@ def contents(grid: Grid, request: Request) -> Contents:
         and numbers[0] not in sure
         and _first_is_axis(grid, numbers[0], request, named=bool(texts or ids))
     ):
-        ids.insert(0, numbers.pop(0))
+        texts = [numbers.pop(0)]
     if not numbers:
         raise UnreadableFile(f"No column of numbers is left among {listing([*map(grid.title, range(grid.width))])}.")
 
@@ -193,8 +193,11 @@ def _without_totals(blocks: Iterator[Block], grid: Grid) -> Iterator[Block]:
     if last is None:
         return
     final = last.values[-1]
-    if _TOTAL.fullmatch(last.texts[0][-1]) and (np.isnan(final) | np.isclose(final, sums / 2, 0.01, 0)).all():
-        grid.reading.notes.append(f"Passed over the totals in {grid.row_word} {last.lines[-1]}.")
+    called_total, place = _TOTAL.fullmatch(last.texts[0][-1]), f"{grid.row_word} {last.lines[len(last.values) - 1]}"
+    if called_total and not (np.isnan(final) | np.isclose(final, sums / 2, 0.01, 0)).all():
+        grid.reading.notes.append(f"Kept {place}: it is called a total, but is not the sum of the others.")
+    elif called_total:
+        grid.reading.notes.append(f"Passed over the totals in {place}.")
         end = len(last.values) - 1
         last = replace(
             last,

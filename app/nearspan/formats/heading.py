@@ -74,23 +74,24 @@ def find_text_header(rows: list[Seen], width: int, has_header: bool | None) -> t
     wide = [
         row for row in above if len(row.cells) >= width - 1 and 2 * (row.filled + (not row.corner)) > typical.filled
     ]
-    wordy = [row for row in wide if 2 * row.words_above(start) >= max(row.numeric, 1) or _is_short_header(row, width)]
+    wordy = [row for row in wide if not row.numeric and (row.words_above(start) or _is_short_header(row, width))]
     numeric_header = bool(start.corner) and axes.is_corner_name(start.corner) and start.is_steady()
 
     def since(data: list[Seen]) -> list[Seen]:
         return [row for row in rows if row.line >= (data or [start])[0].line]
 
     if wordy and has_header is not False:
-        header = max(wordy, key=_header_rank)
+        header = _choose_header(wordy)
         if not numeric_header or _header_rank(header)[0] >= typical.filled - 1:
             below = [row for row in above if row.line > header.line and not _is_units(row)]
             body = since([row for row in below if row.numeric or len(row.cells) == width])
             return header, body[1:] if body[0] is start and numeric_header and axes.is_axis_name(start.corner) else body
+    mixed = [row for row in wide if len(row.cells) == width and row.numeric and row.words_above(start)]
     if has_header or (numeric_header and has_header is None):
-        return None, since([])
+        return None, since([] if numeric_header else mixed)
     # No header parts the titles from the table, so a row that may be data is kept.
     sparse = [row for row in above if not row.words_above(start) and (row.numeric or Kind.MISSING in row.kinds)]
-    return None, since([row for row in above if row in wordy or row in sparse])
+    return None, since([row for row in above if row in wordy or row in mixed or row in sparse])
 
 
 def _is_short_header(row: Seen, width: int) -> bool:
@@ -98,15 +99,27 @@ def _is_short_header(row: Seen, width: int) -> bool:
     return len(row.cells) == width - 1 > 1 and row.kinds.count(Kind.TEXT) == len(row.cells)
 
 
-def _header_rank(row: Seen) -> tuple[int, bool, int]:
+def _choose_header(rows: list[Seen]) -> Seen:
+    best = max(map(_header_rank, rows))
+    *others, header = (row for row in rows if _header_rank(row) == best)
+    if others and others[-1].line == header.line - 1:
+        raise AmbiguousFile(
+            f"The header could be {listing([*map(text_of, others[-1].cells)], 3)} or, below it, "
+            f"{listing([*map(text_of, header.cells)], 3)}. Set has_header to true, and set skip_rows to "
+            f"{header.line - 2} for the first or {header.line - 1} for the second."
+        )
+    return header
+
+
+def _header_rank(row: Seen) -> tuple[int, bool]:
     """Rows of units, or of names for groups of columns, have fewer names of their own than the header."""
     names = {name for name in map(text_of, row.cells) if name and not _UNIT.fullmatch(name)}
-    return 0 if _is_units(row) and row.corner else len(names), axes.is_corner_name(row.corner), row.line
+    return 0 if _is_units(row) and row.corner else len(names), axes.is_corner_name(row.corner)
 
 
 def _is_units(row: Seen) -> bool:
     units = sum(_UNIT.fullmatch(text_of(cell)) is not None for cell in row.cells)
-    is_rule = all(set(text_of(cell)) <= set("-=:") for cell in row.cells) and Kind.TEXT in row.kinds
+    is_rule = all(set(text_of(cell)) <= set("-=:") for cell in row.cells)
     return is_rule or (not row.numeric and (2 * units > row.filled or (not row.corner and Kind.TEXT in row.kinds)))
 
 
@@ -124,16 +137,19 @@ def starts_with_header(body: list[Seen], width: int, notation: Notation, row_wor
     words = [place for place, kind in enumerate(first.kinds[:width]) if kind == Kind.TEXT and numeric[place]]
     if len(first.cells) == width - 1 and labelled and first.kinds[0] != Kind.TEXT:
         return True  # R's, again
-    if words and (axes.is_corner_name(text_of(first.cells[words[0]])) or (words == [0] and axes.could_be_axis(values))):
+    if words and (
+        named or axes.is_corner_name(text_of(first.cells[words[0]])) or (words == [0] and axes.could_be_axis(values))
+    ):
         return True
-    if first.is_steady() and (named or (not corner and own and (labelled or axes.is_steady(others[:, 0])))):
+    indexed = labelled or axes.counts(others[:, 0]) or (len(rest) >= axes.LONG and axes.is_steady(others[:, 0]))
+    if first.is_steady() and (named or (not corner and indexed and values.min() >= 0)):
         return True
     pair_apart = len(values) == 2 and (
-        values[1] > values[0] > 20 * np.abs(np.nan_to_num(others)).max()
+        (values[1] > values[0] and values[0] / 20 > np.abs(np.nan_to_num(others)).max())
         or (values.tolist() == [0, 1] and bool((others != np.round(others))[:, numeric].any()))
     )
     could_be_axis = (pair_apart or axes.could_be_axis(values)) and (own or not labelled)
-    if words or named or could_be_axis or (labelled and not corner):
+    if words or named or could_be_axis or (indexed and len(rest) > 1 and not corner):
         raise AmbiguousFile(
             f"{row_word.title()} {first.line} ({listing([*map(text_of, first.cells[:5])], 4)}) could be a header, "
             "such as wavelengths, or data. Set has_header to true or false."

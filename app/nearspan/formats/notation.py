@@ -46,6 +46,8 @@ def kind_of(cell: Any) -> Kind:
         if cell is None:
             return Kind.EMPTY
         return Kind.NUMBER if type(cell) in (int, float) else Kind.TEXT
+    if cell.replace(".", "", 1).isdecimal():  # most cells, quickly
+        return Kind.NUMBER
     text = _plain(cell)
     if text in MISSING_WORDS:
         return Kind.MISSING if text else Kind.EMPTY
@@ -116,7 +118,10 @@ def settle(cells: Iterable[Any], decimal_mark: str | None, doubt_points: bool) -
         return Notation("." if decimal_mark == "point" else ",", grouped=True)
     only: dict[str, list[str]] = {".": [], ",": []}
     either = []
-    for text in (_plain(cell) for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)):
+    texts = [cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)]
+    if not doubt_points and "," not in "".join(texts):
+        return Notation()
+    for text in map(_plain, texts):
         marks = [mark for mark, grammar in _GRAMMARS.items() if grammar.fullmatch(text)]
         if len(marks) == 1:
             only[marks[0]].append(text)

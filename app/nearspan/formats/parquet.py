@@ -1,7 +1,10 @@
 """Parquet, by Arrow. A column of equal lists, such as embeddings, spreads over as many coordinates."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
+import tempfile
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +21,10 @@ from nearspan.formats.notation import Kind, kind_of, text_of
 from nearspan.formats.pieces import PIECE_BYTES, Contents, Request, quoted
 
 _BUFFER_BYTES = 1 << 16  # for each column, so that a row group is never read whole
+_BATCH_ROWS = 1024
+_SHORT_GROUP = 20_000
+_BAND_COLUMNS = 4
+_MOST_BANDS = 64  # each is an open file
 
 
 class _Field(NamedTuple):
@@ -35,21 +42,25 @@ def read(request: Request) -> Iterator[Contents]:
     request.refuse(
         ["has_header"] if request.options.has_header is False else [], "to Parquet, whose columns have names"
     )
-    with pa.OSFile(str(request.source.path)) as source:
+    with pa.OSFile(str(request.source.path)) as source, ExitStack() as stack:
         file = parquet.ParquetFile(source, buffer_size=_BUFFER_BYTES, pre_buffer=False)
         total, limits = file.metadata.num_rows, request.limits
         if total == 0:
             raise UnreadableFile("The table has no rows.")
         limits.check_shape(*((0, total) if request.options.layout == "columns" else (total, 0)))
-        cells = _check_size(file.metadata, limits)
-        head = next(file.iter_batches(head_size(cells // total), use_threads=False))
+        _check_size(file, limits)
+        has_lists = any(_is_list(field.type) for field in file.schema_arrow)
+        batches = _batches(file, max(_BATCH_ROWS, 0 if has_lists else PIECE_BYTES // (8 * file.metadata.num_columns)))
+        stack.callback(batches.close)
+        first = next(batches)
+        head = first.slice(0, head_size(first.nbytes // (8 * len(first))))
         fields, header = _fields(head)
         single = all(_item_type(head.schema[i].type) == pa.float32() for i, each in enumerate(fields) if each.numeric)
         dtype = np.float32 if single else np.float64
 
         def blocks(wanted: Wanted) -> Iterator[Block]:
             start, unpacked = 0, 0
-            for batch in file.iter_batches(max(256, PIECE_BYTES // (8 * len(header))), use_threads=False):
+            for batch in chain([first], batches):
                 unpacked += batch.nbytes
                 limits.check_bytes(unpacked)
                 values, bad_rows = _numbers(batch, fields, dtype)
@@ -66,17 +77,41 @@ def read(request: Request) -> Iterator[Contents]:
         yield grid.contents(table, request)
 
 
-def _check_size(metadata: Any, limits: ReadLimits) -> int:
-    """The number of cells, which is what counts: a run of one value takes no room in the file."""
-    cells = size = 0
-    for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        for column in map(group.column, range(group.num_columns)):
-            cells += column.num_values
-            size += max(
-                column.total_uncompressed_size, column.num_values * (4 if column.physical_type == "FLOAT" else 8)
-            )
-    limits.check_bytes(size)
-    return cells
+def _batches(file: Any, rows: int) -> Generator[Any, None, None]:
+    """Decoding holds megabytes for each column of a long row group, so those are decoded a few columns at a time."""
+    names = file.schema_arrow.names
+    band = max(_BAND_COLUMNS, math.ceil(len(names) / _MOST_BANDS))
+    for group in range(file.num_row_groups):
+        if file.metadata.row_group(group).num_rows <= _SHORT_GROUP or not band < len(names) == len(set(names)):
+            yield from file.iter_batches(rows, [group], use_threads=False)
+            continue
+        with ExitStack() as stack:
+            spools = []
+            for start in range(0, len(names), band):
+                spools.append(stack.enter_context(tempfile.TemporaryFile()))
+                part = file.iter_batches(rows, [group], names[start : start + band], use_threads=False)
+                first = next(part)
+                with pa.ipc.new_stream(spools[-1], first.schema) as writer:
+                    for batch in chain([first], part):
+                        writer.write_batch(batch)
+                spools[-1].seek(0)
+            for parts in zip(*map(pa.ipc.open_stream, spools), strict=True):
+                columns = {name: part[name] for part in parts for name in part.schema.names}
+                yield pa.RecordBatch.from_arrays([columns[name] for name in names], names)
+
+
+def _check_size(file: Any, limits: ReadLimits) -> None:
+    """Cells are what counts: a run of one value takes no room in the file."""
+    if limits.max_unpacked_bytes is None:
+        return
+    groups = [*map(file.metadata.row_group, range(file.num_row_groups))]
+    leaves = [*map(file.schema.column, range(file.metadata.num_columns))]
+    sizes = [4 if leaf.physical_type == "FLOAT" else 8 for leaf in leaves]
+    limits.check_bytes(max(sum(group.total_byte_size for group in groups), file.metadata.num_rows * sum(sizes)))
+    lists = [place for place, leaf in enumerate(leaves) if leaf.max_repetition_level]
+    if lists:
+        file.reader.scan_contents(lists)  # this raises for a damaged column, whose metadata would abort the process
+        limits.check_bytes(sum(group.column(place).num_values * sizes[place] for group in groups for place in lists))
 
 
 def _is_list(kind: Any) -> bool:

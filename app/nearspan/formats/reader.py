@@ -1,5 +1,6 @@
 """The one reader: any format to checked points or vectors, whole or in chunks."""
 
+import errno
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -56,6 +57,8 @@ def read_points_and_targets(source: Source, options: ReadOptions, targets: Seque
                     f"target: {labels.count(name)} {options.layout} of numbers are named {quoted(name)}. "
                     f"Name one of {listing(labels, 40)}."
                 )
+        if whole.dimensions and len(set(whole.dimensions)) < len(whole.dimensions):
+            whole.reading.notes.append("Text columns are not points. To fit with a category, code it as 0 and 1.")
         chosen = [labels.index(name) for name in targets]
         vectors = _rows(whole, chosen)
         points = _rows(whole, sorted(set(range(len(labels))) - set(chosen)))
@@ -113,6 +116,8 @@ def _opened(request: Request) -> Iterator[Contents]:
     except (ImportError, MemoryError):
         raise
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EMFILE):
+            raise  # the computer's fault, and not the file's
         cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)[:200]
         form = "" if kind == "such a" else f" as {kind}"
         raise UnreadableFile(

@@ -31,7 +31,9 @@ def read(request: Request) -> Iterator[Contents]:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         candidates = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         if request.options.key is None and len(candidates) > 1:
-            candidates = [name for name in candidates if _has_numbers(book.get_sheet_by_name(name))]
+            candidates = [
+                name for name in candidates if _has_numbers(book.get_sheet_by_name(name, load_merged_cells=False))
+            ]
         key = choose_key(request, candidates, [sheet.name for sheet in sheets], "sheet")
         sheet = book.get_sheet_by_name(key, load_merged_cells=False)
         cells = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)

@@ -1,0 +1,243 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from nearspan import formats
+from nearspan.errors import InvalidOption, LimitExceeded
+from nearspan.formats import AmbiguousFile, BadValue, MissingValue, ReadLimits, UnreadableFile, delimited
+
+NAN = np.nan
+CLEAN = "name,b1,b2,b3\nquartz,0.125,1200.5,-3\ncafé,0.25,2400.25,4\nNA,0.5,1234567.75,5\n"
+VALUES = [[0.125, 1200.5, -3], [0.25, 2400.25, 4], [0.5, 1234567.75, 5]]
+HEADER, BODY = CLEAN.split("\n", 1)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+AS_SAVED = {
+    "clean": CLEAN,
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "separate accents": CLEAN.replace("é", "e\u0301"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,,\n"),
+    "decimal commas": GERMAN,
+    "thousands points": GERMAN.replace("1234567", "1.234.567").replace("1200", "1.200"),
+    "thousands spaces": GERMAN.replace("1234567", "1\u00a0234\u00a0567"),
+    "thousands commas": CLEAN.replace("1234567.75", '"1,234,567.75"'),
+    "pipes": CLEAN.replace(",", "|"),
+    "aligned by spaces": CLEAN.replace(",", "   "),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "trailing separator in rows only": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "title": "Spectra, 2024\n\n" + CLEAN,
+    "padded title": "Spectra,,,\n,,,\n" + CLEAN,
+    "export details": "Exported,2024-05-01\nRows,3\nGain,1.5\n" + CLEAN,
+    "sep line": "sep=;\n" + GERMAN,
+    "comments": "# made by hand\n# " + CLEAN,
+    "units": f"{HEADER}\n,nm,nm,%\n{BODY}",
+    "dashes for units": f"{HEADER}\n,-,-,-\n{BODY}",
+    "groups above the header": ",visible,visible,infrared\n" + CLEAN,
+    "footer": CLEAN + "End of data\n",
+    "totals": CLEAN + "Total,0.875,1238168.5,6\n",
+    "typographic minus": CLEAN.replace("-3", "\u22123"),
+    "R's short header": CLEAN.removeprefix("name,"),
+    "row numbers": "".join(f"{row or ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
+    "ids": "".join(f"{row * 7 or 'sample_id'},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
+}
+
+
+@pytest.mark.parametrize("form", AS_SAVED)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(form, write, points, vectors):
+    for read in (points, vectors):
+        table = read(write(AS_SAVED[form]))
+        assert table.values.tolist() == VALUES
+        assert (table.labels, table.dimensions) == (("quartz", "café", "NA"), ("b1", "b2", "b3"))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "values", "labels", "dimensions"),
+    [
+        ("3,1,2\n4,6,5\n", {}, [[3, 1, 2], [4, 6, 5]], None, None),
+        ("1,2,3\n", {}, [[1, 2, 3]], None, None),
+        ("1,0\n0,1\n", {}, [[1, 0], [0, 1]], None, None),
+        ("a,3,1,2\nb,4,5,6\n", {}, [[3, 1, 2], [4, 5, 6]], ("a", "b"), None),
+        ("soil,1,2,3\nsoil,4,5,6\n", {}, [[1, 2, 3], [4, 5, 6]], ("soil", "soil"), None),
+        ("name,450,550,650\na,1,2,3\n", {}, [[1, 2, 3]], ("a",), ("450", "550", "650")),
+        ("name;450,5;550,5\na;1,5;2\n", {}, [[1.5, 2]], ("a",), ("450.5", "550.5")),
+        ("id,450,550\n7,1,2\n9,3,4\n", {}, [[1, 2], [3, 4]], ("7", "9"), ("450", "550")),
+        ("name,x,y\nsample,1,2\nb,3,4\n", {}, [[1, 2], [3, 4]], ("sample", "b"), ("x", "y")),
+        ("name,x\n101,1\n102,2\nA7,3\n", {}, [[1], [2], [3]], ("101", "102", "A7"), ("x",)),
+        ("name,x\n007,1\n", {}, [[1]], ("007",), ("x",)),
+        (",0,1\n0,0.5,2\n1,3,4\n", {}, [[0.5, 2], [3, 4]], None, None),
+        ("Index,x\n0.5,1\n0.25,2\n", {}, [[0.5, 1], [0.25, 2]], None, ("Index", "x")),
+        ("date,x\n03.01.2020,1\n04.01.2020,2\n", {}, [[1], [2]], ("03.01.2020", "04.01.2020"), ("x",)),
+        ('name,x\n"a\nb, ""c""",1\n5" tile,2\n', {}, [[1], [2]], ('a\nb, "c"', '5" tile'), ("x",)),
+        ("wl,a,b\n400,1,2\n500,3,4\n", {"layout": "columns"}, [[1, 3], [2, 4]], ("a", "b"), ("400", "500")),
+        ("t,u,a\nC,A,1\nC,G,2\n", {"layout": "columns"}, [[1, 2]], ("a",), ("C A", "C G")),
+        ("x,y,z\n1,2,3\n4,5,6\n", {"ignore_columns": ["X,2"]}, [[2], [5]], None, ("y",)),
+        ("n,x\na,1\n", {"label_column": "none"}, [[1]], None, ("x",)),
+        ("1,2\n5,6\n7,8\n", {"skip_rows": 1}, [[5, 6], [7, 8]], None, None),
+    ],
+)
+def test_what_the_file_settles(text, options, values, labels, dimensions, write, points):
+    table = points(write(text), **options)
+    assert (table.values.tolist(), table.labels, table.dimensions) == (values, labels, dimensions)
+
+
+RISING = "".join(f"{400 + 10 * row},{row * 7 % 5}\n" for row in range(10))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cure", "shape"),
+    [
+        ("450,550,650\n0.1,0.3,0.2\n", {}, {"has_header": True}, (1, 3)),
+        ("450,550,650\n0.1,0.3,0.2\n", {}, {"has_header": False}, (2, 3)),
+        ("650,550,450\n0.1,0.3,0.2\n", {}, {"has_header": True}, (1, 3)),
+        ("450,550\n0.1,0.3\n", {}, {"has_header": True}, (1, 2)),
+        ("0,1\n0.1,0.3\n", {}, {"has_header": True}, (1, 2)),
+        ("Probe,450,550,650\na,1,3,2\n", {}, {"has_header": True}, (1, 3)),
+        ("name,550,450,650\na,1,3,2\n", {}, {"has_header": True}, (1, 3)),
+        ("1,9,2\n2,8,3\n3,1,1\n4,0,7\n", {}, {"label_column": 0}, (4, 2)),
+        (RISING, {"layout": "columns"}, {"dimension_column": 0}, (1, 10)),
+        (RISING, {"layout": "columns"}, {"dimension_column": "none"}, (2, 10)),
+        ("wl,a\n500,1\n400,2\n600,3\n", {"layout": "columns"}, {"dimension_column": "wl"}, (1, 3)),
+        ("Wavelength (nm),a\n" + RISING, {}, {"layout": "columns"}, (1, 10)),
+        ("x;y\n1,234;5\n", {}, {"decimal_mark": "comma"}, (1, 2)),
+        ("a,bdl,1\nb,2,3\n", {}, {"has_header": True}, (1, 2)),
+        ("User,Ann\nx,y\n1,2\n", {}, {"skip_rows": 1}, (1, 2)),
+        ("x;y\n1.234;5\n", {}, {"decimal_mark": "point"}, (1, 2)),
+        ("x,y\n1,bdl\n2,bdl\n3,0.5\n", {}, {"ignore_columns": ["y"]}, (3, 1)),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(text, options, cure, shape, write, points):
+    with pytest.raises(AmbiguousFile, match=next(iter(cure))):
+        points(write(text), **options)
+    assert points(write(text), **options, **cure).values.shape == shape
+
+
+def test_a_legacy_encoding_is_asked_about(write, points):
+    path = write(CLEAN.encode("cp1252"))
+    with pytest.raises(UnreadableFile, match="set encoding"):
+        points(path)
+    assert points(path, encoding="cp1252").labels[1] == "café"
+
+
+@pytest.mark.parametrize(
+    ("text", "error", "words"),
+    [
+        ("", UnreadableFile, "is empty"),
+        (HEADER, UnreadableFile, "no numbers"),
+        ("name,450,550\n", UnreadableFile, "no rows"),
+        (CLEAN[:-14], BadValue, "Line 4 has 2 fields where the table has 4"),
+        (CLEAN.replace(",4\n", ",4,9\n"), BadValue, "Line 3 has 5 fields"),
+        (CLEAN.replace(",0.25", ",inf"), BadValue, "line 3, column 'b1' is infinite"),
+        (CLEAN.replace(",0.25", ",about 2"), BadValue, "'about 2' in line 3, column 'b1'"),
+        ("name,BAND_1\na,1\nb,oops\nc,3\n", BadValue, "'oops'"),
+        ("name,x,y\na,1,5%\nb,2,6%\n", BadValue, "'5%'"),
+        ("x;y\n0,5;1,5\n1.234;2,5\n", BadValue, "'1.234'"),
+        (CLEAN.replace(",0.25", ","), MissingValue, "'café' in line 3, column 'b1'.*drop_missing"),
+        (CLEAN.replace(",0.25", ",-1.23e34"), MissingValue, "line 3, column 'b1'"),
+        (",-1.25,3000.5\n2.5,0.75,1\n-4,1200.25,6\n", MissingValue, "line 1, column 0"),
+    ],
+)
+def test_bad_points_are_refused_by_place(text, error, words, write, points):
+    with pytest.raises(error, match=f"table.csv: .*{words}"):
+        points(write(text))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"label_column": "nme"}, "Did you mean 'name'"),
+        ({"ignore_columns": [9]}, "position from 0 to 3"),
+        ({"dimension_column": "name"}, "unless layout is 'columns'"),
+        ({"layout": "columns", "group_column": "name"}, "group_column does not apply"),
+        ({"key": "a"}, "key does not apply"),
+        ({"encoding": "base64"}, "unknown"),
+    ],
+)
+def test_no_option_is_ignored(options, words, write, points):
+    with pytest.raises(InvalidOption, match=words):
+        points(write(CLEAN), **options)
+
+
+def test_the_reading_says_what_was_used(write, points):
+    table = points(write("Title\nid,kind,name,note,x\n7,rock,a,old,1\n8,soil,b,new,2\n"), group_column="kind")
+    reading = table.reading
+    assert (table.labels, table.groups) == (("a", "b"), ("rock", "soil"))
+    assert (reading.n, reading.d, reading.label_column, reading.group_column) == (2, 1, "name", "kind")
+    assert (reading.columns_left_out, reading.notes) == (["id", "note"], ["Passed over line 1, 'Title'."])
+
+
+def test_drop_missing(write, points):
+    path = write(CLEAN.replace("2400.25", "n/a"))
+    rows, columns = points(path, drop_missing="points"), points(path, drop_missing="dimensions")
+    assert (rows.labels, rows.values.tolist(), rows.reading.dropped_points) == (("quartz", "NA"), VALUES[::2], 1)
+    assert (columns.dimensions, columns.values.tolist()) == (("b1", "b3"), [row[::2] for row in VALUES])
+    with pytest.raises(MissingValue, match="Set drop_missing to 'dimensions'"):
+        points(write("x,y\n1,\n2,\n"), drop_missing="points")
+
+
+def test_a_bad_vector_keeps_its_place_and_has_no_data(write, vectors):
+    table = vectors(write('x,y\n1,2\n3,inf\n4,oops\n5\n,\n6,\n"7,8\n9,10\n'))
+    assert_array_equal(table.values, [[1, 2], *[[NAN, NAN]] * 4, [6, NAN], [7, 8], [9, 10]])
+    assert table.reading.bad_vectors == 3
+    assert "Vector 2 has no data: 'oops' in line 4" in table.reading.notes[1]
+
+
+def test_a_bad_vector_in_columns_spoils_only_itself(write, vectors):
+    table = vectors(write("wl,a,b\n1,1,2\n2,x,4\n3,5,6\n"), layout="columns")
+    assert_array_equal(table.values, [[NAN] * 3, [2, 4, 6]])
+
+
+def test_vectors_that_are_all_bad_are_a_wrong_reading(write, vectors):
+    with pytest.raises(BadValue, match="5%"):
+        vectors(write("x,y\n1,5%\n2,6%\n"))
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ","), ("\t", ".")])
+def test_a_long_dirty_file_reads_exactly_whole_and_in_chunks(separator, mark, write, vectors, monkeypatch):
+    monkeypatch.setattr(delimited, "PIECE_BYTES", 20_000)
+    monkeypatch.setattr(delimited, "_ARROW_BYTES", 0)
+    expected = np.random.default_rng(0).normal(size=(8_000, 4))
+    expected[::97, 2] = NAN
+    labels = [f"v, {row}" if row != 6_000 else "two\nlines" for row in range(len(expected))]
+    frame = pd.DataFrame(expected, labels, list("abcd")).astype(object)
+    frame = frame.map(lambda value: "" if np.isnan(value) else repr(value).replace(".", mark))
+    frame.iloc[3_000, 1], frame.iloc[7_000, 3] = "oops", "-inf"
+    expected[[3_000, 7_000]] = NAN
+    text = frame.to_csv(sep=separator).replace('\n"v, 5000"', '\n\n"v, 5000"') + "The end\n"
+    parsed, parse = [], delimited._parse_clean
+    monkeypatch.setattr(delimited, "_parse_clean", lambda *given: parsed.append(parse(*given)) or parsed[-1])
+
+    whole = vectors(write(text))
+    chunks = list(formats.stream_vectors(formats.local_source(write(text)), rows=3_000))
+
+    assert 0 < parsed.count(None) < len(parsed) / 2
+    assert_array_equal(whole.values, expected)
+    assert_array_equal(np.concatenate([chunk.values for chunk in chunks]), expected)
+    assert list(whole.labels) == labels == [label for chunk in chunks for label in chunk.labels]
+    assert [chunk.reading.n for chunk in chunks] == [3_000, 6_000, 8_000]
+    assert 0.3 < chunks[0].done < chunks[1].done < chunks[2].done == 1
+    assert chunks[-1].reading == whole.reading
+    assert "'oops' in line 3002" in "".join(whole.reading.notes)
+
+
+def test_limits(write, points):
+    for limits in (ReadLimits(max_rows=2), ReadLimits(max_columns=2), ReadLimits(max_unpacked_bytes=20)):
+        with pytest.raises(LimitExceeded):
+            points(write(CLEAN), limits)
+    assert points(write(CLEAN), ReadLimits(1_000, 3, 3)).values.shape == (3, 3)
+
+
+def test_targets_come_out_of_the_points_table(write):
+    source = formats.local_source(write("x,class,z\n5,1,2\n3,,4\n4,0,\n"))
+    points, targets = formats.read_points_and_targets(source, formats.ReadOptions(drop_missing="dimensions"), ["class"])
+    assert (points.labels, points.values.tolist(), points.kept.tolist()) == (("x", "z"), [[5, 3], [2, 4]], [0, 1])
+    assert_array_equal(targets.values, [[1, NAN, 0]])
+    with pytest.raises(InvalidOption, match="Name one of 'x', 'z'"):
+        formats.read_points_and_targets(source, formats.ReadOptions(drop_missing="dimensions"), ["y"])
