@@ -58,6 +58,9 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
+        for name, key in (("API_KEY", self.api_key), ("READ_ONLY_KEY", self.read_only_key)):
+            if key is not None and not key.get_secret_value().strip():
+                raise ValueError(f"{PREFIX}{name} is blank: give a key, or unset it")
         if self.read_only_key is not None and self.api_key in (None, self.read_only_key):
             raise ValueError(f"{PREFIX}READ_ONLY_KEY needs a different key in {PREFIX}API_KEY beside it")
         if self.redis_url is not None and not self.redis_url.get_secret_value().startswith(("redis", "unix://")):

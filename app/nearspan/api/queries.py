@@ -10,7 +10,6 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import ConfigDict, Field
 
-import nearspan
 from nearspan.api.bodies import QueryRoute, VectorRows
 from nearspan.api.common import DatasetName, FamilyName, encode, json_reply
 from nearspan.api.datasets import POINTS_EXAMPLE, NameList, PointsRequest
@@ -22,6 +21,7 @@ from nearspan.errors import InvalidOption, LimitExceeded
 from nearspan.fits import Fits
 from nearspan.index import Index, estimate
 from nearspan.jobs.batches import values_per_vector
+from nearspan.offline import nearest_segments
 from nearspan.options import IndexOptions, PointName, QueryOptions
 from nearspan.settings import Settings
 from nearspan.storage.records import AUTO
@@ -116,7 +116,7 @@ async def solve(request: Request, family: FamilyName, body: SolveRequest) -> Res
 
     def search(control: Control) -> Fits:
         if body.method == "offline":
-            offline = partial(nearspan.nearest_segments, body.points, vector_dimensions=body.vector_dimensions)
+            offline = partial(nearest_segments, body.points, vector_dimensions=body.vector_dimensions)
             return offline(**names, **body.keywords(request, control))
         large = estimate(n, d, IndexOptions())[1] > _LARGE_BYTES
         with _large_solve if large else nullcontext():

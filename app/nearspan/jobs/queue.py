@@ -65,7 +65,7 @@ class Queue:
     async def recall(self, keys: Sequence[str]) -> list[bytes | None]:
         async def read() -> list[bytes | None]:
             async with docket.redis() as redis:
-                return list(await redis.mget([docket.key(key) for key in keys]))
+                return list(await redis.mget(*map(docket.key, keys)))  # memory:// takes no list
 
         docket = self._dockets["build"]
         return (await self._try(read) if keys else None) or [None] * len(keys)

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from nearspan.archive import sync_directory
 from nearspan.errors import DamagedFile
 from nearspan.storage.directory import DataDirectory, JobPaths, listing, move, parse_record, write_record
 from nearspan.storage.errors import JobNotFinished, JobNotFound
@@ -32,10 +33,8 @@ class Jobs:
         job = JobRecord(id=id, dataset=dataset, version=version, index=index, work=work)
         with self.directory.staging() as staging:
             paths = JobPaths(staging / id)
-            paths.running.mkdir(parents=True)
+            paths.folder.mkdir()
             if input is not None:
-                paths.vectors.mkdir()
-                paths.fits.mkdir()
                 input.rename(paths.input)
             write_record(paths.record, job)
             (staging / "mark").touch()
@@ -126,6 +125,14 @@ class Jobs:
         running = {name: _reported(paths.running / name) for name in listing(paths.running) if name != SPLIT}
         done = running | dict.fromkeys(listing(paths.fits), 1.0)
         return min(_SPLIT_SHARE + (1 - _SPLIT_SHARE) * sum(done.values()) / job.work.shards, 1.0)
+
+    def make_folders(self, job: JobRecord) -> None:
+        """Those that its tasks write to. Call it under the lock, so that an ended job does not get them back."""
+        paths = self.directory.job(job.id)
+        for folder in (paths.running, *((paths.vectors, paths.fits) if isinstance(job.work, Batch) else ())):
+            if not folder.exists():
+                folder.mkdir()
+                sync_directory(paths.folder)
 
     def is_claimed(self, id: str, task: str, seconds: float) -> bool:
         """Whether a worker showed within `seconds` that it runs the task."""

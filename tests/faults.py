@@ -1,0 +1,237 @@
+"""A seeded run of faults against real processes: a short one in the tests, a long one in the benchmarks.
+
+Each round starts an upload, a replacement, an index build, a batch and a deletion at once, strikes at a random moment,
+mends what it broke, and checks everything that the service shows against what the clients were told.
+"""
+
+import os
+import resource
+import shutil
+import signal
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+import httpx
+import numpy as np
+
+from nearspan import Index
+from nearspan.storage.points import PointSet
+from tests.api.calls import assert_same, job, npy, ok, query, result, submit, upload
+from tests.servers import PATIENCE, until
+
+FAULTS = ("kill_api", "kill_worker", "kill_child", "empty_redis", "stop_redis", "freeze_redis", "fill_disk")
+EXACT = {"k": 2, "time_limit": None}
+_SPAN = 0.5  # seconds into a round within which its fault strikes
+
+
+class Trial:
+    """With `small_disk`, the data directory is on a file system of its own, which may be filled to the brim.
+
+    Otherwise a limit on the size of the processes' files stands in for a full disk.
+    """
+
+    def __init__(self, cluster, seed, small_disk=False):
+        self.cluster, self.rng, self.small_disk = cluster, np.random.default_rng(seed), small_disk
+        self.workers = [cluster.worker(), cluster.worker()]
+        self.api = cluster.api()
+        self.client = self.api.client
+        self.counts = Counter()
+        self.contents = {}
+        self.stable, self.vectors = self.content(), self.rng.random((12_000, 40))
+        self.expected = Index(self.stable).query(self.vectors, family="simplex", **EXACT)
+        for name in ("stable", "replaced"):
+            upload(self.client, name, self.stable)
+        self.round = 0
+
+    def content(self):
+        points = self.rng.random((int(self.rng.integers(300, 500)), 40))
+        self.contents[version_of(points)] = points
+        return points
+
+    def strike(self, fault):
+        self.round += 1
+        for worker in self.workers:
+            worker.ready()
+        fresh, doomed = f"fresh{self.round}", f"fresh{self.round - 1}"
+        new, newer = self.content(), self.content()
+        before = ok(self.client.get("/v1/datasets/replaced"))["version"]
+        self.client.delete("/v1/datasets/stable/indexes/graph")
+        calls = {
+            "upload": lambda: self.client.put(f"/v1/datasets/{fresh}/file", files={"file": ("p.npy", npy(new))}),
+            "replace": lambda: self.client.put("/v1/datasets/replaced?replace=true", json={"points": newer.tolist()}),
+            "build": lambda: self.client.post("/v1/datasets/stable/indexes", json={"kind": "graph"}),
+            "batch": lambda: submit(self.client, "stable", self.vectors, **EXACT),
+            "delete": lambda: self.client.delete(f"/v1/datasets/{doomed}"),
+        }
+        moment = self.rng.uniform(0, _SPAN)
+        with ThreadPoolExecutor(len(calls)) as pool:
+            leads = self.rng.exponential(0.05, len(calls)) - 0.01  # each call starts about the moment, mostly before
+            pending = {
+                name: pool.submit(_after, 0 if name == "batch" and moment > _SPAN / 3 else moment - lead, call)
+                for (name, call), lead in zip(calls.items(), leads, strict=True)
+            }
+            time.sleep(moment)
+            self.counts["faults amid requests"] += any(not each.done() for each in pending.values())
+            self.counts["faults amid jobs"] += bool(list((self.cluster.data / "unfinished").iterdir()))
+            with getattr(self, fault)():
+                replies = {name: each.result() for name, each in pending.items()}
+        self.counts[fault] += 1
+        told = self.acknowledged(fault, replies)
+        self.check(fault, told, fresh, doomed, version_of(new), version_of(newer), before)
+
+    def acknowledged(self, fault, replies):
+        """The bodies of the replies that said yes. Only some faults excuse any other outcome."""
+        excuses = {"kill_api": [None], "fill_disk": [507]}.get(fault, [])
+        told = {}
+        for name, reply in replies.items():
+            status = None if reply is None else reply.status_code
+            if status in (200, 202, 204):
+                told[name] = reply.json() if reply.content else None
+            else:
+                assert status in excuses or (name, status) == ("delete", 404), (fault, name, reply and reply.text)
+            self.counts["requests acknowledged" if name in told else "requests refused or cut off"] += 1
+        return told
+
+    def check(self, fault, told, fresh, doomed, new, newer, before):
+        client = self.client
+        jobs = {each["id"]: job(client, each["id"], PATIENCE) for each in ok(client.get("/v1/jobs"))["items"]}
+        for each in jobs.values():
+            self.counts[f"jobs {each['status']}"] += 1
+            reason = each["error"] and each["error"]["code"]
+            unacknowledged = each["id"] not in str(told)
+            excuses = {"fill_disk": ["disk_full"]}.get(fault, []) + ["cancelled"] * unacknowledged
+            assert each["status"] == "succeeded" or reason in excuses, (fault, each)
+            if each["kind"] == "batch" and each["status"] == "succeeded":
+                arrays = result(client, each["id"])
+                np.testing.assert_array_equal(arrays["indices"], self.expected.indices)
+                np.testing.assert_allclose(arrays["distance"], self.expected.distance, rtol=1e-12)
+        ended = {name: jobs[body.get("job", body)["id"]]["status"] for name, body in told.items() if body}
+
+        datasets = {each["name"]: each for each in ok(client.get("/v1/datasets"))["items"]}
+        assert set(datasets) == {path.name for path in (self.cluster.data / "datasets").iterdir()}
+        assert "delete" not in told or doomed not in datasets
+        assert "upload" not in told or datasets[fresh]["version"] == new
+        possible = {"succeeded": [newer], "failed": [before], None: [before, newer]}[ended.get("replace")]
+        assert datasets["replaced"]["version"] in possible
+        assert ended.get("build") != "succeeded" or len(datasets["stable"]["indexes"]) == 2
+        for name, dataset in datasets.items():
+            self.check_whole(name, dataset, may_have_failed=fault == "fill_disk" or name != fresh)
+            if name not in ("stable", "replaced", fresh):
+                ok(client.delete(f"/v1/datasets/{name}"), 204)
+        for id in jobs:
+            ok(client.delete(f"/v1/jobs/{id}"), 204)
+
+    def check_whole(self, name, dataset, may_have_failed):
+        points = self.contents[dataset["version"]]
+        stored = PointSet.load(self.cluster.data / "datasets" / name / f"{dataset['version']}.points")
+        np.testing.assert_array_equal(stored.points, points)
+        assert dataset["replacement"] is None
+        for index in dataset["indexes"]:
+            if index["status"] == "failed" and may_have_failed and name.startswith("fresh"):
+                assert index["error"]["code"] == "disk_full"
+                continue
+            assert index["status"] == "ready", dataset
+            Index.load(self.cluster.data / "datasets" / name / f"{dataset['version']}.{index['id']}.index")
+            reply = ok(query(self.client, name, points[7:8], k=1, index=index["id"]))
+            assert (reply["results"][0]["indices"], reply["dataset_version"]) == ([7], dataset["version"])
+
+    def check_nothing_is_left_over(self):
+        """Once the workers have swept, the directory holds only what its records name."""
+
+        def clean():
+            named = {"nearspan.json", ".lock", "reserve"}
+            for dataset in ok(self.client.get("/v1/datasets"))["items"]:
+                files = ["points", *(f"{each['id']}.index" for each in dataset["indexes"] if each["status"] == "ready")]
+                named |= {f"datasets/{dataset['name']}/{dataset['version']}.{file}" for file in files}
+                named.add(f"datasets/{dataset['name']}/dataset.json")
+            found = (os.path.join(folder, file) for folder, _, files in os.walk(self.cluster.data) for file in files)  # noqa: PTH118
+            return {os.path.relpath(path, self.cluster.data) for path in found} == named
+
+        until(clean, "the sweep", pause=0.5)
+
+    def check_queries_work(self):
+        few = Index(self.stable).query(self.vectors[:5], family="simplex", **EXACT)
+        assert_same(ok(query(self.client, "stable", self.vectors[:5], **EXACT))["results"], few)
+        ok(self.client.get("/v1/datasets/stable"))
+        ok(self.client.get("/readyz"))
+
+    @contextmanager
+    def kill_api(self):
+        self.api.kill()
+        yield
+        self.api.start()
+        self.api.ready()
+
+    @contextmanager
+    def kill_worker(self):
+        worker = self.workers[self.rng.integers(2)]
+        worker.kill()
+        yield
+        worker.start()
+
+    @contextmanager
+    def kill_child(self):
+        for child in self.workers[self.rng.integers(2)].children():
+            os.kill(child, signal.SIGKILL)
+        yield
+
+    @contextmanager
+    def empty_redis(self):
+        self.cluster.redis.client.flushall()
+        yield
+
+    @contextmanager
+    def stop_redis(self):
+        self.cluster.redis.kill()
+        yield
+        self.check_queries_work()
+        self.cluster.redis.start()
+        self.cluster.redis.ready()
+
+    @contextmanager
+    def freeze_redis(self):
+        self.cluster.redis.freeze()
+        yield
+        self.check_queries_work()
+        time.sleep(self.rng.uniform(0, 3))
+        self.cluster.redis.thaw()
+
+    @contextmanager
+    def fill_disk(self):
+        filler = self.cluster.data.parent / "filler"
+        if self.small_disk:
+            spare = int(self.rng.choice([0, 0, 100_000, 1_000_000]))
+            with filler.open("wb") as file:
+                until(lambda: _fill(file, shutil.disk_usage(filler).free - spare))
+        else:
+            self.limit_files(int(self.rng.choice([100_000, 1_000_000])))
+        yield
+        self.check_queries_work()
+        time.sleep(self.rng.uniform(0, 1))
+        if self.small_disk:
+            filler.unlink()
+        else:
+            self.limit_files(resource.RLIM_INFINITY)
+
+    def limit_files(self, size):
+        for process in (self.api, *self.workers):
+            for pid in (process.popen.pid, *process.children()):
+                resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+
+def version_of(points):
+    return PointSet(points, None, None, None).version().id
+
+
+def _after(seconds, call):
+    time.sleep(max(seconds, 0))
+    with suppress(httpx.TransportError):
+        return call()
+
+
+def _fill(file, size):
+    with suppress(OSError):  # others are writing too
+        os.posix_fallocate(file.fileno(), 0, max(size, 1))
+        return True
