@@ -1,0 +1,249 @@
+"""Choosing from thousands of replies the few dozen that the exact search should see."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from nearspan.arrays import Bools, Floats, Ints, Points
+
+_DEPENDENT = 1e-13  # a squared height below this share of the squared length is rounding
+_LAST = -1e300  # the score of a usable point that promises nothing
+
+
+class Rules(NamedTuple):
+    """What a task says about its fits. An empty array sets no rule."""
+
+    affine: bool
+    signed: bool
+    intercept: bool
+    roots: Floats  # d square roots of the dimension weights
+    allowed: Bools  # n
+    groups: Ints  # n
+    include: Ints
+    next_copy: NDArray[np.int32]  # n
+
+
+class _Span(NamedTuple):
+    """The span of one fit. Under weights that sum to 1, p is lifted to (p - q, 1), and q to (0, 1)."""
+
+    shift: Floats  # d
+    scales: Floats  # d
+    basis: Floats  # orthonormal rows of d + 1
+    duals: Floats  # for each row, in the basis: the unit direction that the span loses without that row's point
+    owners: Ints  # each row's point, or -1 if it cannot be dropped
+    residual: Floats  # d + 1
+    losses: Floats  # the target's coordinate along each dual
+
+
+@intrinsic
+def _prefetch(context: Any, address: Any) -> Any:
+    """Start loading the cache line at an address."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        whole = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, whole, whole, whole])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), whole(0), whole(3), whole(1)])
+
+    return types.void(types.intp), emit
+
+
+@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+def _dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@njit(nogil=True, cache=True)
+def _lift(point: Points, span: _Span, last: float, lifted: Floats) -> None:
+    shift, scales = span.shift, span.scales
+    for i in range(len(point)):
+        lifted[i] = (point[i] - shift[i]) * scales[i]
+    lifted[-1] = last
+
+
+@njit(nogil=True, cache=True)
+def _project_away(span: _Span, size: int, vector: Floats, coordinates: Floats) -> None:
+    coordinates[:] = 0.0
+    for _ in range(2):  # Gram-Schmidt is accurate when done twice
+        for row in range(size):
+            along = _dot(vector, span.basis[row])
+            coordinates[row] += along
+            for i in range(len(vector)):
+                vector[i] -= along * span.basis[row, i]
+
+
+@njit(nogil=True, cache=True)
+def _extend(span: _Span, size: int, owner: int, work: Floats) -> int:
+    """Take the vector in row `size` into the basis unless it is dependent, and return the new size.
+
+    `duals` grows as the inverse of the triangular factor.
+    """
+    vector = span.basis[size]
+    square = _dot(vector, vector)
+    _project_away(span, size, vector, work)
+    if not _dot(vector, vector) > _DEPENDENT * square:
+        return size
+    height = np.sqrt(_dot(vector, vector))
+    vector *= 1 / height
+    span.duals[size] = 0.0
+    for row in range(size):
+        span.duals[row, size] = -_dot(span.duals[row, :size], work[:size]) / height
+    span.duals[size, size], span.owners[size] = 1 / height, owner
+    return size + 1
+
+
+@njit(nogil=True, cache=True)
+def _set_span(
+    span: _Span, points: Points, vector: Floats, support: Ints, origin: bool, typical: int, rules: Rules
+) -> int:
+    """Span the support, and leave the target's residual. Returns the size of the basis."""
+    last, unit, largest = 1.0 * rules.affine, 0.0, 0.0
+    for i in range(len(vector)):
+        span.shift[i] = vector[i] * last
+        unit = max(unit, abs(points[typical, i] - span.shift[i]) * rules.roots[i])
+        largest = max(largest, abs(vector[i]) * rules.roots[i])
+    for i in range(len(vector)):
+        span.scales[i] = rules.roots[i] / (unit or largest or 1.0)
+        span.residual[i] = 0.0 if rules.affine else vector[i] * rules.roots[i] / (largest or 1.0)
+    span.residual[-1] = last
+    size, work = 0, span.losses
+    for fixed in range(2):
+        if origin if fixed else rules.intercept:
+            for i in range(len(vector)):
+                span.basis[size, i] = -vector[i] * span.scales[i] if fixed else rules.roots[i]
+            span.basis[size, -1] = fixed
+            size = _extend(span, size, -1, work)
+    for point in support:
+        if point >= 0:
+            _lift(points[point], span, last, span.basis[size])
+            size = _extend(span, size, -1 if point in rules.include else point, work)
+    _project_away(span, size, span.residual, work)
+    for row in range(size):  # the duals are triangular, so each loss needs only the coordinates from its row on
+        dual = span.duals[row, :size]
+        dual *= 1 / np.sqrt(_dot(dual, dual))
+        work[row] = _dot(dual[row:], work[row:size])
+    return size
+
+
+@njit(nogil=True, cache=True)
+def _keep_usable(replies: Ints, support: Ints, member: int, rules: Rules, usable: Ints) -> int:
+    """List each of the sorted replies once, with a copy in place of one that may not be used. Returns how many."""
+    count, previous = 0, -1
+    for reply in replies:
+        point, previous = -1 if reply == previous else reply, reply
+        while point >= 0 and (point == member or (len(rules.allowed) and not rules.allowed[point])):
+            point = rules.next_copy[point]
+        if point >= 0 and point not in support:
+            usable[count] = point
+            count += 1
+    return count
+
+
+@njit(nogil=True, cache=True)
+def _score(points: Points, usable: Ints, support: Ints, span: _Span, size: int, rules: Rules, gains: Floats) -> None:
+    """Fill `gains` with what each point would gain in place of each row's, and in row `size` as one more point."""
+    lifted, coordinates = np.empty(points.shape[1] + 1), np.empty(size)
+    start, stride = np.intp(points.ctypes.data), points.strides[0]
+    for place, point in enumerate(usable):
+        for offset in range(0, min(stride, 4096), 64):
+            _prefetch(start + usable[min(place + 2, len(usable) - 1)] * stride + offset)
+        _lift(points[point], span, 1.0 * rules.affine, lifted)
+        square, correlation = _dot(lifted, lifted), _dot(lifted, span.residual)
+        for row in range(size):
+            coordinates[row] = _dot(lifted, span.basis[row])
+        height = max(square - _dot(coordinates, coordinates), _DEPENDENT * square, 1e-300)  # squared
+        rival = -1  # the point of the same group, which must make way
+        for other in support[: len(support) if len(rules.groups) else 0]:
+            rival = other if other >= 0 and rules.groups[other] == rules.groups[point] else rival
+        for row in range(size + 1):
+            along, loss = 0.0, 0.0
+            if row < size:
+                loss = span.losses[row]
+                for later in range(row, size):
+                    along += span.duals[row, later] * coordinates[later]
+            reach = correlation + along * loss
+            gain = reach * (reach if rules.signed else abs(reach)) / (height + along * along)
+            possible = rival < 0 or (row < size and span.owners[row] == rival)
+            gains[row, place] = gain if possible and gain > _LAST else _LAST
+
+
+@njit(nogil=True, cache=True)
+def _take_best(points: Points, usable: Ints, rules: Rules, gains: Floats, row: int) -> int:
+    """The point with the largest gain in one row, or -1. It leaves every row, and so do its copies."""
+    mine, top = gains[row], -np.inf
+    for place in range(len(usable)):
+        top = max(top, mine[place])
+    best = -1
+    for place in range(len(usable) if top > -np.inf else 0):
+        if mine[place] == top:
+            point = usable[place]
+            best = point if best < 0 else best
+            same = len(rules.groups) == 0 or rules.groups[point] == rules.groups[best]
+            for i in range(points.shape[1] if point != best else 0):
+                same = same and points[point, i] == points[best, i]
+                if not same:
+                    break
+            if same:
+                gains[:, place] = -np.inf
+    return best
+
+
+@njit(nogil=True, cache=True)
+def shortlist(
+    points: Points,
+    vectors: Floats,
+    members: Ints,
+    supports: Ints,
+    origins: Bools,
+    replies: Ints,
+    width: int,
+    rules: Rules,
+) -> Ints:
+    """For each vector, its support and then the `width` replies that would gain most, added or swapped in.
+
+    Args:
+        members: the point that each vector may not use, or -1.
+        supports: the points of each vector's fit so far, padded with -1.
+        origins: whether the origin is a vertex of that fit.
+        replies: each row sorted, with -1 for none.
+    """
+    (m, d), most = vectors.shape, supports.shape[1] + 3
+    span = _Span(
+        np.empty(d),
+        np.empty(d),
+        np.empty((most, d + 1)),
+        np.empty((most, most)),
+        np.empty(most, np.int64),
+        np.empty(d + 1),
+        np.empty(most),
+    )
+    pools = np.full((m, supports.shape[1] + width), -1)
+    listed, gains = np.empty(replies.shape[1], np.int64), np.empty((most, replies.shape[1]))
+    for row in range(m):
+        support = supports[row]
+        for place, point in enumerate(support):
+            pools[row, place] = point
+        usable = listed[: _keep_usable(replies[row], support, members[row], rules, listed)]
+        if len(usable) == 0:
+            continue
+        typical = support[0] if len(support) and support[0] >= 0 else usable[0]
+        size = _set_span(span, points, vectors[row], support, origins[row], typical, rules)
+        _score(points, usable, support, span, size, rules, gains)
+        swap = 0
+        for place in range(min(width, len(usable))):
+            turn = size  # every other place goes to the best addition, and the rest to the swaps in turn
+            for _ in range(size * (place % 2)):
+                swap = (swap + 1) % size
+                if span.owners[swap] >= 0:
+                    turn = swap
+                    break
+            pools[row, len(support) + place] = _take_best(points, usable, rules, gains[: size + 1], turn)
+    return pools
