@@ -50,6 +50,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def short(weight: float) -> str:
+    """Four figures, or all of a count such as 34140."""
+    return f"{weight:.0f}" if 1e3 <= abs(weight) < 1e9 else f"{weight:.4g}"
+
+
 def summary(statuses: Counter[str], seconds: float) -> str:
     shares = ", ".join(f"{number:,} {status}" for status, number in statuses.most_common())
     return f"Fitted {count(statuses.total(), 'vector')} in {seconds:.2f} s: {shares}."
@@ -89,11 +94,11 @@ def _line(name: str, fits: Fits, row: int) -> tuple[str, str, str, str]:
     status, distance = str(fits.status[row]), float(fits.distance[row])
     if status == "no_data":
         return printable(name), status, "", ""
-    text = "".join(f" {'-' if weight < 0 else '+'} {abs(weight):.4g} {label}" for label, weight in terms(fits, row))
+    text = "".join(f" {'-' if weight < 0 else '+'} {short(abs(weight))} {label}" for label, weight in terms(fits, row))
     text = text.removeprefix(" + ") if text.startswith(" +") else text.replace(" - ", "-", 1) or "0"
     if fits.group_names is not None and fits.group_weights is not None:
         totals = zip(fits.group_names, fits.group_weights[row].tolist(), strict=True)
-        text += f"  [{', '.join(f'{group} {weight:.4g}' for group, weight in totals if weight)}]"
+        text += f"  [{', '.join(f'{group} {short(weight)}' for group, weight in totals if weight)}]"
     if status != "optimal":
         text += f"  (lower bound {fits.lower_bound[row]:.6g})"
     return printable(name), status, f"{distance:.6g}", printable(text)

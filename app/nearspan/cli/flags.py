@@ -2,12 +2,12 @@
 
 import inspect
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, Token
 
 from nearspan.options import Model, parse
 
@@ -37,6 +37,7 @@ class Flags(Generic[Model]):
                 group=self.group,
                 negative=f"--{flag.replace('has-', 'no-')}" if kind is bool and default is None else (),
                 show_default=False,
+                converter=_as_typed if kind is str else None,
             )
             annotation = Annotated[kind | None, settings]  # type: ignore[valid-type]
             yield inspect.Parameter(
@@ -50,6 +51,11 @@ class Flags(Generic[Model]):
 
     def parse(self, flags: Mapping[str, Any], **defaults: Any) -> Model:
         return parse(self.model, defaults | self.given(flags))
+
+
+def _as_typed(_: type, tokens: Sequence[Token]) -> str:
+    """The word `none` means no column, and must not become the None that means a default."""
+    return tokens[0].value
 
 
 def _flag_type(annotation: Any) -> Any:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from nearspan.archive import publish
 from nearspan.arrays import Floats, Points
-from nearspan.cli.display import printable, terms
+from nearspan.cli.display import printable, short, terms
 from nearspan.fits import Fits
 from nearspan.formats.axes import is_steady
 from nearspan.formats.maps import Maps
@@ -43,21 +43,38 @@ def plot_fits(path: Path, index: Index, vectors: Points, fits: Fits, total: int)
     if fits.intercept is not None:
         fitted += fits.intercept[:count, np.newaxis]
     for row, (left, right) in enumerate(figure.subplots(count, 2, squeeze=False, width_ratios=(3, 1))):
-        name = _short(fits.vector_labels[row], 50) if fits.vector_labels else f"Vector {row}"
+        name = _clipped(fits.vector_labels[row], 50) if fits.vector_labels else f"Vector {row}"
         if np.isnan(fits.distance[row]):
             left.set_title(f"{name}: no data")
             left.set_axis_off()
             right.set_axis_off()
             continue
-        left.set_title(f"{name}: distance {fits.distance[row]:.4g}, {fits.status[row].replace('_', ' ')}")
-        _curves(left, index.dimensions, vectors[row], fitted[row])
+        left.set_title(f"{name}: distance {short(fits.distance[row])}, {fits.status[row].replace('_', ' ')}")
+        if _is_unordered(index.dimensions, vectors[row]):
+            _scatter(left, vectors[row], fitted[row])
+        else:
+            _curves(left, index.dimensions, vectors[row], fitted[row])
         _bars(right, terms(fits, row))
-    drawn = next((axes for axes in figure.axes if axes.lines), None)
+    drawn = next((axes for axes in figure.axes if axes.get_legend_handles_labels()[0]), None)
     if drawn is not None:
         figure.legend(*drawn.get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False)
     if total > count:
         figure.supxlabel(f"The first {count} of {total:,} vectors", fontsize=9, color="#666")
     _save(figure, path)
+
+
+def _is_unordered(names: Names | None, vector: Points) -> bool:
+    """Many dimensions with no names of their own, and no likeness between neighbours, are a regression's cases."""
+    known = vector[~np.isnan(vector)]
+    named = names is not None and len(set(names)) == len(names)
+    return not named and len(known) > 30 and bool(np.diff(known).var() > 1.4 * known.var())
+
+
+def _scatter(axes: Axes, vector: Points, fitted: Floats) -> None:
+    middle = float(np.nanmean(vector))
+    axes.axline((middle, middle), slope=1, color=_MUTED, linewidth=0.8)
+    axes.scatter(fitted, vector, s=10, color=_FIT, alpha=0.7, linewidths=0)
+    axes.set(xlabel="fit", ylabel="vector")
 
 
 def _curves(axes: Axes, names: Names | None, vector: Points, fitted: Floats) -> None:
@@ -77,7 +94,7 @@ def _curves(axes: Axes, names: Names | None, vector: Points, fitted: Floats) -> 
     axes.margins(x=0.01)
     if names is not None and not numeric and len(set(names)) == len(names):
         ticks = np.arange(0, len(names), math.ceil(len(names) / 8))
-        axes.set_xticks(ticks, [_short(names[tick], 12) for tick in ticks])
+        axes.set_xticks(ticks, [_clipped(names[tick], 12) for tick in ticks])
     elif not numeric:
         axes.locator_params(axis="x", integer=True)
 
@@ -95,12 +112,12 @@ def _bars(axes: Axes, pairs: list[tuple[str, float]]) -> None:
     """The intercept is in the vector's units, so it goes in the title and not among the weights."""
     title = "Weights"
     if pairs and pairs[-1][0] == "(intercept)":
-        title += f" (intercept {pairs.pop()[1]:.4g})"
+        title += f" (intercept {short(pairs.pop()[1])})"
     weights = [weight for _, weight in pairs]
     colours = [_MUTED if name == "(origin)" else _FIT for name, _ in pairs]
     bars = axes.barh(range(len(pairs)), weights, height=0.6, color=colours)
-    axes.bar_label(bars, [f"{weight:.4g}" for weight in weights], padding=3)
-    axes.set_yticks(range(len(pairs)), [_short(name, 28) for name, _ in pairs])
+    axes.bar_label(bars, [*map(short, weights)], padding=3)
+    axes.set_yticks(range(len(pairs)), [_clipped(name, 28) for name, _ in pairs])
     low, high = min([0.0, *weights]), max([0.0, *weights])
     room = 0.4 * (high - low) or 1.0
     axes.set(xlim=(low - room * (low < 0), high + room), ylim=(max(len(pairs), 4) - 0.5, -0.5), xticks=[])
@@ -135,14 +152,14 @@ def plot_maps(path: Path, maps: Maps, fractions: bool) -> None:
         axes = figure.add_subplot(rows, columns, place)
         palette = matplotlib.colormaps[colours].with_extremes(bad="#dee2e6")
         figure.colorbar(axes.imshow(values, palette, vmin=low, vmax=high), shrink=0.85)
-        axes.set_title(_short(name, 36))
+        axes.set_title(_clipped(name, 36))
         axes.set_axis_off()
     if len(maps.names) > len(groups):
         figure.supxlabel(f"The {len(groups)} heaviest of {len(maps.names):,}", fontsize=9, color="#666")
     _save(figure, path)
 
 
-def _short(name: str, most: int) -> str:
+def _clipped(name: str, most: int) -> str:
     name = printable(name)
     return name if len(name) <= most else name[: most - 1] + "…"
 

@@ -1,13 +1,15 @@
 """Writing fits as CSV, Parquet or npz, a chunk at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import IO, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearspan.archive import publish
+from nearspan.arrays import Bools
 from nearspan.errors import InvalidInput
 from nearspan.fits import Fits
 from nearspan.formats.shards import write_npz
@@ -60,58 +62,68 @@ def _tables(chunks: Iterable[Fits], dimensions: Sequence[str] | None, guard: boo
         named |= {f"alternative {rank}": each for rank, each in enumerate(fits.alternatives or (), 1)}
         named |= {f"size {size}": each for size, each in enumerate(fits.by_size or (), 1)}
         m, count = len(fits), len(named)
-        columns = {"vector": pa.array(np.repeat(np.arange(start, start + m), count))}
+        columns = {"vector": _numbers(np.repeat(np.arange(start, start + m), count))}
         if fits.vector_labels is not None:
-            columns["vector_label"] = _text(np.repeat(np.array(fits.vector_labels, object), count), guard)
+            columns["vector_label"] = _texts(np.repeat(np.array(fits.vector_labels, object), count).tolist(), guard)
         if count > 1:
-            columns["fit"] = pa.array(list(named) * m, pa.string())
+            columns["fit"] = _texts(list(named) * m)
         table = pa.table(columns | _fit_columns(list(named.values()), dimensions, guard))
         if count > 1:  # a fit that does not exist gets no row, but every vector has its first
             exists = np.column_stack([~np.isnan(each.distance) | (each is fits) for each in named.values()])
-            table = table.filter(exists.ravel())
+            table = table.take(_numbers(np.flatnonzero(exists)))
         yield table
         start += m
 
 
 def _fit_columns(each: list[Fits], dimensions: Sequence[str] | None, guard: bool) -> dict[str, Any]:
-    import pyarrow as pa
-
     def field(name: str) -> Any:
         """A field of all the fits, vector by vector, with the rows last."""
         stacked = np.stack([getattr(fits, name) for fits in each], axis=1)
         return np.ascontiguousarray(stacked.reshape(len(stacked) * len(each), *stacked.shape[2:]).T)
 
-    def numbers(values: Any) -> Any:
-        return pa.array(values, mask=np.isnan(values))
-
     best = each[0]
-    columns = {"status": pa.array(field("status").tolist(), pa.string())}
-    columns |= {name: numbers(field(name)) for name in ("distance", "lower_bound")}
+    columns = {"status": _texts(field("status").tolist())}
+    columns |= {name: _numbers(field(name)) for name in ("distance", "lower_bound")}
     labels = None if best.labels is None else field("labels")
     for place, (indices, weights) in enumerate(zip(field("indices"), field("weights"), strict=True)):
-        columns[f"index_{place + 1}"] = pa.array(indices, mask=indices < 0)
+        columns[f"index_{place + 1}"] = _numbers(indices, indices < 0)
         if labels is not None:
-            columns[f"label_{place + 1}"] = _text(labels[place], guard)
-        columns[f"weight_{place + 1}"] = pa.array(weights, mask=indices < 0)
+            columns[f"label_{place + 1}"] = _texts(labels[place].tolist(), guard)
+        columns[f"weight_{place + 1}"] = _numbers(weights, indices < 0)
     columns |= {
-        name: numbers(field(name)) for name in ("origin_weight", "intercept") if getattr(best, name) is not None
+        name: _numbers(field(name)) for name in ("origin_weight", "intercept") if getattr(best, name) is not None
     }
     if best.group_names is not None:
         totals = zip(best.group_names, field("group_weights"), strict=True)
-        columns |= {f"group_{name}": numbers(values) for name, values in totals}
+        columns |= {f"group_{name}": _numbers(values) for name, values in totals}
     if best.fitted is not None:
         distinct = dimensions is not None and len(set(dimensions)) == best.fitted.shape[1]
         names = dimensions if dimensions and distinct else range(best.fitted.shape[1])
-        columns |= {f"fitted_{name}": numbers(values) for name, values in zip(names, field("fitted"), strict=True)}
+        columns |= {f"fitted_{name}": _numbers(values) for name, values in zip(names, field("fitted"), strict=True)}
     return columns
 
 
-def _text(names: Any, guard: bool) -> Any:
+def _numbers(values: NDArray[Any], absent: Bools | None = None) -> Any:
+    absent = np.isnan(values) if absent is None else absent
+    return _column("float64" if values.dtype.kind == "f" else "int64", absent, values.astype(f"{values.dtype.kind}8"))
+
+
+def _texts(names: Sequence[str | None], guard: bool = False) -> Any:
     """With `guard`, an apostrophe keeps a spreadsheet from running a name as a formula."""
+    encoded: dict[str | None, bytes] = {None: b""}
+    for name in set(names):
+        if name is not None:
+            risky = guard and name.lstrip().startswith(("=", "+", "-", "@"))
+            encoded[name] = ("'" + name if risky else name).encode(errors="backslashreplace")
+    cells = [*map(encoded.__getitem__, names)]
+    data = b"".join(cells)
+    offsets = np.fromiter(accumulate(map(len, cells), initial=0), np.int32)
+    return _column("string", np.array([name is None for name in names], np.bool_), offsets, data)
+
+
+def _column(kind: str, absent: Bools, *buffers: Any) -> Any:
+    """`pyarrow.array` would import pandas, which takes longer than all of a small fit's own work."""
     import pyarrow as pa
 
-    cells = names.tolist()
-    if guard:
-        risky = {name: f"'{name}" for name in set(cells) if name and (name.lstrip() or " ")[0] in "=+-@"}
-        cells = [risky.get(name, name) for name in cells] if risky else cells
-    return pa.array(cells, pa.string())
+    parts = (np.packbits(~absent, bitorder="little"), *buffers)
+    return pa.Array.from_buffers(pa.type_for_alias(kind), len(absent), [*map(pa.py_buffer, parts)])
