@@ -98,6 +98,14 @@ def test_chunks_keep_their_order_and_numbers(run, index, monkeypatch):
     assert run(f"{FIT} -o -").out == Path("out.csv").read_text()
 
 
+def test_a_table_has_a_row_for_each_alternative_and_size(run, index):
+    run(f"{FIT} --top 2 --by-size --reconstruct -o out.csv")
+    table, fits = pd.read_csv("out.csv").set_index("fit"), index.query(VECTORS, 3, "simplex", top=2, by_size=True)
+    assert_allclose(table.loc["alternative 1"].distance, fits.alternatives[0].distance)
+    assert_allclose(table.loc["size 1"].filter(like="fitted_"), POINTS[fits.by_size[0].indices[:, 0]])
+    assert table.loc["size 1"][["index_2", "label_2", "weight_3"]].isna().all(axis=None)
+
+
 def test_members_and_a_saved_index(run, index):
     run("fit points.csv --save-index saved")
     run("fit saved --members all -k 2 --family flat -o all.parquet")

@@ -78,7 +78,14 @@ def _tables(chunks: Iterable[Fits], dimensions: Sequence[str] | None, guard: boo
 def _fit_columns(each: list[Fits], dimensions: Sequence[str] | None, guard: bool) -> dict[str, Any]:
     def field(name: str) -> Any:
         """A field of all the fits, vector by vector, with the rows last."""
-        stacked = np.stack([getattr(fits, name) for fits in each], axis=1)
+        first = getattr(each[0], name)
+        padding = {"indices": -1, "labels": None}.get(name, 0)  # smaller sizes have fewer places
+        stacked = np.full(
+            (len(first), len(each), *first.shape[1:]), padding, object if name == "status" else first.dtype
+        )
+        for place, fits in enumerate(each):
+            values = getattr(fits, name)
+            stacked[:, place][(slice(None), *map(slice, values.shape[1:]))] = values
         return np.ascontiguousarray(stacked.reshape(len(stacked) * len(each), *stacked.shape[2:]).T)
 
     best = each[0]
