@@ -17,7 +17,7 @@ LIMITS = {
     "max_batch_vectors": 50,
     "max_reply_values": 5000,
     "max_request_seconds": 1,
-    "max_index_bytes": "80MB",
+    "max_index_bytes": "60MB",
     "max_running_queries": 1,
     "max_waiting_queries": 1,
     "index_cache_bytes": "3MB",

@@ -77,9 +77,8 @@ def test_each_option_reaches_the_search_and_its_fields_come_back(client, index, 
     for field in ("alternatives", "by_size"):
         assert (field in results[0]) == (getattr(fits, field) is not None)
         for place, inner in enumerate(getattr(fits, field) or ()):
-            absent = {"indices": [], "weights": [], "distance": None}
-            for_place = [each[field][place : place + 1] for each in results]
-            assert_same([(found or [absent | {"status": "optimal"}])[0] for found in for_place], inner)
+            absent = [{"indices": [], "weights": [], "distance": None, "status": each} for each in inner.status]
+            assert_same([[*each[field][place:], none][0] for each, none in zip(results, absent, strict=True)], inner)
 
 
 def test_alternatives_that_do_not_exist_are_left_out(client):

@@ -2,14 +2,15 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from threading import get_ident
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
 import simdjson
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, create_model
 from pydantic_core import from_json
 
 from nearspan.api.errors import BadRequest, invalid
@@ -17,13 +18,14 @@ from nearspan.api.service import service_of
 from nearspan.arrays import Floats
 from nearspan.settings import Settings
 
-_INLINE_BYTES = 1 << 20  # a larger body is parsed in a thread
+_INLINE_BYTES = 4 << 20  # a larger body is parsed in a thread
 _MOST_VALUES = 1 << 20  # converted in one call, which holds the GIL
 _ROW_LIMITS = {
     "points": ("max_points", "Use fewer points."),
     "vectors": ("max_vectors", "Split the request, or send the vectors as a batch."),
 }
 
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -61,9 +63,15 @@ class _NotPlain(Exception):
     """The body is for the slower parser, which can say what is wrong with it."""
 
 
+@cache
+def _parser(thread: int) -> simdjson.Parser:
+    """A new parser's buffers take longer to fault in than the body takes to parse."""
+    return simdjson.Parser()
+
+
 def _read(body: bytes, settings: Settings) -> dict[str, Any]:
     try:
-        document: Any = simdjson.Parser().parse(body)
+        document: Any = (_parser(get_ident()) if len(body) <= _INLINE_BYTES else simdjson.Parser()).parse(body)
     except (ValueError, RuntimeError):
         raise _NotPlain from None
     if not isinstance(document, simdjson.Object) or len(document) > 100:
@@ -121,6 +129,20 @@ def _matrix(rows: Any) -> Floats:
     return matrix
 
 
+class JsonRoute(APIRoute):
+    """A route whose body is read by `parse`, whatever its Content-Type says."""
+
+    def get_route_handler(self) -> Handler:
+        handler, model = super().get_route_handler(), self.endpoint.__annotations__["body"]
+
+        async def handle(request: Request) -> Response:
+            parsed = _Parsed({**request.scope, "headers": [(b"content-type", b"application/json")]}, request.receive)
+            parsed.model = await _read_body(request, model)
+            return await handler(parsed)
+
+        return handle
+
+
 class _Parsed(Request):
     """Hands FastAPI a body that is already a model."""
 
@@ -133,32 +155,28 @@ class _Parsed(Request):
         return self.model
 
 
-class JsonRoute(APIRoute):
-    """A route whose body is read by `parse`, whatever its Content-Type says."""
+class QueryRoute(APIRoute):
+    """A route that takes only `request`, path parameters and `body`, and makes its own reply.
 
-    def admission(self, request: Request) -> AbstractContextManager[object]:
-        return nullcontext()
+    It is called directly, since FastAPI's general handling costs more than a small search. It takes its place among
+    the waiting queries before its body is read.
+    """
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handler = super().get_route_handler()
-        model = self.endpoint.__annotations__["body"]
+    def get_route_handler(self) -> Handler:
+        endpoint, types = self.endpoint, self.endpoint.__annotations__
+        path = create_model("Path", **{name: types[name] for name in self.param_convertors})
 
         async def handle(request: Request) -> Response:
-            with self.admission(request):
-                parsed = _Parsed(
-                    {**request.scope, "headers": [(b"content-type", b"application/json")]}, request.receive
-                )
-                parsed.model = await _read_body(request, model)
-                return await handler(parsed)
+            try:
+                path.model_validate(request.path_params)
+            except ValidationError as error:
+                raise invalid(error.errors(), ()) from None
+            with service_of(request).searches.admission(request.scope["length"]):
+                body = await _read_body(request, types["body"])
+                reply: Response = await endpoint(request, **request.path_params, body=body)
+                return reply
 
         return handle
-
-
-class QueryRoute(JsonRoute):
-    """A query takes its place among those that wait before its body is read."""
-
-    def admission(self, request: Request) -> AbstractContextManager[object]:
-        return service_of(request).searches.admission(int(request.headers.get("content-length", 0)))
 
 
 async def _read_body(request: Request, model: type[Model]) -> Model:

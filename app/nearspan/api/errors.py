@@ -122,7 +122,9 @@ def reply(error: BaseException) -> Response:
 
 
 def invalid(findings: list[Any], known: Any) -> InvalidInput:
-    """Pydantic's findings on a body or a form, as our error. `known` are the names of its fields."""
+    """Pydantic's findings on a request, as our error. `known` are the names of its body's fields."""
+    if findings[0]["type"] == "string_pattern_mismatch" and findings[0]["loc"] in (("name",), ("id",)):
+        return InvalidName(findings[0]["input"])
     about_data = findings[0]["loc"][:1] in [(field,) for field in _DATA_FIELDS]
     return (InvalidInput if about_data else InvalidOption)(explain(findings, known))
 
@@ -144,12 +146,9 @@ def install(app: FastAPI) -> None:
 
 
 def _from_validation(request: Request, error: RequestValidationError) -> InvalidInput:
-    findings = list(error.errors())
-    if findings[0]["loc"][0] == "path" and findings[0]["type"] == "string_pattern_mismatch":
-        return InvalidName(findings[0]["input"])
     body = request.scope["route"].body_field
     known = () if body is None else body.field_info.annotation.model_fields
-    return invalid([{**finding, "loc": finding["loc"][1:] or ("file",)} for finding in findings], known)
+    return invalid([{**finding, "loc": finding["loc"][1:] or ("file",)} for finding in error.errors()], known)
 
 
 def _reply(status: int, problem: Problem, headers: Mapping[str, str] | None = None) -> Response:

@@ -44,10 +44,10 @@ class Gate:
 
         try:
             self._access.check(method, path, headers)
-            length = headers.get(b"content-length")
-            if length is not None:
-                self._check_size(path, int(length))
-            await self._app(scope, counted if length is None else receive, watched)
+            scope["length"] = length = int(headers.get(b"content-length", 0))
+            if length:
+                self._check_size(path, length)
+            await self._app(scope, receive if length else counted, watched)
         except Exception as error:
             if status:
                 raise

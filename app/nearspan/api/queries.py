@@ -29,6 +29,9 @@ from nearspan.storage.records import AUTO
 router = APIRouter(tags=["queries"], route_class=QueryRoute)
 
 _OPTIONS = frozenset(QueryOptions.model_fields)
+_SMALL_WORK = 3e8  # multiplications, if every vector needed a Gram matrix of its own: a few milliseconds
+_SMALL_SECONDS = 0.002
+_SMALL_COUNT = 16
 _LARGE_BYTES = 64 << 20
 _large_solve = threading.Lock()  # solves that build a large index take turns, so that their memory does not add up
 
@@ -39,16 +42,18 @@ class _Question(QueryOptions):
     members: list[PointName] | None = Field(default=None, min_length=1, fail_fast=True)
     """In place of vectors: points by index or label, each to be fitted by the others."""
 
-    def keywords(self, request: Request, control: Control) -> dict[str, Any]:
-        """The library's keywords, with the time that is left of the request's cap."""
-        left = request.scope["arrived"] + service_of(request).settings.max_request_seconds - monotonic()
+    @property
+    def count(self) -> int:
+        return len(self.members or ()) if self.vectors is None else len(self.vectors)
+
+    def keywords(self, control: Control, seconds: float | None) -> dict[str, Any]:
+        """The library's keywords, for a call that has `seconds` in all."""
         options = {name: getattr(self, name) for name in self.model_fields_set & _OPTIONS}
-        limits = {"total_time_limit": max(left, 0.0), "threads": control.threads, "cancel": control.cancel}
+        limits = {"total_time_limit": seconds, "threads": control.threads, "cancel": control.cancel}
         return {"vectors": self.vectors, "members": self.members, **options, **limits}
 
     def check_size(self, settings: Settings, d: int, groups: int) -> None:
-        m = len(self.members or ()) if self.vectors is None else len(self.vectors)
-        cure = "Split the request, or send the vectors as a batch."
+        m, cure = self.count, "Split the request, or send the vectors as a batch."
         settings.check("max_vectors", m, "vectors", cure)
         settings.check("max_reply_values", m * values_per_vector(self, d, groups), "values in the reply", cure)
         if self.members:
@@ -91,10 +96,16 @@ async def query(request: Request, name: DatasetName, family: FamilyName, body: Q
     version, index = await service.indexes.get(name, id)
     body.check_size(service.settings, version.d, version.group_count)
 
-    def search(control: Control) -> Fits:
-        return index.query(family=family, dimensions=body.dimensions, **body.keywords(request, control))
-
-    return await _answer(request, search, version.id, id)
+    search = partial(index.query, family=family, dimensions=body.dimensions)
+    if service.ready.is_set() and _is_small(body, index):  # a hand-off to a thread would cost more than the search
+        share = _SMALL_SECONDS / body.count
+        limit = share if body.time_limit is None else min(body.time_limit, share)
+        keywords = body.keywords(Control(), None)
+        keywords["time_limit"] = limit
+        fits = search(**keywords)
+        if limit == body.time_limit or not _is_cut_short(fits):
+            return _reply(request, *_encode(request, fits, version.id, id))
+    return await _answer(request, lambda control: search(**body.keywords(control, _time_left(request))), version.id, id)
 
 
 @router.post("/v1/solve/{family}", response_model=QueryReply, responses=problems(400, 404, 413, 429))
@@ -108,7 +119,7 @@ async def solve(request: Request, family: FamilyName, body: SolveRequest) -> Res
         raise InvalidOption("method 'offline' finds the nearest segment: use it on solve/simplex with k = 2.")
 
     def keep_time(_: float) -> None:
-        if monotonic() > request.scope["arrived"] + settings.max_request_seconds:
+        if not _time_left(request):
             raise LimitExceeded(
                 f"Preparing these points takes more than the {settings.max_request_seconds:g} s that a request has "
                 "(NEARSPAN_MAX_REQUEST_SECONDS). Store them as a dataset, and query that."
@@ -117,12 +128,14 @@ async def solve(request: Request, family: FamilyName, body: SolveRequest) -> Res
     def search(control: Control) -> Fits:
         if body.method == "offline":
             offline = partial(nearest_segments, body.points, vector_dimensions=body.vector_dimensions)
-            return offline(**names, **body.keywords(request, control))
+            return offline(**names, **body.keywords(control, _time_left(request)))
         large = estimate(n, d, IndexOptions())[1] > _LARGE_BYTES
         with _large_solve if large else nullcontext():
             limits = {"memory_limit": settings.max_index_bytes, "threads": control.threads, "cancel": control.cancel}
             index = Index(body.points, **names, **limits, progress=keep_time if large else None)  # type: ignore[arg-type]
-            return index.query(family=family, dimensions=body.vector_dimensions, **body.keywords(request, control))
+            return index.query(
+                family=family, dimensions=body.vector_dimensions, **body.keywords(control, _time_left(request))
+            )
 
     return await _answer(request, search, None, None)
 
@@ -131,12 +144,33 @@ async def _answer(
     request: Request, search: Callable[[Control], Fits], version: str | None, index: str | None
 ) -> Response:
     def work(control: Control) -> tuple[list[str], bytes]:
-        fits = search(control)
-        reply = {"results": encode_results(fits), "dataset_version": version, "index": index}
-        took = round((monotonic() - request.scope["arrived"]) * 1e3, 3)
-        return fits.status.tolist(), encode({**reply, "took_ms": took})
+        return _encode(request, search(control), version, index)
 
-    service = service_of(request)
-    statuses, body = await service.searches.run(work, request.receive)
-    service.metrics.answers.update(statuses)
+    return _reply(request, *await service_of(request).searches.run(work, request.receive))
+
+
+def _time_left(request: Request) -> float:
+    """The cap runs from a request's arrival, so it covers the wait for a turn too."""
+    arrived: float = request.scope["arrived"]
+    return max(arrived + service_of(request).settings.max_request_seconds - monotonic(), 0.0)
+
+
+def _is_small(body: QueryRequest, index: Index) -> bool:
+    """Whether the event loop can afford all that a time limit does not cover."""
+    (n, d), m = index.points.shape, body.count
+    plain = index.kind == "gram" and body.k <= 2 and body.top == 1 and not body.exclude
+    return plain and 0 < m <= _SMALL_COUNT and m * (n + 100) ** 2 * (d + 60) <= _SMALL_WORK
+
+
+def _is_cut_short(fits: Fits) -> bool:
+    return any("unproven" in each.status.tolist() for each in (fits, *(fits.by_size or ())))
+
+
+def _encode(request: Request, fits: Fits, version: str | None, index: str | None) -> tuple[list[str], bytes]:
+    reply = {"results": encode_results(fits), "dataset_version": version, "index": index}
+    return fits.status.tolist(), encode({**reply, "took_ms": round((monotonic() - request.scope["arrived"]) * 1e3, 3)})
+
+
+def _reply(request: Request, statuses: list[str], body: bytes) -> Response:
+    service_of(request).metrics.answers.update(statuses)
     return json_reply(body)

@@ -61,7 +61,8 @@ class ServingIndexes:
             if ready[key].status == "ready" and (size := ready[key].bytes or 0) <= room:
                 room -= size
                 with suppress(NotFound):
-                    await self._load(key)
+                    if (index := await self._load(key)) is not None and index.kind != "gram":
+                        await asyncio.to_thread(_rehearse, index)
 
     async def _load(self, key: IndexKey) -> Index | None:
         """None if its file is damaged or missing. It is then built again, unless it was deleted or replaced."""
@@ -74,3 +75,9 @@ class ServingIndexes:
             ):
                 await self._queue.add("build", job.id, [BUILD])
             return None
+
+
+def _rehearse(index: Index) -> None:
+    """The hnswlib kinds have compiled code of their own, which the first query would otherwise wait for."""
+    options = index.options
+    index.query(index.points[:2].mean(axis=0) + 1, options.k or 3, options.family or "simplex", time_limit=0.05)

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from concurrent.futures import Future
 from typing import NamedTuple
 
+from nearspan.errors import DamagedFile
 from nearspan.index import Index
 from nearspan.storage.directory import DataDirectory
 
@@ -79,7 +80,10 @@ class LoadedIndexes:
     def _load(self, key: IndexKey) -> Index:
         path = self._directory.index(*key)
         self.trim(room=path.stat().st_size)
-        index = Index.load(path)
+        try:
+            index = Index.load(path)
+        except (KeyError, TypeError, ValueError) as error:
+            raise DamagedFile(f"{path.name} is sound, but not laid out as this version's indexes are.") from error
         self.loads += 1
         self.put(key, index)
         return index

@@ -1,0 +1,75 @@
+"""Batches across workers: python -m benchmarks.service_batches [scaling] [memory] [restart]"""
+
+import json
+import sys
+import time
+
+import numpy as np
+
+from benchmarks.service_common import cluster, megabytes, mixtures, spectra
+from tests.api.calls import WAIT, hopeless_points, ok, submit, upload
+from tests.servers import PATIENCE, until
+
+
+def scaling():
+    """The time from submitting a batch to its end, with one worker and with two."""
+    points = spectra()
+    vectors = mixtures(points, 60_000, 3).astype(np.float32)
+    with cluster(redis=True) as running:
+        client, seconds = running.api().client, []
+        for count in (1, 2):
+            running.worker(wait=True)
+            upload(client, "spectra", points)
+            ok(submit(client, "spectra", vectors[:5000], k=3, wait=PATIENCE), 202)
+            start = time.perf_counter()
+            job = ok(submit(client, "spectra", vectors, k=3, time_limit=None, wait=PATIENCE), 202)
+            seconds.append(time.perf_counter() - start)
+            assert job["status"] == "succeeded"
+            print(f"{len(vectors):,} vectors, simplex, k = 3, {count} worker(s): {seconds[-1]:.1f} s")
+    print(f"Two workers are {seconds[0] / seconds[1]:.2f} times as fast as one")
+
+
+def memory():
+    """The peak memory of the API and a worker, each with its children, through upload, fitting and download."""
+    points = spectra()
+    block = mixtures(points, 50_000, 2).astype(np.float32)
+    for m in (100_000, 1_000_000):
+        with cluster(redis=True) as running:
+            worker, api = running.worker(wait=True), running.api()
+            upload(api.client, "spectra", points)
+            path = running.folder / "vectors.npy"
+            np.lib.format.open_memmap(path, "w+", np.float32, (m, block.shape[1])).reshape(-1, *block.shape)[:] = block
+            start = time.perf_counter()
+            with path.open("rb") as file:
+                form = {"family": "subspace", "options": json.dumps({"k": 2})}
+                job = ok(api.client.post("/v1/datasets/spectra/batches", files={"file": file}, data=form), 202)
+            steps = {"upload": time.perf_counter() - start}
+            assert ok(api.client.get(f"/v1/jobs/{job['id']}", params=WAIT))["status"] == "succeeded"
+            steps["job"] = time.perf_counter() - start - steps["upload"]
+            for format in ("csv", "parquet", "npz"):
+                start = time.perf_counter()
+                with api.client.stream("GET", f"/v1/jobs/{job['id']}/result?format={format}") as reply:
+                    assert sum(map(len, reply.raise_for_status().iter_raw())) > m
+                steps[format] = time.perf_counter() - start
+            peaks = f"API {megabytes(api, 'VmHWM'):.0f} MB, worker {megabytes(worker, 'VmHWM'):.0f} MB"
+            print(f"{m:,} vectors: {peaks};", ", ".join(f"{name} {seconds:.1f} s" for name, seconds in steps.items()))
+
+
+def restart():
+    """How soon another worker takes the shard of one that was killed, under the default settings."""
+    with cluster(redis=True) as running:
+        first, client = running.worker(), running.api().client
+        upload(client, "hopeless", hopeless_points())
+        ok(submit(client, "hopeless", np.ones((1, 20)), "subspace", k=8, time_limit=None), 202)
+        until(lambda: '.npz","attempt":1' in first.output)
+        second = running.worker(wait=True)
+        first.kill()
+        start = time.perf_counter()
+        until(lambda: '.npz","attempt":2' in second.output)
+        print(f"A killed worker's shard restarted after {time.perf_counter() - start:.1f} s")
+
+
+if __name__ == "__main__":
+    for run in (scaling, memory, restart):
+        if run.__name__ in sys.argv or len(sys.argv) == 1:
+            run()

@@ -1,0 +1,44 @@
+"""Long runs of what the tests run briefly: faults against real processes, and schemathesis.
+
+python -m benchmarks.service_faults faults --count 210 --seed 1 [--small-disk FOLDER]
+python -m benchmarks.service_faults fuzz --count 100 --seed 1
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from tests.api.test_spec import fuzz
+from tests.faults import FAULTS, Trial
+from tests.servers import Cluster
+
+
+def strike(folder, count, seed, small_disk):
+    with (
+        tempfile.TemporaryDirectory(dir=small_disk) as disk,
+        Cluster(folder, redis=True, data_dir=Path(disk) / "data", lease_seconds=2) as cluster,
+    ):
+        trial = Trial(cluster, seed, small_disk is not None)
+        for fault in trial.rng.permutation((FAULTS * count)[:count]):
+            trial.strike(str(fault))
+        trial.check_nothing_is_left_over()
+    print(f"{count} faults, and every check passed:", dict(sorted(trial.counts.items())))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("run", choices=["faults", "fuzz"])
+    parser.add_argument("--count", type=int, default=210, help="faults, or examples for each operation")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--small-disk", help="a file system to fill, such as a tmpfs of 64 MB")
+    arguments = parser.parse_args()
+    folder = Path(tempfile.mkdtemp(prefix="nearspan-"))
+    print(f"The logs are in {folder}", flush=True)
+    if arguments.run == "fuzz":
+        print(fuzz(folder, arguments.count, arguments.seed))
+    else:
+        strike(folder, arguments.count, arguments.seed, arguments.small_disk)
+
+
+if __name__ == "__main__":
+    main()

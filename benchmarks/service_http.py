@@ -1,0 +1,80 @@
+"""What HTTP adds to the library's time, and how soon the server is ready: python -m benchmarks.service_http"""
+
+import json
+import time
+
+import numpy as np
+
+from benchmarks.service_common import Connection, cluster, mixtures, spectra
+from nearspan import Index
+from tests.api.calls import upload
+
+
+def medians(calls, rounds):
+    """Milliseconds for each call. They take turns, so that each meets the same conditions."""
+    times = np.zeros((rounds + 1, len(calls)))
+    for row in times:
+        for place, call in enumerate(calls):
+            start = time.perf_counter()
+            call()
+            row[place] = time.perf_counter() - start
+    return np.median(times[1:], axis=0) * 1e3
+
+
+def body(vectors, k):
+    return json.dumps({"vectors": vectors.tolist(), "k": k, "time_limit": None}).encode()
+
+
+def many_vectors(api, points):
+    index, connection = Index(points), Connection(api)
+    print("| 500 vectors | Library, one thread | HTTP | Ratio |\n| --- | --- | --- | --- |")
+    for family, k, rounds in (("subspace", 2, 60), ("simplex", 2, 60), ("simplex", 3, 7), ("subspace", 3, 3)):
+        vectors = mixtures(points, 500, k)
+        library, http = medians(
+            [
+                lambda v=vectors, k=k, family=family: index.query(v, k, family, time_limit=None, threads=1),
+                connection.prepare("POST", f"/v1/datasets/spectra/query/{family}", body(vectors, k)),
+            ],
+            rounds,
+        )
+        print(f"| {family}, k = {k} | {library:.1f} ms | {http:.1f} ms | {http / library:.2f} |")
+
+
+def one_vector(api, points):
+    path, content = "/v1/datasets/spectra/query/subspace", body(mixtures(points, 1, 2), 2)
+    connection = Connection(api)
+    clients = {
+        "httpx": [lambda: api.client.get("/healthz"), lambda: api.client.post(path, content=content)],
+        "a bare socket": [connection.prepare("GET", "/healthz"), connection.prepare("POST", path, content)],
+    }
+    print("\n| Client | /healthz | One k = 2 query | Ratio |\n| --- | --- | --- | --- |")
+    for name, calls in clients.items():
+        health, query = medians(calls, 2000)
+        print(f"| {name} | {health:.3f} ms | {query:.3f} ms | {query / health:.2f} |")
+
+
+def start_up(api):
+    seconds = []
+    for _ in range(3):
+        api.stop()
+        start = time.perf_counter()
+        api.start()
+        api.ready()
+        seconds.append(time.perf_counter() - start)
+    print(f"\nFrom the command to /readyz: {np.median(seconds):.1f} s")
+
+
+def main():
+    points = spectra()
+    print(f"{len(points)} points in {points.shape[1]} dimensions\n")
+    with cluster() as running:
+        api = running.api()
+        upload(api.client, "spectra", points)
+        time.sleep(3)  # its child processes are starting
+        many_vectors(api, points)
+        one_vector(api, points)
+        start_up(api)
+
+
+if __name__ == "__main__":
+    main()
