@@ -1,8 +1,9 @@
 """`nearspan fit`: points and vectors from files, answers to the screen or to files."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -77,13 +78,18 @@ def fit(
         raise InvalidOption("Give -k, the most points in a fit, and --family: subspace, flat, simplex or cone.")
     tell = (lambda text: None) if quiet else display.tell
 
+    if flags.get("k") is not None:  # building can take long, so what can be refused is refused first
+        parse(QueryOptions, {name: value for name, value in QUERY.given(flags).items() if not isinstance(value, list)})
+
     with display.progress_bar(not quiet) as bar:
-        table = targets = None
+        table: Table | None = None
         if saved:
             index = Index.load(points)
+            tables = _start_reading(vectors, flags, layout, index.points.shape[1])
         else:
             table, targets = _read_points(points, POINTS.parse(flags, layout=layout), target)
             _describe(points, table.reading, "point", POINTS, tell)
+            tables = [targets] if targets else _start_reading(vectors, flags, layout, table.reading.d)
             build = BUILD.given(flags)
             build |= {} if memory_limit is None else {"memory_limit": memory_limit * 1e9}
             build |= {"family": family, "k": flags.get("k")} if build.get("kind") == "induced" else {}
@@ -94,13 +100,10 @@ def fit(
         if asked:
             options = _query_options(flags, index) | {"family": family or index.options.family, "threads": threads}
             run = Run(index, options, outputs, bar)
-            if members is not None:
+            if members is None:
+                run.fit_vectors(tables, table)
+            else:
                 run.fit_members(members)
-            elif targets is not None:
-                run.fit_vectors([targets], table)
-            elif vectors is not None:
-                reading = VECTORS.parse(flags, layout=layout)
-                run.fit_vectors(inputs.stream(vectors, reading, VECTORS, index.points.shape[1]), table)
             if vectors is not None and run.reading is not None:
                 _describe(vectors, run.reading, "vector", VECTORS, tell)
             tell(display.summary(run.statuses, run.seconds))
@@ -113,6 +116,14 @@ def _read_points(path: Path, options: ReadOptions, targets: list[str] | None) ->
         if targets:
             return formats.read_points_and_targets(formats.local_source(path), options, targets)
         return formats.read_points(formats.local_source(path), options), None
+
+
+def _start_reading(path: Path | None, flags: dict[str, Any], layout: Layout | None, d: int) -> Iterable[Table]:
+    """The vectors' chunks, the first already read, so that a question about the file comes before a long build."""
+    if path is None:
+        return ()
+    chunks = inputs.stream(path, VECTORS.parse(flags, layout=layout), VECTORS, d)
+    return chain([next(chunks)], chunks)
 
 
 def _describe(path: Path, reading: Reading, noun: str, flags: Flags[Any], tell: Callable[[str], None]) -> None:

@@ -45,9 +45,9 @@ def is_unnamed(name: str) -> bool:
     return _UNNAMED.fullmatch(name) is not None
 
 
-def is_id(name: str, values: Points) -> bool:
+def is_id(name: str, values: Points, in_rows: bool) -> bool:
     """Whether a column of numbers names its rows. `Index` may be a stock index, so such words must also count."""
-    if _ID.fullmatch(name):
+    if _ID.fullmatch(name) or (in_rows and is_naming(name)):
         return name.casefold() in ("id", "name") or bool((values == np.round(values))[~np.isnan(values)].all())
     return _COUNTER.fullmatch(name) is not None and counts(values)
 

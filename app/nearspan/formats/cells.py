@@ -73,6 +73,8 @@ class Sheet:
         if not body:
             raise UnreadableFile("The table has a header and no rows. Add rows, or set has_header to false.")
         self.header = None if header is None else self._names(header)
+        self.repeated = header.cells if header is not None and Kind.TEXT in header.kinds else None
+        """The header as it would come again in files that were joined."""
         passed = [row for row in rows if row.line < body[0].line and row is not header]
         self.first_line = max((row.line for row in rows if row.line < body[0].line), default=-2) + 1
         if passed:
@@ -81,7 +83,7 @@ class Sheet:
             reading.notes.append(f"Passed over {span} {first}.")
         if self.notation.mark == ",":
             reading.notes.append("Read commas as decimal marks.")
-        self._body = [row for row in body if len(row.cells) == self.width]
+        self._body = [row for row in body if len(row.cells) == self.width and row.cells != self.repeated]
         if not self._body:
             raise AmbiguousFile(
                 f"The header ({listing(self.header or (), 4)}) has {self.width} names, and {row_word} {body[0].line} "
@@ -137,6 +139,7 @@ class Sheet:
     def block(self, rows: Sequence[Row], wanted: Wanted, last: bool = True) -> Block:
         """Read rows cell by cell. In the `last` block, short lines of text at the end are a footer."""
         rows = [row for row in rows if not is_empty(row.cells) or self._is_empty_vector(row, wanted)]
+        rows = [row for row in rows if row.cells != self.repeated]
         end = len(rows)
         while last and end and self._is_note(rows[end - 1].cells):
             end -= 1

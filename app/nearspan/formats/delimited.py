@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -86,17 +87,31 @@ def _check_width(lines: list[str], delimiter: str, request: Request) -> None:
 
 def sniff(lines: list[str]) -> str:
     """The first delimiter that frees about as many numbers as any does."""
-    text = "".join(line[:2000].replace("\n", "") + "\n" for line in [line for line in lines if line.strip()][-30:])
+    lines = [line.strip("\n ") for line in lines if line.strip() and not re.match(r"#[\s#=-]", line)]
+    text = "".join(line[:2000] + "\n" for line in lines[-30:])
     scores = {}
     present = [delimiter for delimiter in DELIMITERS.values() if delimiter in text]
+    if _is_one_column(lines):
+        return ";"
     if present == [","]:
         return ","
+    most_rows = 0
     for delimiter in present:
-        cells = [cell for _, row in split(text, delimiter, 0) if len(row) > 1 for cell in row]
-        numbers = sum(kind_of(cell) == Kind.NUMBER for cell in cells)
-        if cells and (delimiter != " " or 2 * numbers >= len(cells) - len(cells) // 4):
-            scores[delimiter] = numbers
+        rows = [[*map(kind_of, cells)] for _, cells in split(text, delimiter, 0) if len(cells) > 1]
+        numbers = [kinds.count(Kind.NUMBER) for kinds in rows]
+        numeric_rows = len(rows) - numbers.count(0)
+        # Names hold spaces and digits too, so spaces must free numbers in far more rows, and little else.
+        if rows and (delimiter != " " or (numeric_rows > 2 * most_rows and 3 * sum(numbers) >= sum(map(len, rows)))):
+            scores[delimiter] = sum(numbers)
+        most_rows = max(most_rows, numeric_rows)
     return next((delimiter for delimiter, score in scores.items() if 2 * score >= max(scores.values())), ",")
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether lines such as `0,05` are single numbers: a fraction starts with 0, or the header is one word."""
+    if len(lines) < 2 or not all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in lines[1:]):
+        return False
+    return re.fullmatch(r"[^\W\d]\w*", lines[0]) is not None or any(re.search(r",0\d", line) for line in lines)
 
 
 def split(text: str, delimiter: str, line: int) -> list[Row]:
@@ -168,6 +183,8 @@ def _parse_clean(text: str, count: int, delimiter: str, sheet: Sheet, wanted: Wa
     values = np.asarray(numbers.to_tensor(null_to_nan=True))
     texts = [table[str(column)].to_pylist() for column in wanted.texts]
     if any('"' in cell for column in texts for cell in column):
+        return None
+    if sheet.repeated and any(sheet.repeated[0] in column for column in texts):
         return None
     if not wanted.keep_empty_rows and np.isnan(values[np.isnan(values[:, 0])]).all(axis=1).any():
         return None

@@ -89,7 +89,7 @@ def contents(grid: Grid, request: Request) -> Contents:
     _ask_about_doubtful(grid, free, option)
     texts = [column for column in free if column in grid.texts]
     sure = grid.texts | {column for column in free if not in_rows and grid.title(column) in request.targets}
-    ids = [column for column in free if column not in sure and _is_id(grid, column)]
+    ids = [column for column in free if column not in sure and _is_id(grid, column, in_rows)]
     numbers = sorted(set(free) - {*texts, *ids})
     if (
         numbers
@@ -137,14 +137,14 @@ def _ask_about_doubtful(grid: Grid, free: list[int], option: str) -> None:
             )
 
 
-def _is_id(grid: Grid, column: int) -> bool:
+def _is_id(grid: Grid, column: int, in_rows: bool) -> bool:
     """Whether a column of numbers is, by its name, no coordinate."""
     if grid.header is None:
         return False
     name, values = grid.header[column], grid.sample[:, column]
     if axes.is_unnamed(name):
         return name.startswith("__") or grid.blanks >= set(range(column)) or axes.counts(values)
-    return axes.is_id(name, values)
+    return axes.is_id(name, values, in_rows)
 
 
 def _numbers_rows(grid: Grid, column: int) -> bool:

@@ -74,6 +74,7 @@ def find_text_header(rows: list[Seen], width: int, has_header: bool | None) -> t
     wide = [
         row for row in above if len(row.cells) >= width - 1 and 2 * (row.filled + (not row.corner)) > typical.filled
     ]
+    wide = [row for row in wide if not _is_prose(row, width, last=row is above[-1])]
     wordy = [row for row in wide if not row.numeric and (row.words_above(start) or _is_short_header(row, width))]
     numeric_header = bool(start.corner) and axes.is_corner_name(start.corner) and start.is_steady()
 
@@ -92,6 +93,13 @@ def find_text_header(rows: list[Seen], width: int, has_header: bool | None) -> t
     # No header parts the titles from the table, so a row that may be data is kept.
     sparse = [row for row in above if not row.words_above(start) and (row.numeric or Kind.MISSING in row.kinds)]
     return None, since([row for row in above if row in wordy or row in mixed or row in sparse])
+
+
+def _is_prose(row: Seen, width: int, last: bool) -> bool:
+    """Of comments, and of lines with too many fields, only the last above the data may be the header."""
+    if row.corner.startswith("#"):
+        return not (last and row.filled - (row.corner == "#") <= width) and (not row.numeric or row.corner == "#")
+    return row.filled > width and not last
 
 
 def _is_short_header(row: Seen, width: int) -> bool:
@@ -123,11 +131,22 @@ def _is_units(row: Seen) -> bool:
     return is_rule or (not row.numeric and (2 * units > row.filled or (not row.corner and Kind.TEXT in row.kinds)))
 
 
+def _is_axis_pair(values: Floats, others: Floats) -> bool:
+    """Any two values rise or fall, so they must also look like wavelengths, or like pandas' names 0 and 1."""
+    if len(values) != 2 or not values[0] < values[1]:
+        return False
+    others = np.nan_to_num(others)
+    if values.tolist() == [0, 1]:
+        return bool((others != np.round(others)).any())
+    return bool(values[0] / 20 > np.abs(others).max() or (values[0] >= 100 and (values == np.round(values)).all()))
+
+
 def starts_with_header(body: list[Seen], width: int, notation: Notation, row_word: str) -> bool:
     """Whether a first row with numbers in it is the header. Asks where the file does not settle it."""
     first, rest = body[0], [row for row in body[1:] if len(row.cells) == width]
     corner = first.corner
-    own = all(row.corner != corner for row in rest)  # a label that comes again is no header's first word
+    # A label that comes again is no header's first word, but files that were joined repeat the whole header.
+    own = all(row.corner != corner or row.cells == first.cells for row in rest)
     named = bool(corner) and own and axes.is_corner_name(corner)
     if not rest:
         return len(body) == 1 and named and first.is_steady()
@@ -144,11 +163,7 @@ def starts_with_header(body: list[Seen], width: int, notation: Notation, row_wor
     indexed = labelled or axes.counts(others[:, 0]) or (len(rest) >= axes.LONG and axes.is_steady(others[:, 0]))
     if first.is_steady() and (named or (not corner and indexed and values.min() >= 0)):
         return True
-    pair_apart = len(values) == 2 and (
-        (values[1] > values[0] and values[0] / 20 > np.abs(np.nan_to_num(others)).max())
-        or (values.tolist() == [0, 1] and bool((others != np.round(others))[:, numeric].any()))
-    )
-    could_be_axis = (pair_apart or axes.could_be_axis(values)) and (own or not labelled)
+    could_be_axis = (axes.could_be_axis(values) or _is_axis_pair(values, others)) and (own or not labelled)
     if words or named or could_be_axis or (indexed and len(rest) > 1 and not corner):
         raise AmbiguousFile(
             f"{row_word.title()} {first.line} ({listing([*map(text_of, first.cells[:5])], 4)}) could be a header, "
