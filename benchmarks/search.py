@@ -1,0 +1,58 @@
+"""The exact search beside its peers and beside its own plain scan."""
+
+import shutil
+
+import numpy as np
+
+from benchmarks.peers import PEERS
+from benchmarks.timing import duration, fastest, heading, row, timed
+from benchmarks.workloads import HEADLINE, OTHERS
+from nearspan import Index
+from nearspan.control import Control
+from nearspan.indexes import exact
+from nearspan.indexes.gram import Gram
+from nearspan.indexes.pools import search_pools
+from nearspan.indexes.protocol import Task
+from nearspan.options import IndexOptions
+from nearspan.search.state import ALL_RULES, ANGLES, BEAM
+
+
+def beside_peers(seed: int) -> None:
+    heading("Data, family, k", "nearspan, proven", "Peer", "Peer's time", "Peer is optimal", "nearspan is")
+    for load in HEADLINE:
+        points, queries = load.load(seed)
+        index = Index(points)
+        seconds, fits = timed(lambda: index.query(queries, load.k, load.family, time_limit=None, threads=1))
+        assert (fits.status == "optimal").all()
+        ours = seconds / len(queries)
+        for name in load.peers:
+            if name == "R leaps" and not shutil.which("Rscript"):
+                row(load.name, duration(ours), name, "R is not installed", "", "")
+                continue
+            solver, most = PEERS[name]
+            some = queries[:most]
+            seconds, chosen = fastest(lambda: solver(points, some, load.k))
+            refitted = search_pools(points, Task(some, load.family, load.k, np.full(len(some), np.inf)), chosen)
+            optimal = np.mean(refitted.distance[:, 0] <= fits.distance[:most] * (1 + 1e-6))
+            ratio = seconds / len(some) / ours
+            verdict = f"{ratio:,.{int(ratio < 100)}f}x faster" if ratio >= 1 else f"{1 / ratio:.1f}x its time"
+            row(load.name, duration(ours), name, duration(seconds / len(some)), f"{optimal:.0%}", verdict)
+
+
+def beside_plain_scan(seed: int) -> None:
+    """The plain scan visits every set, as pairs in float64 or as triples of angles, whichever is faster."""
+    heading("Data, family, k", "n x d", "Time", "Plain scan", "Ratio")
+    for load in HEADLINE + OTHERS:
+        points, queries = load.load(seed)
+        task = Task(queries, load.family, load.k, np.full(len(queries), np.inf))
+        frame = Gram.build(points, IndexOptions(), Control()).frame(task)
+        seconds, found = timed(lambda: exact.search(frame, task, ALL_RULES), 0.5)
+        ours = seconds / len(queries)
+        # Scans are cut off at ten times the search's time for the same vector, and then count as that.
+        some = Task(queries[:50], load.family, load.k, 10 * found.seconds[:50] + 0.01)
+        scans = [timed(lambda: exact.search(frame, some, rules), 0.2)[1] for rules in (0, ANGLES | BEAM)]
+        plain = min(scans, key=lambda scan: scan.seconds.sum())
+        ratio = plain.seconds.sum() / found.seconds[:50].sum()
+        above = "over " if plain.status.any() else ""
+        size = "{} x {}".format(*points.shape)
+        row(load.name, size, duration(ours), above + duration(ratio * ours), f"{above}{ratio:.1f}x faster")

@@ -1,0 +1,41 @@
+"""Timing, and printing tables as Markdown."""
+
+from collections.abc import Callable
+from time import perf_counter
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+
+def fastest(run: Callable[[], tuple[float, Result]], budget: float = 1.0) -> tuple[float, Result]:
+    """The least of up to seven self-reported times, taken within about `budget` seconds."""
+    end, best = perf_counter() + budget, run()
+    for _ in range(6):
+        if perf_counter() > end:
+            break
+        best = min(best, run(), key=lambda timed: timed[0])
+    return best
+
+
+def timed(run: Callable[[], Result], budget: float = 1.0) -> tuple[float, Result]:
+    def once() -> tuple[float, Result]:
+        began = perf_counter()
+        result = run()
+        return perf_counter() - began, result
+
+    return fastest(once, budget)
+
+
+def duration(seconds: float) -> str:
+    unit, name = next((pair for pair in ((1, "s"), (1e-3, "ms")) if seconds >= pair[0] * 0.9995), (1e-6, "µs"))
+    return f"{seconds / unit:.3g} {name}"
+
+
+def heading(*columns: str) -> None:
+    print()
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
