@@ -1,6 +1,7 @@
 """The exact search beside its peers and beside its own plain scan."""
 
 import shutil
+from functools import partial
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def beside_peers(seed: int) -> None:
     for load in HEADLINE:
         points, queries = load.load(seed)
         index = Index(points)
-        seconds, fits = timed(lambda: index.query(queries, load.k, load.family, time_limit=None, threads=1))
+        seconds, fits = timed(partial(index.query, queries, load.k, load.family, time_limit=None, threads=1))
         assert (fits.status == "optimal").all()
         ours = seconds / len(queries)
         for name in load.peers:
@@ -31,7 +32,7 @@ def beside_peers(seed: int) -> None:
                 continue
             solver, most = PEERS[name]
             some = queries[:most]
-            seconds, chosen = fastest(lambda: solver(points, some, load.k))
+            seconds, chosen = fastest(partial(solver, points, some, load.k))
             refitted = search_pools(points, Task(some, load.family, load.k, np.full(len(some), np.inf)), chosen)
             optimal = np.mean(refitted.distance[:, 0] <= fits.distance[:most] * (1 + 1e-6))
             ratio = seconds / len(some) / ours
@@ -45,12 +46,12 @@ def beside_plain_scan(seed: int) -> None:
     for load in HEADLINE + OTHERS:
         points, queries = load.load(seed)
         task = Task(queries, load.family, load.k, np.full(len(queries), np.inf))
-        frame = Gram.build(points, IndexOptions(), Control()).frame(task)
-        seconds, found = timed(lambda: exact.search(frame, task, ALL_RULES), 0.5)
+        frame, table = Gram.build(points, IndexOptions(), Control()).prepare(task)
+        seconds, found = timed(partial(exact.search, frame, task, table, ALL_RULES), 0.5)
         ours = seconds / len(queries)
         # Scans are cut off at ten times the search's time for the same vector, and then count as that.
         some = Task(queries[:50], load.family, load.k, 10 * found.seconds[:50] + 0.01)
-        scans = [timed(lambda: exact.search(frame, some, rules), 0.2)[1] for rules in (0, ANGLES | BEAM)]
+        scans = [timed(partial(exact.search, frame, some, table, rules), 0.2)[1] for rules in (0, ANGLES | BEAM)]
         plain = min(scans, key=lambda scan: scan.seconds.sum())
         ratio = plain.seconds.sum() / found.seconds[:50].sum()
         above = "over " if plain.status.any() else ""

@@ -23,12 +23,11 @@ RULES = {
     "leaps": LEAPS | EAGER,
     "heavy pairs": HEAVY_PAIRS | EAGER,
     "angles": ANGLES | EAGER,
-    "heavy angles": ANGLES | HEAVY_PAIRS | EAGER,
     "copies": COPIES,
     "all but the beams": ALL_RULES & ~BEAM,
     "all": ALL_RULES,
 }
-SIZES = ((2, 150), (3, 80), (3, 40), (4, 44), (5, 24), (7, 15))  # k, and the most points
+SIZES = ((2, 400), (2, 150), (3, 130), (3, 40), (4, 44), (5, 24), (7, 15))  # k, and the most points
 
 
 class Problem:
@@ -45,11 +44,11 @@ class Problem:
             }
             options = {name: value for name, value in choices.items() if rng.random() < 0.4}
         self.task = Task(self.vector[None], family, k, np.full(1, np.inf), **options)
-        self.frame = Gram.build(self.points, IndexOptions(), Control()).frame(self.task)
+        self.frame, self.table = Gram.build(self.points, IndexOptions(), Control()).prepare(self.task)
         self.plain = self.search(0)
 
     def search(self, rules, **changes):
-        return exact.search(self.frame, replace(self.task, **changes), rules)
+        return exact.search(self.frame, replace(self.task, **changes), self.table, rules)
 
     def check(self, found, epsilon=0.0):
         """The contract, with the plain scan's fits as the rivals."""
@@ -104,7 +103,7 @@ def test_early_stops_claim_only_what_is_true(kind, family):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("kind", problems.KINDS)
 def test_threads_divide_a_proof_without_losing_a_set(kind, family, monkeypatch):
-    monkeypatch.setattr(exact, "_SOLO_WORK", 0.0)
+    monkeypatch.setattr(exact, "SOLO_WORK", 0.0)
     rng = seeded("threads", kind.__name__, family)
     for turn, (k, most) in enumerate(((3, 300), (4, 70), (5, 36), (8, 20), (4, 60), (3, 150))):
         problem = Problem(rng, kind, family, k, most, with_options=turn >= 4)

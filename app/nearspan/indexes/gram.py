@@ -15,19 +15,23 @@ from nearspan.indexes import exact
 from nearspan.indexes.protocol import Found, Task
 from nearspan.options import AFFINE, Family, IndexOptions, QueryOptions
 from nearspan.search.frame import Frame, Space, affine_frame, linear_frame, shared_centre
+from nearspan.search.pair_table import PairTable
 
 CACHE_BYTES = 256 << 20  # of matrices for other metrics. The one used last stays, whatever its size.
+
+Prepared = tuple[Frame, PairTable]
 
 
 class Gram:
     def __init__(self, frame: Frame, serves_linear: bool) -> None:
-        self._frame, self._serves_linear = frame, serves_linear
-        self._others: OrderedDict[tuple[bytes, bool, bool], Frame] = OrderedDict()
+        self._frame = frame
+        self._tables = {affine: PairTable.build(frame, affine) for affine in (True, False) if affine or serves_linear}
+        self._others: OrderedDict[tuple[bytes, bool, bool], Prepared] = OrderedDict()
         self._lock = threading.Lock()
 
     @classmethod
     def estimate(cls, n: int, d: int, options: IndexOptions) -> int:
-        return 8 * (n + 16) * (n + 16 + 2 * d + 8)
+        return int((n + 32) * (10.125 * (n + 32) + 16 * d + 64))
 
     @classmethod
     def build(cls, points: Points, options: IndexOptions, control: Control) -> Self:
@@ -41,13 +45,13 @@ class Gram:
         return cls(Frame.restore(space, arrays), bool(arrays["serves_linear"]))
 
     def arrays(self) -> Mapping[str, NDArray[Any]]:
-        return {**self._frame.arrays(), "serves_linear": np.array(self._serves_linear)}
+        return {**self._frame.arrays(), "serves_linear": np.array(False in self._tables)}
 
     @property
     def nbytes(self) -> int:
         with self._lock:
-            frames = [self._frame, *self._others.values()]
-        return self._frame.space.points.nbytes + sum(frame.nbytes for frame in frames)
+            parts = [self._frame, *self._tables.values(), *(part for pair in self._others.values() for part in pair)]
+        return self._frame.space.points.nbytes + sum(part.nbytes for part in parts)
 
     def check(self, family: Family, options: QueryOptions, members: bool) -> None:
         if options.ef is not None:
@@ -56,13 +60,14 @@ class Gram:
             )
 
     def search(self, task: Task) -> Found:
-        return exact.search(self.frame(task), task)
+        frame, table = self.prepare(task)
+        return exact.search(frame, task, table)
 
-    def frame(self, task: Task) -> Frame:
+    def prepare(self, task: Task) -> Prepared:
         """The Gram matrix in the task's metric, from the cache if it is not the stored one."""
         weights, affine = task.dimension_weights, task.family in AFFINE
-        if weights is None and not task.intercept and (affine or self._serves_linear):
-            return self._frame
+        if weights is None and not task.intercept and affine in self._tables:
+            return self._frame, self._tables[affine]
         key = (b"" if weights is None else weights.tobytes(), task.intercept, affine)
         with self._lock:
             if key in self._others:
@@ -72,5 +77,6 @@ class Gram:
                 self._others.popitem(last=False)
         space, control = Space.of(self._frame.space.points, weights, task.intercept), task.control.silent()
         frame = affine_frame(space, shared_centre(space)[0], control) if affine else linear_frame(space, control)
+        prepared = frame, PairTable.build(frame, affine)
         with self._lock:
-            return self._others.setdefault(key, frame)
+            return self._others.setdefault(key, prepared)

@@ -6,12 +6,14 @@ from time import monotonic
 import numpy as np
 
 from nearspan.arrays import Ints, Points
-from nearspan.control import Control
 from nearspan.fits import UNPROVEN
-from nearspan.indexes import exact
+from nearspan.indexes.exact.ask import ask_for, may_be_chosen
+from nearspan.indexes.exact.run import Run
 from nearspan.indexes.protocol import Found, Task
 from nearspan.options import AFFINE
-from nearspan.search.frame import Space, linear_frame
+from nearspan.search.frame import NEAREST_SCALE, OWN_SCALES, Space, empty_frame, fill_frame, scratch_for
+from nearspan.search.lanes import LANES
+from nearspan.search.state import ALL_RULES
 
 
 def search_pools(points: Points, task: Task, pools: Ints) -> Found:
@@ -19,39 +21,57 @@ def search_pools(points: Points, task: Task, pools: Ints) -> Found:
 
     An answer is proven only if it is an exact fit, or if its pool held every point that may be used.
     """
-    m, n = len(task.vectors), len(points)
+    m = len(task.vectors)
     found = Found.empty(m, task.top, task.k)
-    usable = n if task.allowed is None else int(task.allowed.sum())
-    control = Control(1, task.control.cancel)
-    for row in range(m):
-        began = monotonic()
-        pool, member = np.union1d(pools[row], task.include), -1 if task.members is None else task.members[row]
-        pool = pool[(pool >= 0) & (pool != member)]
-        if task.allowed is not None:
-            pool = pool[task.allowed[pool]]
-        one = _search_pool(points, replace(task.rows(slice(row, row + 1)), control=control), pool)
-        if len(pool) < usable - (member >= 0 and (task.allowed is None or task.allowed[member])):
-            exact_fit = one.exact()
-            one.status[~exact_fit], one.lower_bound[:] = UNPROVEN, 0.0
-        one.seconds[:] = monotonic() - began
-        found.put(slice(row, row + 1), one)
-        task.control.report((row + 1) / m)
+    pools = _tidy(task, pools)
+    counts = (pools >= 0).sum(axis=1)
+    rooms = counts | (LANES - 1)  # with the origin, whole lanes
+    for room in np.unique(rooms).tolist():
+        rows = np.flatnonzero((rooms == room) & ((counts > 0) | task.origin | (task.family not in AFFINE)))
+        _search_alike(points, task, pools, counts.tolist(), rows.tolist(), room, found)
+    found.indices[:] = np.take_along_axis(pools, found.indices.reshape(m, -1), axis=1).reshape(found.indices.shape)
+    usable = len(points) if task.allowed is None else np.count_nonzero(task.allowed)
+    own = 0 if task.members is None else 1 if task.allowed is None else task.allowed[task.members]
+    partial = (counts < usable - own) & (len(task.include) < task.k)
+    unproven = (partial | (found.status[:, 0] < 0))[:, np.newaxis] & ~found.exact()
+    found.status[unproven], found.lower_bound[unproven] = UNPROVEN, 0.0
     return found
 
 
-def _search_pool(points: Points, task: Task, pool: Ints) -> Found:
-    affine = task.family in AFFINE
-    if len(pool) == 0 and affine and not task.origin:
-        return Found.empty(1, task.top, task.k)
-    rows = pool if len(pool) else np.zeros(1, np.int64)  # a frame needs a point, even one that may not be used
-    local = replace(
-        task,
-        allowed=None if len(pool) else np.zeros(1, np.bool_),
-        include=np.searchsorted(pool, task.include),
-        groups=None if task.groups is None else task.groups[rows],
-        members=None,
-    )
-    space = Space.of(points[rows].astype(np.float64, copy=False), task.dimension_weights, task.intercept)
-    found = exact.about_vector(space, local) if affine else exact.search(linear_frame(space, task.control), local)
-    found.indices[:] = np.append(rows, -1)[found.indices]
-    return found
+def _tidy(task: Task, pools: Ints) -> Ints:
+    """The included points, then each usable candidate once, then at least one -1."""
+    kept = (pools >= 0) & may_be_chosen(task, pools)
+    for point in task.include:
+        kept &= pools != point
+    if task.members is not None:
+        kept &= pools != task.members[:, np.newaxis]
+    ranked = np.sort(np.where(kept, pools, -1).view(np.uint64), axis=1).view(np.int64)  # unsigned, so that -1 is last
+    ranked[:, 1:][ranked[:, 1:] == ranked[:, :-1]] = -1
+    ranked.view(np.uint64).sort(axis=1)
+    m = len(pools)
+    return np.hstack([np.broadcast_to(task.include, (m, len(task.include))), ranked, np.full((m, 1), -1)])
+
+
+def _search_alike(
+    points: Points, task: Task, pools: Ints, counts: list[int], rows: list[int], room: int, found: Found
+) -> None:
+    """One frame with room for `room` points is filled anew for each vector. `found` gets positions in the pools."""
+    own = np.zeros((room, points.shape[1]))
+    frame = empty_frame(Space.of(own, task.dimension_weights, task.intercept))
+    groups = None if task.groups is None else np.arange(room)
+    local = replace(task, allowed=None, members=None, include=np.arange(len(task.include)), groups=groups)
+    ask = ask_for(frame, local, None, ALL_RULES)
+    run = Run(frame, ask, local)
+    memory, scratch = run.memory(), scratch_for(frame)
+    for row in rows:
+        began, count = monotonic(), counts[row]
+        pool = pools[row, :count]
+        own[:count], ask.usable[:count], ask.usable[count:room] = points[pool], True, False
+        if task.groups is not None:
+            ask.groups[:count] = task.groups[pool]
+        if ask.affine:
+            frame.centre[:] = task.vectors[row]
+        fill_frame(frame, ask.usable, NEAREST_SCALE if ask.affine else OWN_SCALES, room + 1, scratch)
+        run.solve(found, row, row + 1, memory, float(task.work))
+        found.seconds[row] = monotonic() - began
+        task.control.silent().report(0.0)

@@ -36,9 +36,15 @@ def projected_entry(problem: Problem, node: Node, i: int, j: int) -> float:
 
 
 @inline
+def slowness(problem: Problem) -> float:
+    """Longer rows come from slower memory."""
+    return min(1.2 + problem.width / 2500, 4.0)
+
+
+@inline
 def row_work(problem: Problem, node: Node) -> float:
     """The cost of one row of `projected`."""
-    return 5 + problem.width / LANES * (1.2 + 0.35 * node.depth)
+    return 5 + problem.width / LANES * (1.2 + 0.35 * node.depth) * slowness(problem)
 
 
 @kernel

@@ -23,16 +23,18 @@ from nearspan.search.clock import (
 from nearspan.search.compiler import entry, kernel
 from nearspan.search.found import Found
 from nearspan.search.frame import Frame, set_metric
-from nearspan.search.incumbents import clear, finished, is_off_centre, keep, offer
+from nearspan.search.incumbents import clear, finished, is_off_centre, keep, offer, unlifted
 from nearspan.search.lift import plant, pose_affine, pose_linear
 from nearspan.search.memory import Reals, at, copy, fill, start_of
+from nearspan.search.pair_table import PairTable, open_table
 from nearspan.search.refit import measure, polish, slope, sort_by_weight
+from nearspan.search.sharing import FIRST_POST, sign_off
 from nearspan.search.state import BEAM, UNTRIED, VECTORS_A_BLOCK, Fit, Search
 from nearspan.search.vectors import displace, multiply, normalise
 from nearspan.search.workspace import lay_out
 
 # In place of a status, for the caller to act on.
-NEEDS_OWN_FRAME, NEEDS_THREADS = -1, -2
+NEEDS_OWN_FRAME, OUT_OF_ITS_WORK = -1, -2
 
 
 class Ask(NamedTuple):
@@ -47,8 +49,8 @@ class Ask(NamedTuple):
     stand_ins: Ints  # for each unusable copy of a point, the copy that is searched in its place; else empty
     groups: Ints  # empty unless one_per_group
     given: Ints  # the included points, then the origin if it is used
-    incomplete: bool  # a point that may be used is missing from the frame
     rules: int
+    table: PairTable
     recentre_seconds: float  # what a frame about one vector would take to build
 
 
@@ -58,9 +60,9 @@ class Share(NamedTuple):
     cancel: Ints
     enough: Floats
     handles_signals: bool
-    work_limit: float  # for one vector, before it is handed back to be split among threads
+    work_limit: float  # for one vector
     thread: int
-    threads: int  # that divide each vector's proof
+    board: Floats  # a row for each of the threads that divide one vector's proof, or else empty
 
 
 class Batch(NamedTuple):
@@ -83,7 +85,7 @@ def solve(
         began, count = now(), min(VECTORS_A_BLOCK, stop - first)
         for i in range(count):
             _make_row(search, frame, at(start_of(batch.vectors), (first + i) * d), at(search.block, i * stride))
-        multiply(search.block, count, stride, start_of(frame.panels), d, width, search.products)
+        multiply(search.block, count, stride, start_of(frame.panels), d, width, search.products, width)
         ended = now()
         overhead = (ended - began) / count
         for i in range(count):
@@ -91,13 +93,14 @@ def solve(
             clock.work, clock.next_look, clock.deadline = 0.0, GRACE, began + batch.seconds[row]
             clock.stopped, clock.work_limit = RUNNING, share.work_limit
             problem.vector = at(start_of(batch.vectors), row * d)
-            problem.doubtful = ask.incomplete
             search.best.may_recentre = batch.seconds[row] > 2 * ask.recentre_seconds
             search.root, search.scout = roots
+            search.best.count = 0
             if _pose(search, frame, ask, i, batch.members[row] if len(batch.members) else -1):
                 _write(search, ask, _run(search, batch.seconds[row]), found, row)
             else:
                 found.status[row, 0] = NEEDS_OWN_FRAME
+            sign_off(search)
             ended = now()
             found.seconds[row] = ended - began
             if clock.cancel[0] or ended >= clock.next_signal_check:
@@ -119,6 +122,8 @@ def _configure(search: Search, frame: Frame, ask: Ask, share: Share) -> None:
         start_of(frame.space.points),
         start_of(frame.scales),
     )
+    open_table(search.stored, ask.table, problem.n)
+    problem.diagonal, search.stored_unit = start_of(frame.diagonal), ask.table.unit
     fill(problem.zeros, 0.0, problem.metric.stride)
     fill(problem.is_given, 0.0, problem.width)
     fill(problem.groups, -2.0, problem.width)
@@ -130,7 +135,9 @@ def _configure(search: Search, frame: Frame, ask: Ask, share: Share) -> None:
     best.top, best.shrink = ask.top, 1 / (1 + ask.epsilon) ** 2
     clock.cancel, clock.enough = start_of(share.cancel), start_of(share.enough)
     clock.next_signal_check = now() + 0.05 if share.handles_signals else np.inf
-    search.rules, search.thread, search.threads = ask.rules, share.thread, share.threads
+    search.rules, search.thread, search.threads = ask.rules, share.thread, max(len(share.board), 1)
+    search.board, search.posts = start_of(share.board), 0
+    search.next_post = FIRST_POST if search.threads > 1 else np.inf
 
 
 @kernel
@@ -153,8 +160,10 @@ def _pose(search: Search, frame: Frame, ask: Ask, i: int, member: int) -> bool:
     places = ask.k
     for g in range(problem.given_count):
         places -= problem.given[g] < problem.n
+    problem.doubtful = False
     for j in range(problem.n + 1):
-        usable[j] = 1.0 if ask.usable[j] else 0.0
+        usable[j] = ask.usable[j] & ~frame.lost[j]
+        problem.doubtful |= ask.usable[j] & frame.lost[j] & (j != member)
     fill(at(usable, problem.n + 1), 0.0, problem.width - problem.n - 1)
     if member >= 0:
         usable[member] = 0.0
@@ -239,10 +248,11 @@ def _write(search: Search, ask: Ask, bound: float, found: Found, row: int) -> No
         polish(search, best.fits)
     unit = problem.vector_scale
     last = best.fits[best.count - 1].squared if best.count == best.top else np.inf
+    last = min(last, best.elsewhere + best.margin / 5)  # the other thread may still refit its own
     if doubtful and not (last <= best.margin and best.top == 1):
         floor = 0.0
     elif bound < np.inf:
-        floor = np.sqrt(bound * problem.rest / (problem.rest - bound) if problem.affine else bound) / unit
+        floor = np.sqrt(unlifted(problem, bound)) / unit
     else:
         floor = np.sqrt(last) / unit / (1 + ask.epsilon) * (1 + 2.0**-51)
     for rank in range(best.count):
@@ -250,14 +260,14 @@ def _write(search: Search, ask: Ask, bound: float, found: Found, row: int) -> No
         distance, exact = np.sqrt(fit.squared) / unit, fit.squared <= best.margin
         optimal = exact or distance <= floor
         found.distance[row, rank] = distance
-        found.lower_bound[row, rank] = 0.0 if optimal and fit.squared <= 1e-12 * problem.scale else min(distance, floor)
+        found.lower_bound[row, rank] = 0.0 if optimal and fit.squared <= 10 * best.margin else min(distance, floor)
         near = distance <= (1 + ask.epsilon) * floor
         found.status[row, rank] = OPTIMAL if optimal else WITHIN_EPSILON if near else UNPROVEN
         _write_weights(search, fit, found, row, rank)
     for rank in range(best.count, best.top):
         found.status[row, rank] = OPTIMAL if floor == np.inf else UNPROVEN
     if search.clock.stopped == OUT_OF_WORK and bound < np.inf:
-        found.status[row, 0] = NEEDS_THREADS
+        found.status[row, 0] = OUT_OF_ITS_WORK
     elif search.clock.stopped == OFF_CENTRE or (best.may_recentre and is_off_centre(search)):
         found.status[row, 0] = NEEDS_OWN_FRAME
 

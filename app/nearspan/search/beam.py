@@ -13,7 +13,7 @@ from nearspan.search.state import BEAM, MAX_BEAM, Beam, Node, Search
 from nearspan.search.vectors import place_of_largest
 
 _WIDENING = 4
-_PROOF_FOR_EACH_BEAM = 8.0  # the beams take about one part of the work in this many
+_PROOF_FOR_EACH_BEAM = 16.0  # the beams take about one part of the work in this many
 
 
 @kernel

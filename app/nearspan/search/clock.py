@@ -53,6 +53,19 @@ def now(_: Any) -> Any:
 
 
 @primitive
+def rest(_: Any) -> Any:
+    """Sleep for a moment."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        word = ir.IntType(32)
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, ir.FunctionType(word, [word]), "usleep"), [word(20)]
+        )
+
+    return types.void(), emit
+
+
+@primitive
 def _handler_raised(_: Any) -> Any:
     """Run Python's pending signal handlers. An exception that one raises stays set until `reraise`."""
 

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from llvmlite import binding, ir
 from numba import njit, types
 from numba.core import compiler, imputils
 from numba.core.caching import FunctionCache
@@ -33,7 +34,7 @@ def inline(function: Function) -> Function:
 
 def entry(function: Function) -> Function:
     """A kernel that Python calls. It releases the GIL, and its machine code is cached on disk."""
-    dispatcher = njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = njit(nogil=True, pipeline_class=_EntryCompiler, **_OPTIONS)(function)
     dispatcher._cache = _PackageCache(function)
     return cast(Function, dispatcher)
 
@@ -41,6 +42,32 @@ def entry(function: Function) -> Function:
 def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
     """An operation given as LLVM instructions: `definition` maps argument types to a signature and an emitter."""
     return cast(Callable[..., Any], intrinsic(definition))
+
+
+def tag(builder: Any, access: Any, name: str) -> Any:
+    """Promise that a load or store never overlaps one with another name, so that loops keep fields in registers."""
+    note, zero = builder.module.add_metadata, ir.IntType(64)(0)
+    kind = note([name, note(["nearspan"]), zero])
+    access.set_metadata("tbaa", note([kind, kind, zero]))
+    return access
+
+
+class _Linked(JITCodeLibrary):  # type: ignore[misc]
+    """An entry's code. Most loops here run a few times, and unrolling them would only slow them down."""
+
+    def _optimize_final_module(self) -> None:
+        tuning = binding.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_unrolling = tuning.loop_interleaving = tuning.slp_vectorization = False
+        tuning.loop_vectorization = True
+        passes = binding.create_pass_builder(self._codegen._tm, tuning)
+        passes.getModulePassManager().run(self._final_module, passes)
+
+
+class _EntryCompiler(compiler.Compiler):  # type: ignore[misc]
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.state.library = _Linked(self.state.targetctx.codegen(), "entry")
+        self.state.library.enable_object_caching()
 
 
 class _PackageCache(FunctionCache):  # type: ignore[misc]

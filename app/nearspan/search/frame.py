@@ -11,10 +11,11 @@ from nearspan.arrays import Bools, Floats, Ints
 from nearspan.control import Control
 from nearspan.search.compiler import entry, kernel
 from nearspan.search.lanes import LANES
-from nearspan.search.memory import Reals, aligned, at, local, start_of
+from nearspan.search.memory import Reals, aligned, at, fill, local, start_of
 from nearspan.search.state import VECTORS_A_BLOCK, Metric
-from nearspan.search.vectors import displace, dot, multiply, normalise
+from nearspan.search.vectors import displace, dot, inverse_power, multiply, normalise
 
+OWN_SCALES, NEAREST_SCALE = -1.0, 0.0  # in place of a frame's unit: each point's length, or the least
 _WIDEST_RANGE = 1e50  # of lengths that one scale can hold, given that the search squares their squares
 
 
@@ -54,7 +55,6 @@ class Frame(NamedTuple):
     originals: Ints  # for each point, the first with the same coordinates
     lost: Bools  # too far from the centre for this scale, and so left as zeros
     has_copies: bool
-    has_lost: bool
 
     @classmethod
     def restore(cls, space: Space, arrays: Mapping[str, NDArray[Any]]) -> "Frame":
@@ -93,50 +93,61 @@ def shared_centre(space: Space) -> tuple[Floats, bool]:
 
 def linear_frame(space: Space, control: Control) -> Frame:
     """About the origin, with each point scaled on its own."""
-    centre = np.zeros(space.points.shape[1])
-    lengths = space.distances(centre)
-    return _build(space, centre, _inverse_power(lengths), np.zeros(len(lengths), np.bool_), control)
-
-
-def affine_frame(space: Space, centre: Floats, control: Control, near: Bools | None = None) -> Frame:
-    """About `centre`, scaled to a typical point, or to the nearest of those marked `near`."""
-    lengths = space.distances(centre)
-    sizes = lengths[:-1] if near is None else lengths[near]
-    sizes = sizes[sizes > 0]
-    unit = 1.0 if len(sizes) == 0 else np.median(sizes) if near is None else sizes.min()
-    lost = lengths / _WIDEST_RANGE > unit
-    return _build(space, centre, np.full(len(lengths), _inverse_power(np.array(unit))), lost, control)
-
-
-def _inverse_power(lengths: Floats) -> Floats:
-    return np.ldexp(1.0, np.minimum(-np.frexp(lengths)[1], 1000))
-
-
-def _build(space: Space, centre: Floats, scales: Floats, lost: Bools, control: Control) -> Frame:
     n, d = space.points.shape
-    width, stride = n + 1 + -(n + 1) % LANES, len(space.roots)
-    panels, gram = aligned(width * d), aligned(width, width)
-    frame = Frame(
-        space, np.array(centre), scales, panels, gram, np.empty(width), np.zeros(width), np.zeros(stride),
-        np.arange(n + 1), lost, False, bool(lost.any()),
-    )  # fmt: skip
-    _fill_panels(frame, np.zeros((2, stride)))
-    rows = max(1, 2 * 10**7 // (VECTORS_A_BLOCK * width * d)) * VECTORS_A_BLOCK * 8  # some milliseconds' worth
+    return _build(space, np.zeros(d), np.ones(n + 1, np.bool_), OWN_SCALES, control)
 
-    def fill(start: int) -> None:
-        if not control.cancel.is_set():
-            _fill_gram(frame, start, min(start + rows, width), np.empty((VECTORS_A_BLOCK, stride)))
 
-    if rows >= width:
-        fill(0)
-    else:
+def affine_frame(space: Space, centre: Floats, control: Control) -> Frame:
+    """About `centre`, scaled to a typical point."""
+    lengths = space.distances(centre)[:-1]
+    unit = np.median(lengths[lengths > 0]) if lengths.any() else 1.0
+    return _build(space, centre, np.ones(len(lengths) + 1, np.bool_), float(unit), control)
+
+
+def vector_frame(space: Space, vector: Floats, usable: Bools, control: Control) -> Frame:
+    """About `vector`, scaled to the nearest of the usable points."""
+    return _build(space, vector, usable, NEAREST_SCALE, control)
+
+
+def empty_frame(space: Space) -> Frame:
+    n, d = space.points.shape
+    width = n + 1 + -(n + 1) % LANES
+    return Frame(
+        space=space,
+        centre=np.zeros(d),
+        scales=np.empty(n + 1),
+        panels=aligned(width * d),
+        gram=aligned(width, width),
+        diagonal=np.empty(width),
+        shift=np.zeros(width),
+        centre_row=np.zeros(len(space.roots)),
+        originals=np.arange(n + 1),
+        lost=np.empty(n + 1, np.bool_),
+        has_copies=False,
+    )
+
+
+def scratch_for(frame: Frame) -> Floats:
+    return np.empty((VECTORS_A_BLOCK, len(frame.space.roots)))
+
+
+def _build(space: Space, centre: Floats, usable: Bools, unit: float, control: Control) -> Frame:
+    frame = empty_frame(space)
+    frame.centre[:] = centre
+    width, d = len(frame.gram), len(centre)
+    rows = max(1, 10**7 // (VECTORS_A_BLOCK * width * d)) * VECTORS_A_BLOCK * 8  # some milliseconds' worth
+    fill_frame(frame, usable, unit, min(rows, width), scratch_for(frame))
+
+    def fill_rows(start: int) -> None:
+        _fill_gram(frame, start, min(start + rows, width), scratch_for(frame))
+
+    if rows < width:
         pool = ThreadPoolExecutor(control.threads)
         try:
-            for done, _ in enumerate(pool.map(fill, range(0, width, rows))):
-                control.report(done * rows / width)
+            for done, _ in enumerate(pool.map(fill_rows, range(rows, width, rows)), 1):
+                control.report((done * rows / width) ** 2)
         finally:
             pool.shutdown(cancel_futures=True)
-    control.report(1.0)
     return frame._replace(has_copies=_find_copies(frame))
 
 
@@ -155,49 +166,93 @@ def _point(space: Space, j: int, zeros: Reals) -> Reals:
     return at(start_of(space.points), j * d) if j < n else zeros
 
 
-@entry
-def _distances(space: Space, centre: Floats, scratch: Floats, out: Floats) -> None:
+@kernel
+def _measure_distances(space: Space, centre: Floats, scratch: Floats, out: Floats) -> None:
     metric = local(Metric)
     set_metric(metric, space)
     row, zeros = start_of(scratch), at(start_of(scratch), metric.stride)
+    fill(zeros, 0.0, metric.stride)
     for j in range(len(out)):
         displace(metric, row, _point(space, j, zeros), start_of(centre), 1.0)
-        scale = normalise(row, metric.stride)
-        out[j] = np.sqrt(dot(row, row, metric.stride)) / scale
+        squared, scale = dot(row, row, metric.stride), 1.0
+        if not 1e-280 < squared < 1e280:
+            scale = normalise(row, metric.stride)
+            squared = dot(row, row, metric.stride)
+        out[j] = np.sqrt(squared) / scale
 
 
 @entry
-def _fill_panels(frame: Frame, scratch: Floats) -> None:
-    metric = local(Metric)
+def _distances(space: Space, centre: Floats, scratch: Floats, out: Floats) -> None:
+    _measure_distances(space, centre, scratch, out)
+
+
+@entry
+def fill_frame(frame: Frame, usable: Bools, unit: float, rows: int, scratch: Floats) -> None:
+    """Fill a frame about its centre, as far as the Gram matrix's first `rows`.
+
+    `unit` is the length to scale to about 1. Points that are not usable are left as zeros.
+    """
+    metric, lengths = local(Metric), frame.scales
     set_metric(metric, frame.space)
+    _measure_distances(frame.space, frame.centre, scratch, lengths)
+    if unit == NEAREST_SCALE:
+        unit = np.inf
+        for j in range(len(lengths)):
+            unit = min(unit, lengths[j] if usable[j] and lengths[j] > 0 else np.inf)
+    for j in range(len(lengths)):
+        frame.lost[j] = usable[j] and unit != OWN_SCALES and not lengths[j] / _WIDEST_RANGE <= unit
+        frame.scales[j] = inverse_power(lengths[j] if unit == OWN_SCALES else unit)
     row, zeros = start_of(scratch), at(start_of(scratch), metric.stride)
     centre, centre_row = start_of(frame.centre), start_of(frame.centre_row)
     displace(metric, centre_row, centre, zeros, frame.scales[0])
     half = dot(centre_row, centre_row, metric.stride) / 2
     for j in range(len(frame.gram)):
-        source = zeros
-        if j < len(frame.lost) and not frame.lost[j]:
+        source, frame.shift[j] = zeros, 0.0
+        if j < len(usable) and usable[j] and not frame.lost[j]:
             displace(metric, row, _point(frame.space, j, zeros), centre, frame.scales[j])
-            frame.shift[j] = dot(row, centre_row, metric.stride) + half
-            source = row
-        column = at(start_of(frame.panels), j // LANES * LANES * metric.d + j % LANES)
+            source, frame.shift[j] = row, dot(row, centre_row, metric.stride) + half
+        column = _column(frame, j)
         for c in range(metric.d):
             column[c * LANES] = source[c]
+    _multiply_rows(frame, 0, rows, scratch)
+
+
+@kernel
+def _column(frame: Frame, j: int) -> Reals:
+    """Where the panels hold row j, at every LANES-th place."""
+    return at(start_of(frame.panels), (j & -LANES) * len(frame.centre) + (j & LANES - 1))
+
+
+@kernel
+def _multiply_rows(frame: Frame, start: int, stop: int, block: Floats) -> None:
+    """Rows start..stop of the Gram matrix up to the diagonal, and their mirror image."""
+    width, d, gram = len(frame.gram), len(frame.centre), start_of(frame.gram)
+    for first in range(start, stop, VECTORS_A_BLOCK):
+        last = min(first + VECTORS_A_BLOCK, stop)
+        for j in range(first, last):
+            row, column = at(start_of(block), (j - first) * block.shape[1]), _column(frame, j)
+            for c in range(d):
+                row[c] = column[c * LANES]
+        multiply(
+            start_of(block),
+            last - first,
+            block.shape[1],
+            start_of(frame.panels),
+            d,
+            last,
+            at(gram, first * width),
+            width,
+        )
+        for i in range(first):
+            for j in range(first, last):
+                gram[i * width + j] = gram[j * width + i]
+        for j in range(first, last):
+            frame.diagonal[j] = gram[j * width + j]
 
 
 @entry
-def _fill_gram(frame: Frame, start: int, stop: int, block: Floats) -> None:
-    width, d, stride = len(frame.gram), frame.space.points.shape[1], block.shape[1]
-    panels = start_of(frame.panels)
-    for first in range(start, stop, VECTORS_A_BLOCK):
-        count = min(VECTORS_A_BLOCK, stop - first)
-        for j in range(first, first + count):
-            column = at(panels, j // LANES * LANES * d + j % LANES)
-            for c in range(d):
-                block[j - first, c] = column[c * LANES]
-        multiply(start_of(block), count, stride, panels, d, width, at(start_of(frame.gram), first * width))
-        for j in range(first, first + count):
-            frame.diagonal[j] = frame.gram[j, j]
+def _fill_gram(frame: Frame, start: int, stop: int, scratch: Floats) -> None:
+    _multiply_rows(frame, start, stop, scratch)
 
 
 @entry

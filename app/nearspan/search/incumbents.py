@@ -19,6 +19,11 @@ def lifted(problem: Problem, squared: float) -> float:
 
 
 @inline
+def unlifted(problem: Problem, value: float) -> float:
+    return problem.rest * (value / (problem.rest - value)) if problem.affine else value
+
+
+@inline
 def goal_of(search: Search, node: Node) -> float:
     """Threads must agree at the nodes that they share, so there they keep the goal that they started with."""
     return search.shared_goal if node.shared else search.best.goal
@@ -32,7 +37,7 @@ def finished(search: Search) -> bool:
 @kernel
 def clear(search: Search) -> None:
     best = search.best
-    best.count = 0
+    best.count, best.elsewhere = 0, np.inf
     best.target = best.goal = 2 * search.problem.rest + 1  # above every set's value
 
 
@@ -60,7 +65,7 @@ def offer(search: Search) -> float:
 
 @kernel
 def keep(search: Search, fit: Fit) -> None:
-    problem, best = search.problem, search.best
+    best = search.best
     place = min(best.count, best.top - 1)
     for rank in range(best.count if best.top > 1 else 0):
         if _same_points(best.fits[rank], fit):
@@ -73,11 +78,18 @@ def keep(search: Search, fit: Fit) -> None:
         place -= 1
     copy_fit(best.fits[place], fit)
     if best.count == best.top:
-        worst = best.fits[best.top - 1].squared
-        best.target = lifted(problem, worst - best.margin)
-        best.goal = lifted(problem, worst * best.shrink - best.margin)
+        set_goal(search)
         if best.may_recentre and search.clock.stopped == RUNNING and is_off_centre(search):
             search.clock.stopped = OFF_CENTRE
+
+
+@kernel
+def set_goal(search: Search) -> None:
+    problem, best = search.problem, search.best
+    worst = min(best.fits[best.top - 1].squared if best.count == best.top else np.inf, best.elsewhere)
+    if worst < np.inf:
+        best.target = lifted(problem, worst - best.margin)
+        best.goal = lifted(problem, worst * best.shrink - best.margin)
 
 
 @kernel

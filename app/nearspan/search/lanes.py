@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils, imputils
 from numba.extending import models, register_model, type_callable
 
-from nearspan.search.compiler import primitive
+from nearspan.search.compiler import primitive, tag
 
 LANES = 16  # of floats
 SHORT_LANES = 32  # of int16
@@ -118,7 +118,8 @@ def load(_: Any, pointer: Any, offset: Any) -> Any:
     kind = _of(pointer.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_place(builder, args[0], args[1], context.get_value_type(kind)), align=2)
+        place = _place(builder, args[0], args[1], context.get_value_type(kind))
+        return tag(builder, builder.load(place, align=2), "lanes")
 
     return kind(pointer, types.int64), emit
 
@@ -126,7 +127,7 @@ def load(_: Any, pointer: Any, offset: Any) -> Any:
 @primitive
 def store(_: Any, pointer: Any, offset: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _place(builder, args[0], args[1], args[2].type), align=2)
+        tag(builder, builder.store(args[2], _place(builder, args[0], args[1], args[2].type), align=2), "lanes")
 
     return (types.void(pointer, types.int64, lanes), emit) if lanes.item == pointer.dtype else None
 
@@ -208,14 +209,18 @@ def total(_: Any, lanes: Any) -> Any:
     return lanes.item(lanes), emit
 
 
-@primitive
-def largest(_: Any, lanes: Any) -> Any:
-    """The largest of float lanes, none of which is NaN."""
+def _reduction(real: str, whole: str) -> Callable[..., Any]:
+    def definition(_: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            name, flags = (real, ("nnan",)) if lanes.is_real else (whole, ())
+            return _call(builder, f"vector.reduce.{name}", args[0].type.element, args[0], flags=flags)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, "vector.reduce.fmax", args[0].type.element, args[0], flags=("nnan",))
+        return lanes.item(lanes), emit
 
-    return lanes.item(lanes), emit
+    return primitive(definition)
+
+
+largest, smallest = _reduction("fmax", "smax"), _reduction("fmin", "smin")  # of lanes with no NaN
 
 
 @primitive

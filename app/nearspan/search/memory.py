@@ -16,7 +16,7 @@ from numba.core.typing import templates
 from numba.extending import models, overload, register_model, typeof_impl
 from numpy.typing import NDArray
 
-from nearspan.search.compiler import kernel, primitive
+from nearspan.search.compiler import kernel, primitive, tag
 
 Reals: TypeAlias = Annotated[Any, types.CPointer(types.float64)]
 Integers: TypeAlias = Annotated[Any, types.CPointer(types.int64)]
@@ -70,13 +70,15 @@ class _Fields(templates.AttributeTemplate):  # type: ignore[misc]
 
 
 def _get_field(context: Any, builder: Any, kind: _StructPointer, struct: Any, name: str) -> Any:
-    return context.unpack_value(builder, kind.fields[name], kind.field(context, builder, struct, name))
+    value = tag(builder, builder.load(kind.field(context, builder, struct, name)), f"{kind}.{name}")
+    return context.data_model_manager[kind.fields[name]].from_data(builder, value)
 
 
 def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
     kind, given = signature.args
     value = context.cast(builder, args[1], given, kind.fields[name])
-    context.pack_value(builder, kind.fields[name], value, kind.field(context, builder, args[0], name))
+    value = context.data_model_manager[kind.fields[name]].as_data(builder, value)
+    tag(builder, builder.store(value, kind.field(context, builder, args[0], name)), f"{kind}.{name}")
 
 
 imputils.lower_getattr_generic(_StructPointer)(_get_field)

@@ -5,15 +5,21 @@ gains more than T exactly when its block of H is not positive definite. With non
 also be negative on some non-negative vector. Below, pulls are c / sqrt(T), and spans the roots of H's diagonal.
 """
 
+from typing import TypeAlias, TypeVar
+
 import numpy as np
 
-from nearspan.search.base import complete, descend, projected, row_work, strike
+from nearspan.search.base import complete, descend, projected_entry, row_work, strike
 from nearspan.search.clock import spend
 from nearspan.search.compiler import inline, kernel
 from nearspan.search.incumbents import finished
-from nearspan.search.lanes import LANES, absolute, bits, count_bits, load, root, store, where
+from nearspan.search.lanes import LANES, absolute, bits, count_bits, first_bit, load, minimum, root, store, where
+from nearspan.search.memory import at
 from nearspan.search.state import Node, Problem, Search
 from nearspan.search.vectors import place_of_largest
+
+Item = TypeVar("Item")
+Four: TypeAlias = tuple[Item, Item, Item, Item]
 
 
 @kernel
@@ -37,47 +43,99 @@ def set_spans(search: Search, node: Node, goal: float) -> int:
     return wild
 
 
+@kernel
+def _with_partners(search: Search, node: Node, rows: Four[int], reaches: Four[float], start: int) -> int:
+    """A bit for each of four rows i that has a j from `start` on with |H_ij| > reach_i span_j.
+
+    For non-negative weights it must be -H_ij. The rows share each load of the columns' state.
+    """
+    problem, pulls, spans, groups = search.problem, search.pulls, search.spans, search.problem.groups
+    width, gram, lift, found = problem.width, problem.gram, problem.lift, 0
+    i0, i1, i2, i3 = rows
+    for j in range(start, width, LANES):
+        lifts, column = load(lift, j), load(pulls, j)
+        h0 = load(gram, i0 * width + j) + (lifts + lift[i0]) - pulls[i0] * column
+        h1 = load(gram, i1 * width + j) + (lifts + lift[i1]) - pulls[i1] * column
+        h2 = load(gram, i2 * width + j) + (lifts + lift[i2]) - pulls[i2] * column
+        h3 = load(gram, i3 * width + j) + (lifts + lift[i3]) - pulls[i3] * column
+        row = node.row
+        for _ in range(node.depth):
+            column = load(row, j)
+            h0, h1, h2, h3 = h0 - row[i0] * column, h1 - row[i1] * column, h2 - row[i2] * column, h3 - row[i3] * column
+            row = at(row, -width)
+        if problem.signed:
+            h0, h1, h2, h3 = 0.0 - absolute(h0), 0.0 - absolute(h1), 0.0 - absolute(h2), 0.0 - absolute(h3)
+        column = load(spans, j)
+        h0, h1, h2, h3 = (
+            h0 + reaches[0] * column,
+            h1 + reaches[1] * column,
+            h2 + reaches[2] * column,
+            h3 + reaches[3] * column,
+        )
+        if bits(minimum(minimum(h0, h1), minimum(h2, h3)) < 0.0):
+            for place, margins in enumerate((h0, h1, h2, h3)):
+                hits = bits(margins < 0.0) & (bits(load(groups, j) != groups[rows[place]]) if problem.grouped else -1)
+                found |= int(hits != 0) << place
+            if found == 15:
+                break
+    spend(search.clock, 2.5 * row_work(problem, node) * (1 - start / width))
+    return found
+
+
 @inline
-def _has_partner(search: Search, node: Node, i: int, reach: float, start: int) -> bool:
-    """Whether a candidate j from `start` on has |H_ij| > reach * span_j (for non-negative weights, -H_ij)."""
-    problem, pulls, spans = search.problem, search.pulls, search.spans
-    pull, group = pulls[i], problem.groups[i]
-    for j in range(start, problem.width, LANES):
-        opposed = pull * load(pulls, j) - projected(problem, node, i, j)
-        hits = (absolute(opposed) if problem.signed else opposed) > reach * load(spans, j)
-        if bits(hits) and (not problem.grouped or bits(hits & (load(problem.groups, j) != group))):
-            return True
-    return False
+def _partnered(search: Search, node: Node, count: int, share: float, start: int) -> int:
+    """`_with_partners` for the first `count` of `search.four`, each among the candidates that come after it.
+
+    Their spans end infinite, as if they were struck.
+    """
+    four, spans, pulls, found = search.four, search.spans, search.pulls, 0
+    for place in range(count, 4):
+        four[place] = four[0]
+    rows = four[0], four[1], four[2], four[3]
+    reaches = share * spans[rows[0]], share * spans[rows[1]], share * spans[rows[2]], share * spans[rows[3]]
+    for place in range(count):
+        i, spans[four[place]] = four[place], np.inf
+        for later in range(place + 1, count):
+            j = four[later]
+            opposed = pulls[i] * pulls[j] - projected_entry(search.problem, node, i, j)
+            found |= int((abs(opposed) if search.problem.signed else opposed) > reaches[place] * spans[j]) << place
+    return (found | _with_partners(search, node, rows, reaches, start)) & (1 << count) - 1
 
 
 @inline
 def pair_work(problem: Problem, node: Node) -> float:
-    return 50 + row_work(problem, node) * (4 + min(node.needed_count, node.open_count / 2))
+    return 50 + row_work(problem, node) * (4 + 0.6 * min(node.needed_count, node.open_count / 2))
 
 
 @kernel
 def scan_pairs(search: Search, node: Node) -> None:
     """Finish a node with two places: a pair improves only if its 2 x 2 block of H has a negative determinant."""
-    problem, best = search.problem, search.best
+    problem, four = search.problem, search.four
     triangle = 2 * node.needed_count > node.open_count  # else only the needed points' rows, whole
     rows = node.open if triangle else node.needed
-    goal, work = np.inf, row_work(problem, node) * (0.5 if triangle else 1.0)
-    for i in range(problem.n):
-        if rows[i] <= 0:
-            continue
-        if best.goal < goal:
-            goal = _settle_wild(search, node)
-        if finished(search):
+    goal, first, waiting = np.inf, -LANES, 0
+    while True:
+        if search.best.goal < goal:
+            goal = settle_wild(search, node)
+        count = 0
+        while count < 4 and (waiting or first + LANES < problem.width):
+            if waiting:
+                four[count], waiting = first + first_bit(waiting), waiting & (waiting - 1)
+                count += rows[four[count]] > 0
+            else:
+                first += LANES
+                waiting = bits(load(rows, first) > 0.0)
+        if count == 0 or finished(search):
             return
-        reach, search.spans[i] = search.spans[i], np.inf
-        if reach < np.inf and _has_partner(search, node, i, reach, i // LANES * LANES if triangle else 0):
-            complete(search, descend(search, node, i))
-        strike(problem, node, i)
-        spend(search.clock, work)
+        found = _partnered(search, node, count, 1.0, four[0] & -LANES if triangle else 0)
+        for place in range(count):
+            if found >> place & 1:
+                complete(search, descend(search, node, four[place]))
+            strike(problem, node, four[place])
 
 
 @kernel
-def _settle_wild(search: Search, node: Node) -> float:
+def settle_wild(search: Search, node: Node) -> float:
     """Search the pairs of each candidate that has no span. Returns the goal for which the spans then hold."""
     goal, wild, point = np.inf, 0, -1
     while not finished(search):
@@ -113,14 +171,16 @@ def cover_heavy_pairs(search: Search, node: Node, goal: float) -> None:
     set_spans(search, node, goal)
     for j in range(problem.width):
         cover[j] = node.correlations[j] ** 2 / node.heights[j] + 1e-300 if node.open[j] > 0 else 0.0
-    count = 0
-    for _ in range(node.open_count):
-        i = place_of_largest(cover, problem.width)
-        reach, search.spans[i] = search.spans[i] / (node.places - 1), np.inf
-        heavy = reach == 0 or _has_partner(search, node, i, reach, 0)
-        cover[i] = -1.0 if heavy else 0.0
-        count += heavy
-        spend(search.clock, 2 * row_work(problem, node))
+    count, four = 0, search.four
+    for done in range(0, node.open_count, 4):
+        size, heavy = min(4, node.open_count - done), 0
+        for place in range(size):
+            i = four[place] = place_of_largest(cover, problem.width)
+            cover[i], heavy = 0.0, heavy | int(search.spans[i] == 0) << place
+        heavy |= _partnered(search, node, size, 1 / (node.places - 1), 0)
+        for place in range(size):
+            cover[four[place]] = -(heavy >> place & 1)
+        count += count_bits(heavy)
         if count >= node.needed_count or search.clock.stopped:
             return
     for j in range(problem.width):

@@ -7,6 +7,7 @@ completion holds a candidate with positive gradient; if there is none, the node 
 
 import numpy as np
 
+from nearspan.search.base import slowness
 from nearspan.search.clock import spend
 from nearspan.search.compiler import inline, kernel
 from nearspan.search.incumbents import goal_of, offer
@@ -120,7 +121,7 @@ def drop_struck(search: Search, node: Node, fit: Relaxation) -> None:
 
 @inline
 def step_work(problem: Problem, size: int) -> float:
-    return 60 + 2.0 * size * size + problem.width / LANES * (3 + 0.6 * size)
+    return 60 + 2.0 * size * size + problem.width / LANES * (3 + 0.6 * size) * slowness(problem)
 
 
 @kernel
@@ -210,7 +211,7 @@ def heaviest(problem: Problem, node: Node) -> int:
     for i in range(fit.size):
         j = fit.points[i]
         if node.open[j] > 0 and problem.is_given[j] == 0:
-            share = fit.weights[i] ** 2 * node.heights[j]
+            share = fit.weights[i] ** 2 * (1.0 if problem.affine else problem.heights[j])
             if share > most:
                 point, most = j, share
     return point

@@ -3,6 +3,7 @@
 Arrays over the points are `width` long: n, then the origin, then padding to whole lanes.
 """
 
+from nearspan.search.angles import Panels
 from nearspan.search.clock import Clock
 from nearspan.search.memory import Integers, Reals, Shorts, Struct
 
@@ -11,7 +12,7 @@ RELAXATION, LEAPS, HEAVY_PAIRS, ANGLES, COPIES, BEAM = (1 << bit for bit in rang
 ALL_RULES = RELAXATION | LEAPS | HEAVY_PAIRS | ANGLES | COPIES | BEAM
 EAGER = 1 << 6  # use each allowed rule wherever it is sound, whatever it costs: for testing them
 
-MAX_TABLE_POINTS = 8192  # an angle table takes 2 bytes a pair
+MAX_TABLE_POINTS = 8192  # an angle table takes n^2 bytes
 MAX_LEAPS_WIDTH = 1040  # an inverse takes 8 bytes a pair at each depth
 MAX_BEAM = 4096
 VECTORS_A_BLOCK = 32  # vectors whose correlations come from one matrix product
@@ -37,6 +38,7 @@ class Problem(Struct):
     signed: bool
     affine: bool
     gram: Reals
+    diagonal: Reals
     lift: Reals
     heights: Reals  # the diagonal, with its ridge
     correlations: Reals
@@ -77,6 +79,7 @@ class Best(Struct):
     margin: float
     target: float  # a set below this is worth measuring
     goal: float  # a proof must rule out the sets below this
+    elsewhere: float  # the squared distance that another thread has reached
     may_recentre: bool
 
 
@@ -126,18 +129,18 @@ class Node(Struct):
 
 
 class Table(Struct):
-    """The angles between a node's candidates, in panels of SHORT_LANES columns."""
+    """The angles between a node's candidates, and what they are made from."""
 
     room: int
-    count: int
-    width: int  # count, in whole panels
-    needed_count: int  # the first of `order`
-    order: Integers
+    panels: Panels
+    needed_count: int  # the first in the panels' order
+    own_row: Shorts  # the vector's angles to the points of the stored table
+    row_extremes: Shorts
+    entries: Reals
     terms: Reals  # the rows to subtract from the Gram matrix, in that order
     lift: Reals
     inverse_spans: Reals
     groups: Reals
-    angles: Shorts
     goal: float
     hit_work: float
     rebuild_work: float  # hits that cost more than this pay for a new table, if the goal has moved
@@ -161,6 +164,8 @@ class Search(Struct):
     scout: Node  # the same root, on a path of its own for the heuristics
     scouted: int  # how many nodes of that path are up to date
     table: Table
+    stored: Panels  # the frame's own; with no table, only its order counts
+    stored_unit: float
     beams: Beam
     beam_width: int  # of the next beam
     trial: Fit
@@ -172,11 +177,15 @@ class Search(Struct):
     turn: int
     shared_places: int  # nodes with more places than this are shared
     shared_goal: float
+    board: Reals
+    posts: int
+    next_post: float
     # Scratch.
     pulls: Reals
     spans: Reals
     scores: Reals
     small: Reals
+    four: Integers
     basis: Reals
     residual: Reals
     block: Reals

@@ -26,6 +26,8 @@ from nearspan.search.relaxation import (
     reset,
     step_work,
 )
+from nearspan.search.root_pairs import root_pair_work, scan_root_pairs
+from nearspan.search.sharing import exchange
 from nearspan.search.state import (
     ANGLES,
     EAGER,
@@ -43,7 +45,8 @@ from nearspan.search.triples import scan_triples, scan_work, table_work
 from nearspan.search.vectors import place_of_largest
 
 CLOSED, UNDECIDED = -1, -2  # in place of a point to branch on
-_RENT = 0.35  # a bound may take this share of what a scan would, before the scan takes over
+# A bound may take this share of what a scan would, before the scan takes over. At a root it succeeds more often.
+_RENT, _ROOT_RENT = 0.25, 1.0
 _FEW_GIVEN = 6  # with more, the faces where some of them have weight 0 outnumber the other choices
 
 
@@ -55,6 +58,7 @@ def prove(search: Search) -> None:
     if not _begin(search, node):
         return
     while not finished(search):
+        exchange(search)
         point = _choose(search, node)
         if point >= 0:
             node.child, node.child_start = point, search.clock.work
@@ -128,8 +132,10 @@ def _choose(search: Search, node: Node) -> int:
     problem = search.problem
     while node.needed_count > 0 and not finished(search):
         scan = _finishing_work(search, node)
-        widen(search, min(scan, 1e9) if node.places == 3 and node.spent > _RENT * scan else 0.0)
-        rent = np.inf if search.rules & EAGER else _RENT * scan - node.spent
+        rent = (_ROOT_RENT if node.places == 3 and node.depth == search.root.depth else _RENT) * scan - node.spent
+        widen(search, min(scan, 1e9) if node.places == 3 and (rent < 0 or problem.signed) else 0.0)
+        if search.rules & EAGER:
+            rent = np.inf
         point = _by_leaps(search, node, rent) if problem.signed else _by_relaxation(search, node, rent)
         if point != UNDECIDED:
             return point
@@ -139,7 +145,9 @@ def _choose(search: Search, node: Node) -> int:
             complete(search, node)
             return CLOSED
         if node.places == 2:
-            scan_pairs(search, node)
+            stored = root_pair_work(search, node) < (np.inf if search.rules & EAGER else pair_work(problem, node))
+            if not (stored and scan_root_pairs(search, node)):
+                scan_pairs(search, node)
             return CLOSED
         if node.places > 3 or not _table_pays(search, node, 0):
             return _most_promising(search, node) if _still_open(search, node) else CLOSED
@@ -156,7 +164,7 @@ def _children_work(search: Search, node: Node, count: int) -> float:
     """Of `count` children with two places each, scanned."""
     share = 1 - count / (1.5 * node.open_count)
     return count * (
-        150 + row_work(search.problem, node[1]) * (8 + share * node.open_count / (2 if search.problem.signed else 4))
+        150 + row_work(search.problem, node[1]) * (8 + share * node.open_count / (3 if search.problem.signed else 6))
     )
 
 
@@ -174,7 +182,7 @@ def _finishing_work(search: Search, node: Node) -> float:
     if node.places > 3 or node.given_count > 0:
         return np.inf
     if node.places < 3:
-        return pair_work(search.problem, node) if node.places == 2 else 0.0
+        return min(pair_work(search.problem, node), root_pair_work(search, node)) if node.places == 2 else 0.0
     if _table_pays(search, node, 0):
         return table_work(node) + scan_work(search.problem, node)
     return _children_work(search, node, node.needed_count)

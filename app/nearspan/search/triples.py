@@ -1,46 +1,55 @@
 """Finishing a node with three places, on a table of angles.
 
 Scaled to a unit diagonal, the H of `pairs.py` holds cosines, and a triple improves only if they fail the test of
-`angles.py`. That takes a few integer additions for 32 triples. The table holds the needed points first, in panels:
-the angle between its a-th and c-th points is at panel c // 32, row a, lane c % 32.
+`angles.py`. That takes two integer operations for 32 triples, or six with signed weights.
 """
 
 import numpy as np
 
-from nearspan.search.angles import HEAVY, LIMIT, angles_of, strain
+from nearspan.search.angles import (
+    BLOCK,
+    LIMIT,
+    angles_of,
+    block_number,
+    finish_table,
+    hitting_rows,
+    may_hit,
+    row_at,
+    strain,
+)
 from nearspan.search.base import complete, descend, offer_set, projected_entry, strike
 from nearspan.search.clock import spend
 from nearspan.search.compiler import inline, kernel
 from nearspan.search.incumbents import finished
 from nearspan.search.lanes import (
     LANES,
-    SHORT_LANES,
     absolute,
     bits,
     count_bits,
     first_bit,
     gather,
+    largest,
     load,
-    maximum,
+    smallest,
     store,
     where,
 )
-from nearspan.search.memory import Shorts, at, fill
-from nearspan.search.state import EAGER, HEAVY_PAIRS, Node, Problem, Search, Table
+from nearspan.search.memory import at, fill
+from nearspan.search.sharing import exchange
+from nearspan.search.state import Node, Problem, Search
+from nearspan.search.vectors import add_multiple
 from nearspan.search.workspace import whole_lanes
-
-_TILE = 4  # rows that share a pass
 
 
 @inline
 def table_work(node: Node) -> float:
-    return 300 + node.open_count * (node.open_count + 80) * (0.2 + 0.012 * node.depth)
+    return 300 + node.open_count * (node.open_count + 80) * (0.35 + 0.015 * node.depth)
 
 
 @inline
 def scan_work(problem: Problem, node: Node) -> float:
     every, others = node.open_count + 24.0, node.open_count + 24.0 - node.needed_count
-    return (every**3 - others**3) / 6 * (0.02 if problem.signed else 0.008)
+    return (every**3 - others**3) / 6 * (0.02 if problem.signed else 0.005)
 
 
 @kernel
@@ -54,17 +63,18 @@ def scan_triples(search: Search, node: Node, goal: float, give_up_work: float) -
     _arrange(search, node)
     table.goal, table.hit_work, table.give_up_work = goal, 0.0, give_up_work
     table.rebuild_work = np.inf if node.shared else table_work(node)
-    heavy = 0
-    for a in range(table.count):
-        heavy += _fill_row(search, node, a, a - a % SHORT_LANES, table.width)
+    for a in range(table.panels.count):
+        _fill_row(search, node, a)
         if _interrupted(search, node):
             return
-    step = 0.6 if table.count < 700 else 2.0  # rows come from further away once the table outgrows the cache
-    sparse = table_work(node) + heavy * (8 + step * table.width / SHORT_LANES) < scan_work(problem, node)
-    if search.rules & HEAVY_PAIRS and (sparse or (search.rules & EAGER and heavy % 2)):
-        _scan_heavy(search, node)
-    else:
-        _scan_all(search, node)
+    finish_table(table.panels)
+    for first in range(0, table.needed_count, BLOCK):
+        last = min(first + BLOCK, table.needed_count)
+        exchange(search)
+        if not _scan_rows(search, node, first, last):
+            return
+        for a in range(first, last):
+            strike(problem, node, table.panels.order[a])
 
 
 @inline
@@ -78,164 +88,119 @@ def _interrupted(search: Search, node: Node) -> bool:
     return finished(search)
 
 
-@inline
-def _row(table: Table, a: int, c: int) -> Shorts:
-    """Row a of the panel that starts at column c."""
-    return at(table.angles, c * table.width + a * SHORT_LANES)
-
-
 @kernel
 def _arrange(search: Search, node: Node) -> None:
-    problem, table = search.problem, search.table
-    order, needed, other = table.order, 0, node.needed_count
-    for j in range(problem.n):
-        if node.needed[j] > 0:
-            order[needed], needed = j, needed + 1
-        elif node.open[j] > 0:
-            order[other], other = j, other + 1
-    table.needed_count, table.count, table.width = needed, other, whole_lanes(other, SHORT_LANES)
-    fill(at(order, other), order[0], table.width - other)
-    for c in range(0, table.width, LANES):
+    """The needed points come first, and within each part near points stay near."""
+    problem, table, panels = search.problem, search.table, search.table.panels
+    order, near_together, needed, other = panels.order, search.stored.order, 0, node.needed_count
+    for place in range(problem.n):
+        j = near_together[place]
+        if node.open[j] > 0:
+            is_needed = node.needed[j] > 0
+            order[needed if is_needed else other] = j
+            needed, other = needed + is_needed, other + 1 - is_needed
+    width = whole_lanes(other, BLOCK)
+    table.needed_count, panels.count, panels.width = needed, other, width
+    fill(at(order, other), order[0], width - other)
+    for c in range(0, width, LANES):
         points = at(order, c)
         store(table.lift, c, gather(problem.lift, points))
-        store(table.groups, c, gather(problem.groups, points))
         store(table.inverse_spans, c, 1.0 / gather(search.spans, points))
         store(table.terms, c, gather(search.pulls, points))
+        if problem.grouped:
+            store(table.groups, c, gather(problem.groups, points))
         for up in range(node.depth):
-            store(table.terms, (up + 1) * table.width + c, gather(node[-up].row, points))
-    fill(at(table.inverse_spans, other), 0.0, table.width - other)  # padding is at right angles to everything
-    last = table.width - SHORT_LANES
-    fill(_row(table, other, last), 0, (table.width - other) * SHORT_LANES)
+            store(table.terms, (up + 1) * width + c, gather(node[-up].row, points))
+    fill(at(table.inverse_spans, other), 0.0, width - other)
 
 
-@kernel
-def _fill_row(search: Search, node: Node, a: int, start: int, stop: int) -> int:
-    """Fill columns start..stop of row a, and count the heavy pairs among them.
-
-    A pair whose cosine is out of range has no angle, so all its triples are searched here.
-    """
-    problem, table = search.problem, search.table
-    width, signed, heavy = table.width, problem.signed, 0
-    gram = at(problem.gram, table.order[a] * problem.width)
-    lift, scale, group = table.lift[a], table.inverse_spans[a], table.groups[a]
-    for c in range(start, stop, LANES):
-        entries = gather(gram, at(table.order, c)) + (load(table.lift, c) + lift)
-        for term in range(node.depth, -1, -1):
-            entries -= table.terms[term * width + a] * load(table.terms, term * width + c)
-        cosines = entries * (scale * load(table.inverse_spans, c))
-        if problem.grouped:  # two of a group may not meet, so any angle will do: take the most harmless
-            cosines = where(load(table.groups, c) == group, 0.0 if signed else 1.0, cosines)
-        opposed = absolute(cosines) if signed else 0.0 - cosines
-        wild = bits(opposed >= 1.0)
-        if wild:
-            cosines = where(opposed >= 1.0, 0.0 if signed else 1.0, cosines)
-            _search_wild_pairs(search, node, a, c, wild)
-        heavy += count_bits(bits(opposed > 0.5))
-        store(_row(table, a, c - c % SHORT_LANES), c % SHORT_LANES, angles_of(cosines))
-    if start <= a < stop:
-        _row(table, a, start)[a - start] = -LIMIT  # with this, a triple that repeats a point is no hit
-    spend(search.clock, 15 + (stop - start) * (0.4 + 0.024 * node.depth))
-    return heavy
+@inline
+def _fill_row(search: Search, node: Node, a: int) -> None:
+    """A pair whose cosine is out of range has no angle, so all its triples are searched here."""
+    problem, table, panels = search.problem, search.table, search.table.panels
+    width, signed, start = panels.width, problem.signed, a & -BLOCK
+    gram, entries = at(problem.gram, panels.order[a] * problem.width), table.entries
+    lift, pull, scale, group = table.lift[a], table.terms[a], table.inverse_spans[a], table.groups[a]
+    for c in range(start, width, LANES):
+        own = (load(table.lift, c) + lift) - pull * load(table.terms, c)
+        store(entries, c, gather(gram, at(panels.order, c)) + own)
+    for up in range(node.depth):
+        term, rest = at(table.terms, (up + 1) * width), at(entries, start)
+        add_multiple(rest, rest, -term[a], at(term, start), width - start)
+    entries[a] = 0.0
+    harmless = 0.0 if signed else 1.0  # for a pair whose triples need no test
+    for c in range(start, width, LANES):
+        cosines = load(entries, c) * (scale * load(table.inverse_spans, c))
+        if problem.grouped:
+            cosines = where(load(table.groups, c) == group, harmless, cosines)
+        wild = (absolute(cosines) if signed else 0.0 - cosines) >= 1.0
+        if bits(wild):
+            cosines = where(wild, harmless, cosines)
+            _search_wild_pairs(search, node, a, c, bits(wild))
+        store(row_at(panels, a, c), 0, angles_of(cosines))
+    spend(search.clock, 15 + (width - start) * (0.7 + 0.03 * node.depth))
 
 
 @kernel
 def _search_wild_pairs(search: Search, node: Node, a: int, start: int, lanes: int) -> None:
-    table, before = search.table, search.clock.work
-    lanes &= -1 << max(a + 1 - start, 0) if a < start + LANES else 0
+    table, order, before = search.table, search.table.panels.order, search.clock.work
+    lanes &= -1 << max(a + 1 - start, 0)
     if lanes:
-        child = descend(search, node, table.order[a])
+        child = descend(search, node, order[a])
         while lanes:
-            complete(search, descend(search, child, table.order[start + first_bit(lanes)]))
+            complete(search, descend(search, child, order[start + first_bit(lanes)]))
             lanes &= lanes - 1
     table.hit_work += search.clock.work - before
 
 
 @kernel
-def _scan_all(search: Search, node: Node) -> None:
-    problem, table = search.problem, search.table
-    for first in range(0, table.needed_count, SHORT_LANES):
-        last = min(first + SHORT_LANES, table.needed_count)
-        for c in range(first, table.width, SHORT_LANES):  # each panel serves 32 rows while it is in the cache
-            for a in range(first, last, _TILE):
-                if node.shared and a // _TILE % search.threads != search.thread:
-                    continue
-                stop = min(c + SHORT_LANES, table.count)
-                b = _next_hit(table, a, a + 1, stop, c, problem.signed)
-                while b < stop:
-                    for row in range(a, min(a + _TILE, b)):
-                        _check_lanes(search, node, row, b, c, b + 1)
-                    b = _next_hit(table, a, b + 1, stop, c, problem.signed)
-                spend(search.clock, 5 + (stop - a) * (2.5 if problem.signed else 1.0))
-                if _interrupted(search, node):
-                    return
-        for a in range(first, last):
-            strike(problem, node, table.order[a])
-
-
-@inline
-def _next_hit(table: Table, a: int, b: int, stop: int, c: int, signed: bool) -> int:
-    """The first row from b on that makes a hit with one of the tile's rows and a column of the panel, or `stop`."""
-    tile, panel = _row(table, a, c), _row(table, 0, c)
-    ac0, ac1 = load(tile, 0), load(tile, SHORT_LANES)
-    ac2, ac3 = load(tile, 2 * SHORT_LANES), load(tile, 3 * SHORT_LANES)
-    while b < stop:
-        first = b & -SHORT_LANES
-        ab = at(_row(table, a, first), -first)
-        end = min(first + SHORT_LANES, stop)
-        while b < end:
-            bc = load(panel, b * SHORT_LANES)
-            one = maximum(strain(ab[b], ac0, bc, signed), strain(ab[b + SHORT_LANES], ac1, bc, signed))
-            two = maximum(
-                strain(ab[b + 2 * SHORT_LANES], ac2, bc, signed), strain(ab[b + 3 * SHORT_LANES], ac3, bc, signed)
-            )
-            if bits(maximum(one, two) > LIMIT):
-                return b
-            b += 1
-    return stop
-
-
-@kernel
-def _scan_heavy(search: Search, node: Node) -> None:
-    """Every hit holds a heavy pair, so only those pairs are given a third point."""
-    problem, table = search.problem, search.table
-    signed = problem.signed
-    for a in range(SHORT_LANES, table.count):
-        _fill_row(search, node, a, 0, a - a % SHORT_LANES)
+def _scan_rows(search: Search, node: Node, first: int, last: int) -> bool:
+    """Search the triples that start with one of a block's rows. False if interrupted."""
+    table, panels, signed = search.table, search.table.panels, search.problem.signed
+    highs, lows = table.row_extremes, at(table.row_extremes, BLOCK)
+    start, step = (first + search.thread, search.threads) if node.shared else (first, 1)
+    for b in range(first, panels.width, BLOCK):
+        to_rows, work = row_at(panels, first, b), 0.0
+        for a in range(start - first, last - first, step):
+            highs[a] = largest(load(to_rows, a * BLOCK))
+            if signed:
+                lows[a] = (
+                    smallest(load(to_rows, a * BLOCK)) if b > first else panels.lows[block_number(b, b) * BLOCK + a]
+                )
+        for c in range(b, panels.width, BLOCK):
+            block, to_columns, todo = block_number(b, c), row_at(panels, first, c), 0
+            for a in range(start - first, last - first, step):
+                todo |= int(may_hit(panels, block, highs[a], lows[a], load(to_columns, a * BLOCK), signed)) << a
+            rows = at(panels.angles, block * BLOCK * BLOCK)
+            work += 30 + count_bits(todo) * (26 if signed else 13)
+            while todo:
+                a, todo = first_bit(todo), todo & (todo - 1)
+                least = a + 1 if b == first else 0
+                hitting = hitting_rows(rows, at(to_rows, a * BLOCK), least, load(to_columns, a * BLOCK), signed)
+                while hitting:
+                    _check_lanes(search, node, first + a, b + first_bit(hitting), c)
+                    hitting &= hitting - 1
+            if table.hit_work > min(table.rebuild_work, table.give_up_work) and _interrupted(search, node):
+                return False
+        spend(search.clock, work)
         if finished(search):
-            return
-    for a in range(search.thread if node.shared else 0, table.count, search.threads if node.shared else 1):
-        stop, pairs = table.width if a < table.needed_count else table.needed_count, 0
-        for first in range(a - a % SHORT_LANES, table.width, SHORT_LANES):
-            angles = load(_row(table, a, first), 0)
-            heavy = bits((absolute(angles) if signed else angles) > HEAVY) & -1 << max(a + 1 - first, 0)
-            pairs += count_bits(heavy)
-            while heavy:
-                b, heavy = first + first_bit(heavy), heavy & (heavy - 1)
-                ab = _row(table, a, first)[b - first]
-                for c in range(0, stop, SHORT_LANES):
-                    if bits(strain(ab, load(_row(table, a, c), 0), load(_row(table, b, c), 0), signed) > LIMIT):
-                        _check_lanes(search, node, a, b, c, 0)
-        spend(search.clock, (pairs + 1) * (8 + table.width / SHORT_LANES))
-        if _interrupted(search, node):
-            return
-    for a in range(table.needed_count):
-        strike(problem, node, table.order[a])
+            return False
+    return True
 
 
 @kernel
-def _check_lanes(search: Search, node: Node, a: int, b: int, start: int, least: int) -> None:
-    """Solve each hit among the triples of a and b with the columns of one panel, from column `least` on."""
-    problem, table = search.problem, search.table
-    ab = _row(table, a, b & -SHORT_LANES)[b % SHORT_LANES]
-    hits = bits(strain(ab, load(_row(table, a, start), 0), load(_row(table, b, start), 0), problem.signed) > LIMIT)
-    hits &= -1 << max(least - start, 0)
-    work = 8.0 + count_bits(hits) * (15 + 2 * node.depth)
+def _check_lanes(search: Search, node: Node, a: int, b: int, start: int) -> None:
+    """Solve each hit among the triples of a and b with the later columns of one block."""
+    table, panels = search.table, search.table.panels
+    ac, bc = load(row_at(panels, a, start), 0), load(row_at(panels, b, start), 0)
+    hits = bits(strain(row_at(panels, a, b)[0], ac, bc, search.problem.signed) > LIMIT) & -1 << max(b + 1 - start, 0)
+    work = 10.0 + count_bits(hits) * (15 + 2 * node.depth)
     table.hit_work += work
-    search.clock.work += work
+    spend(search.clock, work)
     while hits:
         c, hits = start + first_bit(hits), hits & (hits - 1)
-        if c < table.count and c != a and c != b:
-            _solve(search, node, table.order[a], table.order[b], table.order[c])
+        if c < panels.count:
+            _solve(search, node, panels.order[a], panels.order[b], panels.order[c])
 
 
 @inline

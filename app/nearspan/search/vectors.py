@@ -47,12 +47,18 @@ def add_multiple(out: Reals, source: Reals, factor: float, other: Reals, length:
 
 
 @kernel
+def inverse_power(size: float) -> float:
+    """The power of two that takes `size` near 1."""
+    return math.ldexp(1.0, min(-math.frexp(size)[1], 1000))
+
+
+@kernel
 def normalise(vector: Reals, length: int) -> float:
     """Scale by a power of two so that the largest entry is near 1, and return that power."""
     sizes = splat(0.0)
     for c in range(0, length, LANES):
         sizes = maximum(absolute(load(vector, c)), sizes)
-    scale = math.ldexp(1.0, min(-math.frexp(largest(sizes))[1], 1000))
+    scale = inverse_power(largest(sizes))
     for c in range(0, length, LANES):
         store(vector, c, load(vector, c) * scale)
     return scale
@@ -74,12 +80,12 @@ def place_of_largest(values: Reals, length: int) -> int:
 
 
 @kernel
-def multiply(rows: Reals, count: int, stride: int, panels: Reals, d: int, width: int, out: Reals) -> None:
-    """out[i, j] = <rows[i], point j>, where `panels` holds the points as width / LANES x d x LANES.
+def multiply(rows: Reals, count: int, stride: int, panels: Reals, d: int, columns: int, out: Reals, width: int) -> None:
+    """out[i, j] = <rows[i], point j>, where `panels` holds the points as columns / LANES x d x LANES.
 
     BLAS would run a thread pool of its own inside ours, and round a vector differently in different batches.
     """
-    for j in range(0, width, LANES):
+    for j in range(0, columns, LANES):
         panel = at(panels, j * d)
         for start in range(0, d, _SUM_BLOCK):
             for i in range(0, count, 4):

@@ -5,9 +5,10 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from nearspan.search.angles import BLOCK, Panels, block_number
 from nearspan.search.clock import Clock
 from nearspan.search.compiler import entry, kernel
-from nearspan.search.lanes import LANES, SHORT_LANES
+from nearspan.search.lanes import LANES
 from nearspan.search.memory import CACHE_LINE, Arena, at, carve, local
 from nearspan.search.state import (
     MAX_BEAM,
@@ -60,7 +61,7 @@ def lay_out(memory: NDArray[np.uint8], width: int, stride: int, k: int, top: int
     search.trial, search.refitted = _fits(structs, buffers, 1, most), _fits(structs, buffers, 1, most)
     search.spare = _relaxation(structs, buffers, _BOUND_ROOM)
     search.pulls, search.spans = carve(buffers, np.float64, width), carve(buffers, np.float64, width)
-    search.scores = carve(buffers, np.float64, width)
+    search.scores, search.four = carve(buffers, np.float64, width), carve(buffers, np.int64, 4)
     search.small = carve(buffers, np.float64, max(_BOUND_ROOM, (most + LANES) * most))
     search.basis, search.residual = carve(buffers, np.float64, (most + 1) * stride), carve(buffers, np.float64, stride)
     search.block = carve(buffers, np.float64, VECTORS_A_BLOCK * stride)
@@ -73,6 +74,7 @@ def lay_out(memory: NDArray[np.uint8], width: int, stride: int, k: int, top: int
         beam.values, beam.slots = carve(buffers, np.float64, MAX_BEAM), carve(buffers, np.int64, MAX_BEAM)
         beam.keys, beam.sets = carve(buffers, np.int64, MAX_BEAM), carve(buffers, np.int64, MAX_BEAM * most)
     search.table = _table(structs, buffers, min(width, MAX_TABLE_POINTS) if k > 2 else 0, most)
+    search.stored, search.table.own_row = carve(structs, Panels, 1), carve(buffers, np.int16, width + BLOCK)
     return search, buffers.free - start
 
 
@@ -124,8 +126,12 @@ def _path(structs: Arena, buffers: Arena, width: int, most: int, room: int, leap
 @kernel
 def _table(structs: Arena, buffers: Arena, points: int, most: int) -> Table:
     table: Table = carve(structs, Table, 1)
-    table.room = room = whole_lanes(points, SHORT_LANES)
-    table.order, table.terms = carve(buffers, np.int64, room), carve(buffers, np.float64, most * room)
+    table.room = room = whole_lanes(points, BLOCK)
+    table.terms, table.groups = carve(buffers, np.float64, most * room), carve(buffers, np.float64, room)
     table.lift, table.inverse_spans = carve(buffers, np.float64, room), carve(buffers, np.float64, room)
-    table.groups, table.angles = carve(buffers, np.float64, room), carve(buffers, np.int16, room * room)
+    table.entries, table.row_extremes = carve(buffers, np.float64, room), carve(buffers, np.int16, 2 * BLOCK)
+    panels = table.panels = carve(structs, Panels, 1)
+    columns = block_number(0, room) * BLOCK
+    panels.order, panels.angles = carve(buffers, np.int64, room), carve(buffers, np.int16, columns * BLOCK)
+    panels.highs, panels.lows = carve(buffers, np.int16, columns), carve(buffers, np.int16, columns)
     return table

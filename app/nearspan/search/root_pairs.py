@@ -1,0 +1,116 @@
+"""Finishing a root with two places on the frame's stored table of angles."""
+
+import numpy as np
+
+from nearspan.search.angles import BLOCK, LIMIT, angles_of, block_number, hitting_rows, may_hit, strain
+from nearspan.search.base import RIDGE, offer_set, projected_entry
+from nearspan.search.clock import spend
+from nearspan.search.compiler import inline, kernel
+from nearspan.search.incumbents import finished, unlifted
+from nearspan.search.lanes import (
+    LANES,
+    bits,
+    first_bit,
+    gather,
+    largest,
+    load,
+    maximum,
+    root,
+    smallest,
+    splat,
+    store,
+    where,
+)
+from nearspan.search.memory import at, fill
+from nearspan.search.pair_table import FARTHEST, angles_at
+from nearspan.search.pairs import settle_wild
+from nearspan.search.state import ANGLES, Node, Search
+
+
+@inline
+def root_pair_work(search: Search, node: Node) -> float:
+    """Infinite where the table does not apply."""
+    n = search.stored.count
+    return 200 + n * (4 + n * 0.005) if n and node.depth == 0 and search.rules & ANGLES else np.inf
+
+
+@kernel
+def scan_root_pairs(search: Search, node: Node) -> bool:
+    """False if the vector is too far from the points for the table, or if too many pairs tie."""
+    problem, best, table, row = search.problem, search.best, search.stored, search.table.own_row
+    if best.top > 1 or not (problem.affine or problem.signed):
+        settle_wild(search, node)  # otherwise the best single point has been offered, and so none is wild
+    goal, signed = best.goal, problem.signed
+    if finished(search) or not _aim(search, node, goal):
+        return finished(search)
+    stale = ties = 0.0
+    for b in range(0, table.width, BLOCK):
+        ab, work = at(row, b), 0.0
+        high, low = largest(load(ab, 0)), smallest(load(ab, 0))
+        for c in range(b, table.width, BLOCK):
+            block, ac = block_number(b, c), load(row, c)
+            if not may_hit(table, block, high, low, ac, signed):
+                continue
+            rows = at(table.angles, block * BLOCK * BLOCK)
+            hitting, work = hitting_rows(rows, ab, 0, ac, signed), work + 20
+            while hitting:
+                r, hitting = first_bit(hitting), hitting & (hitting - 1)
+                hits = bits(strain(ab[r], load(row, c), load(rows, r * BLOCK), signed) > LIMIT)
+                hits &= -1 << max(b + r + 1 - c, 0)
+                while hits:
+                    column, hits = c + first_bit(hits), hits & (hits - 1)
+                    if column < table.count:
+                        _solve(search, node, table.order[b + r], table.order[column])
+                    stale, ties = stale + 8, ties + 8
+                if best.goal < goal and stale > table.width:
+                    goal, stale = best.goal, 0.0
+                    if finished(search):
+                        return True
+                    _aim(search, node, goal)
+                    high, low = largest(load(ab, 0)), smallest(load(ab, 0))
+        spend(search.clock, work + (table.width - b) / BLOCK * 2)
+        if finished(search) or ties > table.width * (50 + table.width / 10):
+            return finished(search)
+    return True
+
+
+@kernel
+def _aim(search: Search, node: Node, goal: float) -> bool:
+    """Fill the vector's own row: its angle to each point, once the goal's share is taken out of it."""
+    problem, table, row, values = search.problem, search.stored, search.table.own_row, search.scores
+    reach, farthest = unlifted(problem, goal) + problem.rest, splat(0.0)
+    if not 0 < goal < node.rest:
+        return False
+    for j in range(0, problem.width, LANES):
+        heights = load(node.heights, j)
+        if problem.affine:  # the length of a tangent from the point to the goal's sphere
+            ridges = RIDGE * (load(problem.diagonal, j) + problem.off_centre + problem.rest)
+            store(values, j, root(maximum(heights - ridges - reach, 0.0)) * search.stored_unit)
+        else:
+            store(values, j, load(node.correlations, j) / root(heights * ((node.rest - goal) / (1 + RIDGE))))
+    for c in range(0, table.width, LANES):
+        ordered = gather(values, at(table.order, c))
+        farthest = maximum(ordered, farthest)
+        if problem.affine:
+            store(row, c, 0 - angles_at(where(ordered < FARTHEST, ordered, FARTHEST)))
+        else:
+            store(row, c, angles_of(0.0 - ordered))
+    fill(at(row, table.count), 0, table.width - table.count)
+    spend(search.clock, 20 + table.width * 1.2)
+    return not (problem.affine and problem.signed and largest(farthest) > FARTHEST)
+
+
+@inline
+def _solve(search: Search, node: Node, i: int, j: int) -> None:
+    problem, heights, correlations = search.problem, node.heights, node.correlations
+    if node.open[i] == 0 or node.open[j] == 0 or (problem.grouped and problem.groups[i] == problem.groups[j]):
+        return
+    share = projected_entry(problem, node, i, j) / heights[i]
+    along = correlations[j] - share * correlations[i]
+    weight, alone = along / (heights[j] - share * share * heights[i]), correlations[i] / heights[i]
+    if node.rest - alone * correlations[i] - along * weight >= search.best.target:
+        return
+    if problem.signed or min(weight, alone - share * weight) > 0:
+        trial = search.trial
+        trial.points[0], trial.points[1], trial.weights[0], trial.weights[1] = i, j, alone - share * weight, weight
+        offer_set(search, node, 2)

@@ -1,0 +1,54 @@
+"""How the threads of one proof tell each other their best distances, and still do the same on every run.
+
+Each posts its own at fixed amounts of work, and reads the others' one post later, waiting if it must.
+"""
+
+import numpy as np
+
+from nearspan.arrays import Floats
+from nearspan.search.clock import look, rest
+from nearspan.search.compiler import inline, kernel
+from nearspan.search.incumbents import set_goal
+from nearspan.search.state import Search
+
+FIRST_POST = 1e6
+_GROWTH = 1.4  # of the work from one post to the next
+_POSTS = 64
+
+
+def new_board(threads: int) -> Floats:
+    """threads x posts squared distances, -1 until posted."""
+    return np.full((threads, _POSTS), -1.0)
+
+
+@inline
+def exchange(search: Search) -> None:
+    if search.clock.work >= search.next_post:
+        _post_and_read(search)
+
+
+@kernel
+def _post_and_read(search: Search) -> None:
+    best, board, post = search.best, search.board, search.posts
+    board[search.thread * _POSTS + post] = _own(search)
+    search.posts, search.next_post = post + 1, search.next_post * _GROWTH if post + 1 < _POSTS else np.inf
+    for thread in range(search.threads if post else 0):
+        while board[thread * _POSTS + post - 1] < 0 and not search.clock.stopped:
+            rest()
+            look(search.clock)
+        if not search.clock.stopped:
+            best.elsewhere = min(best.elsewhere, board[thread * _POSTS + post - 1])
+    set_goal(search)
+
+
+@kernel
+def sign_off(search: Search) -> None:
+    """Leave no other thread waiting."""
+    for post in range(search.posts, _POSTS if search.threads > 1 else 0):
+        search.board[search.thread * _POSTS + post] = _own(search)
+
+
+@inline
+def _own(search: Search) -> float:
+    best = search.best
+    return best.fits[best.top - 1].squared if best.count == best.top else np.inf
