@@ -202,6 +202,11 @@ def test_a_bad_vector_keeps_its_place_and_has_no_data(write, vectors):
     assert "Vector 2 has no data: 'oops' in line 4" in table.reading.notes[1]
 
 
+def test_a_title_does_not_shift_unlabelled_vectors(write, vectors):
+    assert vectors(write("Title,,\n,,\n3,1,2\n")).values.tolist() == [[3, 1, 2]]
+    assert_array_equal(vectors(write(",,\n3,1,2\n")).values, [[NAN] * 3, [3, 1, 2]])
+
+
 def test_a_bad_vector_in_columns_spoils_only_itself(write, vectors):
     table = vectors(write("wl,a,b\n1,1,2\n2,x,4\n3,5,6\n"), layout="columns")
     assert_array_equal(table.values, [[NAN] * 3, [2, 4, 6]])

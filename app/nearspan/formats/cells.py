@@ -76,7 +76,7 @@ class Sheet:
         self.repeated = header.cells if header is not None and Kind.TEXT in header.kinds else None
         """The header as it would come again in files that were joined."""
         passed = [row for row in rows if row.line < body[0].line and row is not header]
-        self.first_line = max((row.line for row in rows if row.line < body[0].line), default=-2) + 1
+        self.first_line = body[0].line if passed else -1 if header is None else header.line + 1
         if passed:
             first = quoted(next(filter(None, map(text_of, passed[0].cells)), ""))
             span = f"{len(passed)} {row_word}s above the data, from" if passed[1:] else f"{row_word} {passed[0].line},"
