@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
+from nearspan import console
 from nearspan.api import batches, datasets, errors, health, indexes, jobs, points, queries
 from nearspan.api.access import is_protected
 from nearspan.api.gate import Gate
@@ -63,6 +64,7 @@ def _routes(lifespan: Any) -> FastAPI:
     app.include_router(health.router)
     for resource in (queries, datasets, points, indexes, batches, jobs):
         app.include_router(resource.router, responses=errors.problems(401, 403, 422, 500))
+    app.include_router(console.router)
     generate = app.openapi
     app.openapi = lambda: _with_security(generate())  # type: ignore[method-assign]
     return app

@@ -1,0 +1,97 @@
+// Finding a dataset's points by label or index. The server searches, so the dataset's size does not matter.
+
+import { requests, send } from "../core/api.js";
+import { button, fill, h, latest, uniqueId } from "../core/dom.js";
+import { pointName } from "../core/text.js";
+import { labelled } from "./fields.js";
+
+const SUGGESTIONS = 8;
+
+/** Points as { index, label, group, values }. */
+export async function fetchPoints(dataset, query, signal) {
+  const page = await send(requests.points(dataset.name, query), { signal });
+  const point = (index, row) => ({ index, label: page.labels?.[row], group: page.groups?.[row], values: page.points[row] });
+  return page.indices.map(point);
+}
+
+/** The query for what a person typed: part of a label, or # and an index. */
+export function searchFor(dataset, text, limit) {
+  const index = text.match(dataset.has_labels ? /^#(\d+)$/ : /^#?(\d+)$/)?.[1];
+  if (index) return { indices: [index] };
+  return { search: text === "" || text === "#" ? undefined : text, limit };
+}
+
+export const searchHint = (dataset) => (dataset.has_labels ? "Search labels, or #index" : `An index, 0 to ${dataset.n - 1}`);
+
+export function pointPicker({ dataset, signal }, label, onpick) {
+  let active = 0;
+  const list = h(".suggestions", { id: uniqueId(), role: "listbox", hidden: true, onmousedown: (event) => event.preventDefault() });
+  const input = h("input", { type: "text", role: "combobox", placeholder: searchHint(dataset), autocomplete: "off", spellcheck: false });
+  input.setAttribute("aria-label", label);
+  input.setAttribute("aria-controls", list.id);
+
+  function open(shown) {
+    list.hidden = !shown;
+    input.setAttribute("aria-expanded", shown);
+  }
+
+  function activate(place) {
+    const options = list.querySelectorAll("[role=option]");
+    active = (place + options.length) % options.length || 0;
+    options.forEach((option, at) => option.setAttribute("aria-selected", at === active));
+    input.setAttribute("aria-activedescendant", options[active]?.id ?? "");
+  }
+
+  const suggest = latest(signal, list, async (signal) => {
+    open(true);
+    const points = await fetchPoints(dataset, searchFor(dataset, input.value.trim(), SUGGESTIONS), signal);
+    const pick = (point) => ((input.value = ""), open(false), onpick(point));
+    const option = (point) =>
+      h("", { id: uniqueId(), role: "option", onclick: () => pick(point) }, h("span.label", pointName(point)), h("span.hint", point.group, point.label && ` #${point.index}`));
+    fill(list, points.length ? points.map(option) : h("p.hint", "No point has such a label."));
+    activate(0);
+  });
+
+  let searching;
+  input.oninput = input.onclick = () => (searching = suggest());
+  input.onblur = () => open(false);
+  input.onkeydown = async (event) => {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (event.key === "Escape") open(false);
+    if (!step && event.key !== "Enter") return;
+    event.preventDefault();
+    if (list.hidden) return input.oninput();
+    await searching;
+    if (step) activate(active + step);
+    else list.querySelector("[aria-selected=true]")?.click();
+  };
+  open(false);
+  return { input, element: h(".picker", input, list) };
+}
+
+export const removeButton = (point, onclick) => button(".icon", "×", onclick, { "aria-label": `Remove ${pointName(point)}` });
+
+/** A maker of controls (see fields.js) for options that list points. */
+export const pointList = (context) => (name, field, onchange) => {
+  const chosen = new Map();
+  const chips = h(".chips");
+  const picker = pointPicker(context, name, add);
+  const element = labelled(name, field, picker.input);
+  picker.input.removeAttribute("aria-label");
+  element.querySelector("label").after(picker.element, chips);
+  picker.element.prepend(picker.input);
+
+  function changed() {
+    const chip = (point) => h("span.chip", h("span.label", pointName(point)), removeButton(point, () => (chosen.delete(point.index), changed())));
+    fill(chips, [...chosen.values()].map(chip));
+    onchange();
+  }
+
+  function add(point) {
+    chosen.set(point.index, point);
+    element.closest("details")?.setAttribute("open", "");
+    changed();
+  }
+
+  return { element, add, value: () => (chosen.size ? [...chosen.keys()] : undefined) };
+};
