@@ -75,6 +75,7 @@ OTHERS = (
     Workload("diabetes64", "subspace", 6, 1),
     Workload("usps", "cone", 3, 50),
     Workload("jasper", "flat", 3, 100),
+    Workload("jasper", "simplex", 2, 2000),
     Workload("gaussian 500x3", "simplex", 3, 50),
     Workload("gaussian 500x3", "subspace", 2, 200),
     Workload("gaussian 1000x30", "subspace", 3, 20),

@@ -17,11 +17,11 @@ from nearspan.errors import InvalidInput, InvalidOption, LimitExceeded
 from nearspan.fits import Fits
 from nearspan.indexes import structure
 from nearspan.indexes.protocol import Task
-from nearspan.inputs import Names, read_names, read_points, read_vectors
+from nearspan.inputs import Names, is_plain, read_names, read_points, read_vectors, refuse_huge
 from nearspan.options import AFFINE, FAMILIES, Family, IndexOptions, Kind, Members, PointName, QueryOptions, parse
 from nearspan.report import Report
 
-AUTO_GRAM_POINTS = 11_585  # the most points whose Gram matrix fits 1 GiB
+AUTO_GRAM_POINTS = 12_000  # about 1.5 GB
 DEFAULT_MEMORY_LIMIT = 8 << 30
 
 
@@ -140,6 +140,8 @@ class Index:
         k = self.options.k if k is None else k
         query = parse(QueryOptions, options if k is None else {"k": k, **options})
         family = self._family(family, query)
+        if total_time_limit is not None and not total_time_limit >= 0:
+            raise InvalidOption(f"total_time_limit must be seconds from 0, not {total_time_limit!r}.")
         self._structure.check(family, query, members is not None)
         allowed, include, groups = self._catalog.constraints(query)
         if (vectors is None) == (members is None):
@@ -232,13 +234,9 @@ class Index:
 
 def _take_out_missing(vectors: Floats) -> tuple[Floats, Bools | None]:
     """The vectors with zeros for their missing values, and where those were."""
-    if np.isfinite(vectors).all():
+    if is_plain(vectors):
         return vectors, None
-    if np.isinf(vectors).any():
-        row, column = np.argwhere(np.isinf(vectors))[0]
-        raise InvalidInput(
-            f"The value in row {row}, column {column} of the vectors is infinite. Mark a missing one by NaN or null."
-        )
+    refuse_huge(vectors, "vectors")
     missing = np.isnan(vectors)
     return np.where(missing, 0.0, vectors), missing
 

@@ -10,6 +10,7 @@ from nearspan.arrays import Points
 from nearspan.errors import InvalidInput
 
 Names = tuple[str, ...]
+LARGEST = 1e200  # leaves room for differences, weights and sums
 
 
 class Matrix(NamedTuple):
@@ -23,12 +24,12 @@ def read_points(points: Any) -> Matrix:
     values, labels, dimensions = _matrix(points, "points")
     if values.ndim != 2 or values.size == 0:
         raise InvalidInput(f"points must be n x d with at least one point and one dimension, not {values.shape}.")
-    if not np.isfinite(values).all():
-        row, column = np.argwhere(~np.isfinite(values))[0]
-        fault = "is missing" if np.isnan(values[row, column]) else "is infinite"
+    if not is_plain(values):
+        refuse_huge(values, "points")
+        row, column = np.argwhere(np.isnan(values))[0]
         raise InvalidInput(
-            f"The value in row {row}, column {column} of the points {fault}. Points must be finite: "
-            "remove that point or dimension (for a file, set drop_missing to 'points' or 'dimensions')."
+            f"The value in row {row}, column {column} of the points is missing. "
+            "Remove that point or dimension (for a file, set drop_missing to 'points' or 'dimensions')."
         )
     return Matrix(values, labels, dimensions)
 
@@ -41,6 +42,22 @@ def read_vectors(vectors: Any) -> Matrix:
     if values.ndim != 2:
         raise InvalidInput(f"vectors must be one vector or m x d, not {values.shape}.")
     return Matrix(values, labels, dimensions)
+
+
+def is_plain(values: Points) -> bool:
+    """Whether no value is missing, infinite or above the limit."""
+    return values.size == 0 or -LARGEST <= float(values.min()) <= float(values.max()) <= LARGEST
+
+
+def refuse_huge(values: Points, what: str) -> None:
+    huge = np.abs(values) > np.float64(LARGEST)
+    if huge.any():
+        row, column = np.argwhere(huge)[0]
+        fault = "is infinite" if np.isinf(values[row, column]) else f"is above the limit of {LARGEST:g} in size"
+        raise InvalidInput(
+            f"The value in row {row}, column {column} of the {what} {fault}. "
+            "Correct it or, in a vector, mark it as missing by NaN or null."
+        )
 
 
 def read_names(names: Iterable[Any] | None, count: int, what: str, of: str) -> Names | None:

@@ -47,7 +47,7 @@ class QueryOptions(Options):
     """For flat and simplex: the origin is an extra vertex (shade, cash) that takes no place."""
     intercept: bool = False
     """Add a constant with a free weight, which takes no place and is outside the sum."""
-    dimension_weights: list[Annotated[float, Field(ge=0)]] | None = None
+    dimension_weights: list[Annotated[float, Field(ge=0, le=1e100)]] | None = None
     """Minimise the sum of w * residual^2, with one w for each of the points' dimensions. Zero drops a dimension."""
     top: int = Field(default=1, ge=1, le=MAX_TOP, strict=True)
     """Find this many fits: the best, and the next best as alternatives."""

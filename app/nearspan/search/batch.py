@@ -129,7 +129,11 @@ def _configure(search: Search, frame: Frame, ask: Ask, share: Share) -> None:
     fill(problem.groups, -2.0, problem.width)
     for j in range(len(ask.groups)):
         problem.groups[j] = ask.groups[j]
-    problem.given_count = len(ask.given)
+    fill(problem.usable, 0.0, problem.width)
+    problem.incomplete, problem.given_count = False, len(ask.given)
+    for j in range(problem.n + 1):
+        problem.usable[j] = ask.usable[j] & ~frame.lost[j]
+        problem.incomplete |= ask.usable[j] & frame.lost[j]
     for g in range(len(ask.given)):
         problem.given[g], problem.is_given[ask.given[g]] = ask.given[g], 1.0
     best.top, best.shrink = ask.top, 1 / (1 + ask.epsilon) ** 2
@@ -160,11 +164,8 @@ def _pose(search: Search, frame: Frame, ask: Ask, i: int, member: int) -> bool:
     places = ask.k
     for g in range(problem.given_count):
         places -= problem.given[g] < problem.n
-    problem.doubtful = False
-    for j in range(problem.n + 1):
-        usable[j] = ask.usable[j] & ~frame.lost[j]
-        problem.doubtful |= ask.usable[j] & frame.lost[j] & (j != member)
-    fill(at(usable, problem.n + 1), 0.0, problem.width - problem.n - 1)
+    copy(usable, problem.usable, problem.width)
+    problem.doubtful = problem.incomplete
     if member >= 0:
         usable[member] = 0.0
         for j in range(len(ask.stand_ins)):

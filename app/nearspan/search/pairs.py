@@ -125,7 +125,7 @@ def scan_pairs(search: Search, node: Node) -> None:
             else:
                 first += LANES
                 waiting = bits(load(rows, first) > 0.0)
-        if count == 0 or finished(search):
+        if count == 0 or node.needed_count == 0 or finished(search):
             return
         found = _partnered(search, node, count, 1.0, four[0] & -LANES if triangle else 0)
         for place in range(count):
@@ -137,17 +137,20 @@ def scan_pairs(search: Search, node: Node) -> None:
 @kernel
 def settle_wild(search: Search, node: Node) -> float:
     """Search the pairs of each candidate that has no span. Returns the goal for which the spans then hold."""
-    goal, wild, point = np.inf, 0, -1
-    while not finished(search):
+    problem, goal, wild, point = search.problem, np.inf, 0, -1
+    while node.needed_count > 0 and not finished(search):
         if search.best.goal < goal:
             goal = search.best.goal
             wild, point = set_spans(search, node, goal), -1
         if wild == 0:
             break
-        wild, point = wild - 1, next_wild(search, point + 1)
-        complete(search, descend(search, node, point))
-        strike(search.problem, node, point)
-        search.spans[point] = np.inf
+        if wild > node.needed_count:  # then it is quicker to search the needed points' pairs, which finishes the node
+            chosen = place_of_largest(node.needed, problem.width)
+        else:
+            chosen = point = next_wild(search, point + 1)
+        complete(search, descend(search, node, chosen))
+        strike(problem, node, chosen)
+        wild, search.spans[chosen] = wild - int(search.spans[chosen] == 0), np.inf
     return goal
 
 

@@ -41,8 +41,10 @@ def scan_root_pairs(search: Search, node: Node) -> bool:
     if best.top > 1 or not (problem.affine or problem.signed):
         settle_wild(search, node)  # otherwise the best single point has been offered, and so none is wild
     goal, signed = best.goal, problem.signed
-    if finished(search) or not _aim(search, node, goal):
-        return finished(search)
+    if node.needed_count == 0 or finished(search):
+        return True
+    if not _aim(search, node, goal):
+        return False
     stale = ties = 0.0
     for b in range(0, table.width, BLOCK):
         ab, work = at(row, b), 0.0

@@ -46,6 +46,8 @@ class Problem(Struct):
     nearest: int  # the nearest point, for affine families
     scale: float  # squared: the vector's length, or its distance to the nearest point
     off_centre: float  # squared distance from the Gram matrix's centre to the vector, for affine families
+    usable: Reals  # positive for the points that the batch may use
+    incomplete: bool  # one of them is missing from the frame
     doubtful: bool  # the arithmetic cannot carry a proof
     grouped: bool
     groups: Reals  # group numbers, as floats to share lanes with the rest

@@ -164,7 +164,7 @@ def _children_work(search: Search, node: Node, count: int) -> float:
     """Of `count` children with two places each, scanned."""
     share = 1 - count / (1.5 * node.open_count)
     return count * (
-        150 + row_work(search.problem, node[1]) * (8 + share * node.open_count / (3 if search.problem.signed else 6))
+        150 + row_work(search.problem, node[1]) * (8 + share * node.open_count / (3 if search.problem.signed else 8))
     )
 
 
@@ -172,7 +172,7 @@ def _children_work(search: Search, node: Node, count: int) -> float:
 def _table_pays(search: Search, node: Node, wild: int) -> bool:
     if node.filtered or not search.rules & ANGLES or node.open_count > search.table.room:
         return False
-    by_table = table_work(node) + scan_work(search.problem, node) + _children_work(search, node, wild)
+    by_table = table_work(search.problem, node) + scan_work(search.problem, node) + _children_work(search, node, wild)
     return bool(search.rules & EAGER) or by_table < _children_work(search, node, node.needed_count)
 
 
@@ -184,7 +184,7 @@ def _finishing_work(search: Search, node: Node) -> float:
     if node.places < 3:
         return min(pair_work(search.problem, node), root_pair_work(search, node)) if node.places == 2 else 0.0
     if _table_pays(search, node, 0):
-        return table_work(node) + scan_work(search.problem, node)
+        return table_work(search.problem, node) + scan_work(search.problem, node)
     return _children_work(search, node, node.needed_count)
 
 

@@ -17,7 +17,7 @@ from nearspan.search.angles import (
     row_at,
     strain,
 )
-from nearspan.search.base import complete, descend, offer_set, projected_entry, strike
+from nearspan.search.base import complete, descend, offer_set, projected_entry, slowness, strike
 from nearspan.search.clock import spend
 from nearspan.search.compiler import inline, kernel
 from nearspan.search.incumbents import finished
@@ -42,8 +42,13 @@ from nearspan.search.workspace import whole_lanes
 
 
 @inline
-def table_work(node: Node) -> float:
-    return 300 + node.open_count * (node.open_count + 80) * (0.35 + 0.015 * node.depth)
+def _entry_work(problem: Problem, node: Node) -> float:
+    return 0.5 * slowness(problem) + 0.03 * node.depth
+
+
+@inline
+def table_work(problem: Problem, node: Node) -> float:
+    return 300 + node.open_count * (node.open_count + 80) / 2 * _entry_work(problem, node)
 
 
 @inline
@@ -62,7 +67,7 @@ def scan_triples(search: Search, node: Node, goal: float, give_up_work: float) -
     problem, table = search.problem, search.table
     _arrange(search, node)
     table.goal, table.hit_work, table.give_up_work = goal, 0.0, give_up_work
-    table.rebuild_work = np.inf if node.shared else table_work(node)
+    table.rebuild_work = np.inf if node.shared else table_work(problem, node)
     for a in range(table.panels.count):
         _fill_row(search, node, a)
         if _interrupted(search, node):
@@ -131,14 +136,15 @@ def _fill_row(search: Search, node: Node, a: int) -> None:
     harmless = 0.0 if signed else 1.0  # for a pair whose triples need no test
     for c in range(start, width, LANES):
         cosines = load(entries, c) * (scale * load(table.inverse_spans, c))
+        wild = bits((absolute(cosines) if signed else 0.0 - cosines) >= 1.0)
         if problem.grouped:
-            cosines = where(load(table.groups, c) == group, harmless, cosines)
-        wild = (absolute(cosines) if signed else 0.0 - cosines) >= 1.0
-        if bits(wild):
-            cosines = where(wild, harmless, cosines)
-            _search_wild_pairs(search, node, a, c, bits(wild))
+            apart = load(table.groups, c) != group
+            cosines, wild = cosines if signed else where(apart, cosines, harmless), wild & bits(apart)
+        if wild:
+            cosines = where(absolute(cosines) >= 1.0, harmless, cosines)
+            _search_wild_pairs(search, node, a, c, wild)
         store(row_at(panels, a, c), 0, angles_of(cosines))
-    spend(search.clock, 15 + (width - start) * (0.7 + 0.03 * node.depth))
+    spend(search.clock, 15 + (width - start) * _entry_work(problem, node))
 
 
 @kernel
@@ -194,6 +200,11 @@ def _check_lanes(search: Search, node: Node, a: int, b: int, start: int) -> None
     table, panels = search.table, search.table.panels
     ac, bc = load(row_at(panels, a, start), 0), load(row_at(panels, b, start), 0)
     hits = bits(strain(row_at(panels, a, b)[0], ac, bc, search.problem.signed) > LIMIT) & -1 << max(b + 1 - start, 0)
+    if search.problem.grouped:
+        groups, later = table.groups, at(table.groups, start + LANES)
+        for group in (groups[a], groups[b]):
+            hits &= bits(load(groups, start) != group) | bits(load(later, 0) != group) << LANES
+        hits *= groups[a] != groups[b]
     work = 10.0 + count_bits(hits) * (15 + 2 * node.depth)
     table.hit_work += work
     spend(search.clock, work)
@@ -206,9 +217,6 @@ def _check_lanes(search: Search, node: Node, a: int, b: int, start: int) -> None
 @inline
 def _solve(search: Search, node: Node, i: int, j: int, m: int) -> None:
     problem, heights, correlations = search.problem, node.heights, node.correlations
-    groups = problem.groups
-    if problem.grouped and (groups[i] == groups[j] or groups[i] == groups[m] or groups[j] == groups[m]):
-        return
     ij, im = projected_entry(problem, node, i, j), projected_entry(problem, node, i, m)
     over_i = 1 / heights[i]
     over_j = 1 / (heights[j] - ij * ij * over_i)

@@ -83,7 +83,7 @@ def _problem(structs: Arena, buffers: Arena, width: int, stride: int, most: int)
     problem: Problem = carve(structs, Problem, 1)
     problem.metric = carve(structs, Metric, 1)
     problem.lift, problem.heights = carve(buffers, np.float64, width), carve(buffers, np.float64, width)
-    problem.correlations = carve(buffers, np.float64, width)
+    problem.correlations, problem.usable = carve(buffers, np.float64, width), carve(buffers, np.float64, width)
     problem.groups, problem.is_given = carve(buffers, np.float64, width), carve(buffers, np.float64, width)
     problem.given, problem.zeros = carve(buffers, np.int64, most), carve(buffers, np.float64, stride)
     return problem

@@ -28,7 +28,7 @@ def search(frame: Frame, task: Task, table: PairTable | None = None, rules: int 
     Run(frame, ask, task).each(found, SOLO_WORK if m < threads and ask.k - len(task.include) > 2 else np.inf)
     if found.status.min() >= 0:
         return found
-    for row in np.flatnonzero(found.status[:, 0] == OUT_OF_ITS_WORK):
+    for row in np.flatnonzero(found.status[:, 0] == OUT_OF_ITS_WORK).tolist():
         _again(found, task, row, threads, lambda one: Run(frame, ask, one).together())
     far = np.flatnonzero(found.status[:, 0] == NEEDS_OWN_FRAME).tolist()
     at_once = max(1, min(threads, len(far))) if frame.gram.nbytes < _SMALL_FRAME else 1

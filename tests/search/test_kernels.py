@@ -1,0 +1,43 @@
+"""The building blocks under the search."""
+
+import re
+
+import numpy as np
+from numba.core.caching import NullCache
+
+from nearspan.search.angles import RIGHT_ANGLE, angles_of, any_hit
+from nearspan.search.compiler import entry
+from nearspan.search.lanes import LANES, load, store
+from nearspan.search.memory import start_of
+
+
+def compiled(function):
+    dispatcher = entry(function)
+    dispatcher._cache = NullCache()
+    return dispatcher
+
+
+def test_angles_are_within_the_error_that_the_limit_allows():
+    @compiled
+    def convert(cosines, out):
+        for start in range(0, len(cosines), LANES):
+            store(start_of(out), start, angles_of(load(start_of(cosines), start)))
+
+    exact = np.concatenate([np.linspace(0, np.pi, 1 << 20), np.geomspace(1e-9, 1e-2, 1 << 12)])
+    out = np.empty(len(exact), np.int16)
+    convert(np.cos(exact), out)
+    assert np.abs(out - (exact / (np.pi / 2) - 1) * RIGHT_ANGLE).max() < 0.6
+
+
+def test_the_scan_compiles_to_vector_instructions():
+    @compiled
+    def scan(rows, own, signed):
+        return any_hit(start_of(rows), start_of(own), 0, load(start_of(own), 0), signed)
+
+    rows, own = np.zeros(1024, np.int16), np.zeros(32, np.int16)
+    assert not scan(rows, own, False)
+    rows[500], own[15] = -RIGHT_ANGLE, 5
+    assert scan(rows, own, True)
+    assert not scan(rows, own, False)
+    assembly = scan.inspect_asm(scan.signatures[0])
+    assert re.search(r"pmaxsw|smax\S*\s+v\d+", assembly)  # the packed 16-bit maximum of x86, or of Arm
