@@ -105,6 +105,7 @@ def main(seconds):
         upload(api.client, "spectra", spectra())
         upload(api.client, "hopeless", hopeless_points())
         ok(api.client.post("/v1/datasets/spectra/indexes", json={"kind": "graph"}, params=WAIT), 202)
+        pool.submit(run_load, api.url, 5).result()  # each kind of request has now loaded its code
         probing, loading = pool.submit(probe, api.port, seconds), pool.submit(run_load, api.url, seconds)
         memory = []
         for _ in range(50):

@@ -186,3 +186,11 @@ def test_no_name_is_a_path(embedded, client, bad):
 def test_unknown_routes_and_methods_have_the_same_error_shape(client):
     refused(client.get("/v1/nothing"), 404, "not_found")
     refused(client.patch("/v1/datasets"), 405, "method_not_allowed")
+
+
+def test_points_are_found_by_label(client, name):
+    upload(client, name, np.eye(4), labels=["wet clay", "sand", "Clay", "clay loam"])
+    first = ok(client.get(f"/v1/datasets/{name}/points", params={"search": "clay", "limit": 2}))
+    rest = ok(client.get(f"/v1/datasets/{name}/points", params={"search": "clay", "cursor": first["next"]}))
+    assert (first["indices"], rest["labels"], rest["next"]) == ([2, 0], ["clay loam"], None)
+    assert ok(client.get(f"/v1/datasets/{name}/points", params={"search": "silt"}))["points"] == []

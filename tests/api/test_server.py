@@ -50,7 +50,7 @@ def test_sigterm_lets_a_query_end_and_leaves_a_batch_for_the_next_start(tmp_path
         asking = pool.submit(query, api.client, "hopeless", np.ones((1, 20)), "subspace", k=8, time_limit=2)
         until(lambda: asking.done() or metric(api.client, "nearspan_queries_in_flight"))
         children = api.children()
-        assert api.stop() in (0, -15)
+        assert api.stop() == 0
         assert ok(asking.result())["results"][0]["status"] == "unproven"
         assert waiting.result()["status"] == "running"
         until(lambda: not any(map(is_running, children)))

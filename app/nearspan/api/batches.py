@@ -65,7 +65,7 @@ async def create_batch(
 
         async def submit(input: Path) -> JobRecord | None:
             """None if the dataset was replaced while the batch was being checked against it."""
-            checked, index = await service.indexes.get(name, index_id)
+            checked, index = await service.indexes.get(name, index_id, wait)
             work = Batch(
                 index_options=index.options,
                 family=form.family,

@@ -1,5 +1,6 @@
 """What every request passes first: access, the size limit, the last catch for errors, the log and the metrics."""
 
+import asyncio
 import logging
 from time import monotonic
 
@@ -19,6 +20,7 @@ class Gate:
     def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics) -> None:
         self._app, self._settings, self._metrics = app, settings, metrics
         self._access = Access(settings)
+        self._turn = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -47,6 +49,9 @@ class Gate:
             scope["length"] = length = int(headers.get(b"content-length", 0))
             if length:
                 self._check_size(path, length)
+            if path.startswith("/v1"):  # one enters at each turn of the loop, so a probe never waits behind a crowd
+                async with self._turn:
+                    await asyncio.sleep(0)
             await self._app(scope, receive if length else counted, watched)
         except Exception as error:
             if status:

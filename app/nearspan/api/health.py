@@ -4,7 +4,6 @@ import asyncio
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from nearspan.api.errors import NotReady, problems
@@ -35,7 +34,11 @@ async def get_readiness(request: Request) -> Health:
     return Health(status="ok")
 
 
-@router.get("/metrics", response_class=PlainTextResponse, responses=problems(401))
+@router.get(
+    "/metrics",
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {"schema": {"type": "string"}}}}, **problems(401)},
+)
 async def get_metrics(request: Request) -> Response:
     """Prometheus metrics."""
     service = service_of(request)

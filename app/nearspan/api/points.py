@@ -1,6 +1,7 @@
 """Looking at points: those of a dataset, and those of a file that is not kept."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -64,18 +65,23 @@ async def get_points(
     name: DatasetName,
     format: Annotated[Literal["json", "npz"], Query(description="npz is the whole set, ready to upload.")] = "json",
     indices: Annotated[list[int] | None, Query(description="Only these points, in this order.")] = None,
+    search: Annotated[
+        str | None, Query(description="Only the points whose label holds this, ignoring case. Exact matches first.")
+    ] = None,
     limit: Annotated[int | None, Query(ge=1, description="The most points. A page holds 2 million values.")] = None,
-    cursor: Annotated[int, Query(ge=0, description="The `next` of the page before: the first point's index.")] = 0,
+    cursor: Annotated[int, Query(ge=0, description="The `next` of the page before.")] = 0,
 ) -> Response:
     """A dataset's points, in pages of JSON or as one npz file."""
     service = service_of(request)
-    if (format == "npz" and (indices or limit or cursor)) or (indices and (limit or cursor)):
-        raise InvalidOption("Give only one of format=npz, indices, and a page's limit and cursor.")
+    if (format == "npz") + bool(indices) + bool(search or limit or cursor) > 1:
+        raise InvalidOption("Give only one of format=npz, indices, and a page's search, limit and cursor.")
     while True:
         version = service.store.datasets.get(name).current
         try:
             if format == "json":
-                return json_reply(await asyncio.to_thread(_page, service, name, version, indices, limit, cursor))
+                return json_reply(
+                    await asyncio.to_thread(_page, service, name, version, indices, search, limit, cursor)
+                )
             async with staging(service) as folder:
                 stored = service.store.directory.points(name, version.id)
                 await service.in_child(files.write_points, stored, folder / "points", request=request)
@@ -104,14 +110,21 @@ async def preview_file(
 
 
 def _page(
-    service: Service, name: str, version: Version, indices: list[int] | None, limit: int | None, start: int
+    service: Service,
+    name: str,
+    version: Version,
+    indices: list[int] | None,
+    search: str | None,
+    limit: int | None,
+    start: int,
 ) -> bytes:
-    stop = min(start + min(limit or version.n, max(_PAGE_VALUES // version.d, 1)), version.n)
-    rows = Catalog(version.n, None, None).find_each(indices, "indices").tolist() if indices else [*range(start, stop)]
-    service.settings.check("max_reply_values", len(rows) * version.d, "values in the reply", "Ask for fewer points.")
     source = service.indexes.loaded.peek(IndexKey(name, version.id, AUTO)) or PointSet.load(
         service.store.directory.points(name, version.id)
     )
+    found = _labelled(source.labels or (), search) if search else range(version.n)
+    stop = start + min(limit or version.n, max(_PAGE_VALUES // version.d, 1))
+    rows = Catalog(version.n, None, None).find_each(indices, "indices").tolist() if indices else [*found[start:stop]]
+    service.settings.check("max_reply_values", len(rows) * version.d, "values in the reply", "Ask for fewer points.")
     return encode(
         {
             "indices": rows,
@@ -120,9 +133,15 @@ def _page(
             "groups": source.groups and [source.groups[row] for row in rows],
             "dimensions": source.dimensions,
             "dataset_version": version.id,
-            "next": None if indices or stop == version.n else str(stop),
+            "next": None if indices or stop >= len(found) else str(stop),
         }
     )
+
+
+def _labelled(labels: Sequence[str], text: str) -> list[int]:
+    text = text.casefold()
+    rows = [row for row, label in enumerate(labels) if text in label.casefold()]
+    return sorted(rows, key=lambda row: labels[row].casefold() != text)
 
 
 def _exact(values: Any) -> Any:

@@ -1,8 +1,8 @@
 """Answering vectors at once: on a stored dataset, or on points that come with them."""
 
 import threading
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from time import monotonic
 from typing import Any, Literal
@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field
 from nearspan.api.bodies import QueryRoute, VectorRows
 from nearspan.api.common import DatasetName, FamilyName, encode, json_reply
 from nearspan.api.datasets import POINTS_EXAMPLE, NameList, PointsRequest
-from nearspan.api.errors import problems
+from nearspan.api.errors import TooManyQueries, problems
 from nearspan.api.results import QueryReply, encode_results
 from nearspan.api.service import service_of
 from nearspan.control import Control
@@ -130,7 +130,7 @@ async def solve(request: Request, family: FamilyName, body: SolveRequest) -> Res
             offline = partial(nearest_segments, body.points, vector_dimensions=body.vector_dimensions)
             return offline(**names, **body.keywords(control, _time_left(request)))
         large = estimate(n, d, IndexOptions())[1] > _LARGE_BYTES
-        with _large_solve if large else nullcontext():
+        with _turn(_time_left(request)) if large else nullcontext():
             limits = {"memory_limit": settings.max_index_bytes, "threads": control.threads, "cancel": control.cancel}
             index = Index(body.points, **names, **limits, progress=keep_time if large else None)  # type: ignore[arg-type]
             return index.query(
@@ -153,6 +153,19 @@ def _time_left(request: Request) -> float:
     """The cap runs from a request's arrival, so it covers the wait for a turn too."""
     arrived: float = request.scope["arrived"]
     return max(arrived + service_of(request).settings.max_request_seconds - monotonic(), 0.0)
+
+
+@contextmanager
+def _turn(seconds: float) -> Iterator[None]:
+    if not _large_solve.acquire(timeout=seconds):
+        raise TooManyQueries(
+            "Solves on many points take turns, and this one's did not come within NEARSPAN_MAX_REQUEST_SECONDS. "
+            "Try again shortly, or store the points as a dataset."
+        )
+    try:
+        yield
+    finally:
+        _large_solve.release()
 
 
 def _is_small(body: QueryRequest, index: Index) -> bool:

@@ -13,18 +13,23 @@ from nearspan.control import Cancel, Control
 from nearspan.settings import Settings
 
 _BODIES = 8  # the bodies in flight may total this many times the largest one
-_WATCH_AFTER = 0.05  # seconds. Most searches end sooner, and never pay for a watcher.
+_LONG_AFTER = 0.05  # seconds
 
 T = TypeVar("T")
 
 
 class Searches:
-    """Only the event loop's thread may call this."""
+    """Short searches run one to a core: more would only fight the event loop for the GIL.
+
+    One that turns out long gives up its place, so that it holds up no other, and is watched for a hang-up.
+    Only the event loop's thread may call this.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.admitted = 0
         self._settings = settings
         self._bytes = self._running = 0
+        self._short = asyncio.Semaphore(settings.query_threads)
         self._pool = ThreadPoolExecutor(settings.max_running_queries, "search")
 
     @contextmanager
@@ -62,16 +67,25 @@ class Searches:
                 pass
             cancel.set()
 
-        timer = loop.call_later(_WATCH_AFTER, lambda: watchers.append(loop.create_task(watch())))
+        def become_long() -> None:
+            self._short.release()
+            watchers.append(loop.create_task(watch()))
+
         self._running += 1
         try:
-            return await loop.run_in_executor(self._pool, start)
+            await self._short.acquire()
+            timer = loop.call_later(_LONG_AFTER, become_long)
+            try:
+                return await loop.run_in_executor(self._pool, start)
+            finally:
+                cancel.set()
+                timer.cancel()
+                if watchers:
+                    watchers[0].cancel()
+                else:
+                    self._short.release()
         finally:
             self._running -= 1
-            cancel.set()
-            timer.cancel()
-            for watcher in watchers:
-                watcher.cancel()
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

@@ -2,9 +2,10 @@
 
 import asyncio
 import gc
+import os
+import signal
 import socket
 import sys
-from contextlib import suppress
 from ipaddress import ip_address
 
 import uvicorn
@@ -31,8 +32,9 @@ def serve(host: str | None = None, port: int | None = None, demo: bool = False) 
         store = prepare_process(settings)
         server = _Server(create_app(store), settings, demo_library.install(store) if demo else None)
         sys.setswitchinterval(0.001)  # the event loop waits this long for the GIL, for each thread ahead of it
-        with suppress(KeyboardInterrupt):
-            server.run([listener])
+        for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes these on once it has shut down
+            signal.signal(number, lambda *_: os._exit(0))  # which spares waiting for a thread that is compiling
+        server.run([listener])
 
 
 def _listen(settings: Settings) -> socket.socket:

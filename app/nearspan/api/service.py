@@ -16,13 +16,14 @@ from nearspan.errors import NearspanError
 from nearspan.jobs import builds, files
 from nearspan.jobs.child import Child
 from nearspan.jobs.queue import Queue
-from nearspan.jobs.worker import Worker, repeat
+from nearspan.jobs.worker import Worker, repeat, widen_threads
+from nearspan.settings import CORES
 from nearspan.storage.records import JobRecord
 from nearspan.storage.store import Store
 
 log = logging.getLogger(__name__)
 
-_READERS = 4  # processes at most. The second starts only when the first is busy, and so on.
+_READERS = min(max(CORES // 2, 2), 8)  # processes at most. The second starts only when the first is busy, and so on.
 _REFRESH_SECONDS = 1.0
 
 T = TypeVar("T")
@@ -43,6 +44,7 @@ class Service:
     @classmethod
     @asynccontextmanager
     async def running(cls, store: Store, metrics: Metrics) -> AsyncIterator[Self]:
+        widen_threads()
         async with AsyncExitStack() as stack:
             queue = await stack.enter_async_context(Queue.open(store))
             service = cls(store, queue, metrics)

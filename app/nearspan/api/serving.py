@@ -22,9 +22,9 @@ class ServingIndexes:
         self.hits = 0
         self._store, self._queue = store, queue
 
-    async def get(self, name: str, id: str) -> tuple[Version, Index]:
+    async def get(self, name: str, id: str, wait: float = 0.0) -> tuple[Version, Index]:
         """The index as the dataset's record names it now. One that is being built is given a little time."""
-        deadline = monotonic() + self._store.settings.index_wait_seconds
+        deadline = monotonic() + max(wait, self._store.settings.index_wait_seconds)
         while True:
             version = self._store.datasets.get(name).current
             record, key = version.index(id), IndexKey(name, version.id, id)
@@ -60,7 +60,7 @@ class ServingIndexes:
         for key in sorted(ready.keys() - set(held)):
             if ready[key].status == "ready" and (size := ready[key].bytes or 0) <= room:
                 room -= size
-                with suppress(NotFound):
+                with suppress(NotFound, OSError):  # a query on it will say what is wrong
                     if (index := await self._load(key)) is not None and index.kind != "gram":
                         await asyncio.to_thread(_rehearse, index)
 

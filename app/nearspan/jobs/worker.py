@@ -6,6 +6,7 @@ import signal
 import tempfile
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
@@ -94,6 +95,11 @@ def prepare_process(settings: Settings) -> Store:
     return store
 
 
+def widen_threads() -> None:
+    """asyncio sizes its pool by the cores, and ours mostly wait: for a child process, the lock or the disk."""
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(48))
+
+
 def run() -> None:
     """Work until SIGTERM or Ctrl-C."""
     settings = Settings.load()
@@ -106,6 +112,7 @@ def run() -> None:
 
 
 async def _work(store: Store) -> None:
+    widen_threads()
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)

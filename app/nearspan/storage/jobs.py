@@ -85,12 +85,13 @@ class Jobs:
             with self.directory.lock():  # a job that is being created has its mark before its record
                 job, exists = self.find(id), paths.folder.exists()
             if job is not None and job.finished:
-                for folder in (paths.input, paths.vectors, paths.running):
+                folders = [paths.input, paths.vectors, paths.running, *([paths.fits] if job.error else [])]
+                for folder in folders:
                     shutil.rmtree(folder, ignore_errors=True)
-                if job.status != "succeeded":
-                    shutil.rmtree(paths.fits, ignore_errors=True)
                 for leftover in (*paths.folder.glob(".*.tmp"), *paths.fits.glob(".*.tmp")):
                     leftover.unlink(missing_ok=True)
+                if any(folder.exists() for folder in folders):  # a task has yet to notice, and is still writing
+                    continue
             elif exists:
                 continue
             self.directory.unfinished(id).unlink(missing_ok=True)
