@@ -2,7 +2,7 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 
-.PHONY: serve test lint bench
+.PHONY: serve test lint bench sdks
 
 serve: $(UV)
 	$(UV) run --frozen --no-dev nearspan serve --demo
@@ -17,6 +17,9 @@ lint: $(UV)
 
 bench: $(UV)
 	$(UV) run --frozen --group peers python -m benchmarks $(ARGS)
+
+sdks: $(UV)
+	$(UV) run --frozen python openapi/generate.py $(ARGS)
 
 $(UV):
 	$(PYTHON) -m venv .tools

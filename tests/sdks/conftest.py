@@ -1,0 +1,34 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.servers import PATIENCE, Cluster
+
+
+@pytest.fixture(scope="package")
+def api(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("server")) as cluster:
+        yield cluster.api(api_key="secret")
+
+
+@pytest.fixture(scope="package")
+def generate(tmp_path_factory):
+    """Runs the generator in a copy of its folder, and returns the SDK's."""
+    root = tmp_path_factory.mktemp("checkout")
+    shutil.copytree(Path(__file__).parents[2] / "openapi", root / "openapi")
+
+    def run(language):
+        subprocess.run([sys.executable, root / "openapi/generate.py", language], check=True, timeout=PATIENCE)
+        return root / "dist/sdks" / language
+
+    return run
+
+
+@pytest.fixture(scope="package")
+def example():
+    """The first block of a language in docs/sdks.md, pointed at a server."""
+    page = (Path(__file__).parents[2] / "docs/sdks.md").read_text()
+    return lambda language, url: page.split(f"```{language}\n")[1].split("```")[0].replace("http://127.0.0.1:8000", url)
