@@ -9,7 +9,8 @@ const GAP = 6; // a step this many times those beside it is a break, as where wa
  * `x` rises. `arrange(values)` puts a vector in that order, with null in each break.
  * Numeric names are a scale, other names are channels, and dimensions without names are counted.
  */
-export function axisOf(names, d) {
+export function axisOf(given, d) {
+  const names = new Set(given).size > d / 2 ? given : null; // names that mostly repeat tell nothing apart
   let places = Array.from({ length: d }, (_, place) => place);
   let x = places;
   const scale = Boolean(names?.every(isNumber)) && new Set(names.map(Number)).size === d;

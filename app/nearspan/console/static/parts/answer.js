@@ -70,8 +70,8 @@ function curvePlots(fit, { axis, vector }) {
   const sync = (axis.sync ??= uniqueId());
   return [
     element,
-    plot("The vector and its fit", axis, series.slice(0, 2), { sync, onHover, fromZero: axis.channels }),
-    plot("The residual", axis, series.slice(2), { sync, size: "short", fromZero: true }),
+    plot("The vector and its fit", axis, series.slice(0, 2), { sync, onHover, bare: true, range: axis.channels ? "zero" : "data" }),
+    plot("The residual", axis, series.slice(2), { sync, size: "short", range: "even" }),
   ];
 }
 
@@ -135,5 +135,5 @@ function sizeCard(fits, shown, show) {
     { values: fits.map((fit) => (fit === shown ? fit.distance : null)), colour: "residual", mark: "dots" },
   ];
   const onPick = (at) => Number.isFinite(fits[at]?.distance) && show(fits[at]);
-  return card("Distance against k", hint, plot("Distance against k", axis, series, { size: "medium", fromZero: true, onHover, onPick }));
+  return card("Distance against k", hint, plot("Distance against k", axis, series, { size: "medium", onHover, onPick }));
 }

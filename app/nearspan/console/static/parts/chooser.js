@@ -37,11 +37,13 @@ export function fileChooser(label, onchange, defaults = {}) {
 
   const fields = () => ({ ...sorted(files), ...form.values() });
 
-  /** How the server reads it. Options that its refusal names are marked. */
+  /** How the server reads it. Options that its notes or its refusal name are marked. */
   async function preview(role, sample, settings) {
     form.highlight();
     try {
-      return await send(requests.preview({ ...fields(), role, sample }), settings);
+      const rows = await send(requests.preview({ ...fields(), role, sample }), settings);
+      form.highlight(rows.reading.notes.join(" ").match(/\w+_\w+/g)?.join(" "));
+      return rows;
     } catch (error) {
       form.highlight(error.message);
       throw error;

@@ -32,11 +32,11 @@ export function formOf(fields, onchange, special = {}) {
     elementsBut: (...names) => Object.keys(controls).flatMap((name) => (names.includes(name) ? [] : controls[name].element)),
     values: () =>
       Object.fromEntries(shown().map(([name, control]) => [name, control.value()]).filter(([, value]) => value !== undefined)),
-    /** Mark the controls that a server's message names, and bring them into view. */
+    /** Mark the controls that a server's message names, and take them out of a closed section. */
     highlight(message = "") {
       const words = new Set(message.match(/\w+/g));
       for (const [name, { element }] of shown()) {
-        if (element.classList.toggle("named", words.has(name))) element.closest("details")?.setAttribute("open", "");
+        if (element.classList.toggle("named", words.has(name))) element.closest("details:not([open])")?.before(element);
       }
     },
   };
@@ -47,7 +47,7 @@ export function labelled(name, field, input, ...more) {
   input.id = uniqueId();
   if (hint) input.setAttribute("aria-describedby", hint.id);
   const label = h("label.name", { htmlFor: input.id }, name.length > 2 ? sentenceCase(name) : name);
-  return input.type === "checkbox" ? h(".field.check", input, label, hint) : h(".field", label, input, more, hint);
+  return input.type === "checkbox" ? h(".field.check", input, label, hint) : h(".field.row", label, input, more, hint);
 }
 
 function makerFor(field) {
@@ -81,7 +81,7 @@ function numeric(name, field, onchange) {
   const none = h("input", { type: "checkbox", onchange: () => ((input.disabled = none.checked), onchange()) });
   const offersNull = field.nullable && field.default !== undefined;
   return {
-    element: labelled(name, field, input, offersNull && h("label.inline", none, "None")),
+    element: labelled(name, field, input, offersNull && h("label.inline", none, "None (null)")),
     value() {
       if (none.checked) return null;
       if (input.validity.badInput) throw new Error(`${name} must be a number.`);
@@ -92,7 +92,7 @@ function numeric(name, field, onchange) {
 }
 
 function written(name, field, onchange) {
-  const placeholder = field.type === "array" ? "Separated by commas" : undefined;
+  const placeholder = field.items && (field.items.type === "number" ? "1, 1, 0, …" : "a, b, …");
   const input = h("input", { type: "text", placeholder, spellcheck: false, onchange });
   return {
     element: labelled(name, field, input),

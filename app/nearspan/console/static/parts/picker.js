@@ -80,6 +80,7 @@ export const pointList = (context) => (name, field, onchange) => {
   picker.input.removeAttribute("aria-label");
   element.querySelector("label").after(picker.element, chips);
   picker.element.prepend(picker.input);
+  element.classList.remove("row");
 
   function changed() {
     const chip = (point) => h("span.chip", h("span.label", pointName(point)), removeButton(point, () => (chosen.delete(point.index), changed())));
@@ -89,7 +90,7 @@ export const pointList = (context) => (name, field, onchange) => {
 
   function add(point) {
     chosen.set(point.index, point);
-    element.closest("details")?.setAttribute("open", "");
+    element.closest("details:not([open])")?.before(element);
     changed();
   }
 

@@ -5,6 +5,7 @@ import { number } from "../core/text.js";
 import uPlot from "../vendor/uplot-1.6.32/uPlot.esm.js";
 
 const FONT = "11.5px Inter, system-ui, sans-serif";
+const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5].flatMap((power) => [power, 2 * power, 5 * power]);
 const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const shorten = (text) => (text.length > 14 ? `${text.slice(0, 13)}…` : text);
 
@@ -33,10 +34,11 @@ matchMedia("(prefers-color-scheme: dark)").onchange = () =>
 
 /**
  * Series against an axis (see core/axis.js). A series is { values, colour, mark?, width?, alpha? }, whose colour names
- * a variable of the style sheet and whose mark is "line", "bars", "dots" or "both". Plots with the same `sync` zoom
- * together. `onHover(at, series)` gets the place and the series nearest to the pointer.
+ * a variable of the style sheet and whose mark is "line", "bars", "dots" or "both". The vertical `range` is that of the
+ * "data", or takes in "zero", or is "even" about zero. Plots with the same `sync` zoom together, and a `bare` one leaves
+ * the axis's labels to the plot below. `onHover(at, series)` gets the place and the series nearest to the pointer.
  */
-export function plot(label, axis, series, { size = "tall", sync, fromZero, onHover, onPick, focus } = {}) {
+export function plot(label, axis, series, { size = "tall", range = "data", sync, bare, onHover, onPick, focus } = {}) {
   let nearest = null;
   const ink = { font: FONT, stroke: () => theme("muted"), ticks: { show: false } };
   const grid = { stroke: () => theme("grid"), width: 1 };
@@ -54,18 +56,25 @@ export function plot(label, axis, series, { size = "tall", sync, fromZero, onHov
     },
     scales: {
       x: { time: false, range: (_, low, high) => (low === high ? [low - 1, high + 1] : [low - margin, high + margin]) },
-      y: { range: (_, low, high) => verticalRange(low ?? 0, high ?? 0, fromZero) },
+      y: { range: (_, low, high) => verticalRange(low ?? 0, high ?? 0, range) },
     },
     axes: [
       {
         ...ink,
-        size: 28,
+        size: bare ? 8 : 28,
         grid: { ...grid, show: !axis.whole },
         space: axis.channels ? 96 : onPick ? 24 : 64,
-        ...(axis.whole && { incrs: [1, 2, 5].flatMap((n) => [1, 10, 100, 1e3, 1e4, 1e5].map((p) => n * p)).sort((a, b) => a - b) }),
-        values: (_, ticks) => ticks.map((tick) => shorten(axis.tick(tick))),
+        ...(axis.whole && { incrs: WHOLE_STEPS }),
+        values: (_, ticks) => ticks.map((tick) => (bare ? "" : shorten(axis.tick(tick)))),
       },
-      { ...ink, size: 62, grid, space: 28, values: (_, ticks) => ticks.map((tick) => number(tick, 6)) },
+      {
+        ...ink,
+        size: 62,
+        grid,
+        space: size === "tall" ? 36 : 24,
+        ...(range === "even" && { splits: (_, __, ___, high) => [-0.7, 0, 0.7].map((share) => Number((share * high).toPrecision(1))) }),
+        values: (_, ticks) => ticks.map((tick) => number(tick, 6)),
+      },
     ],
     series: [{}, ...series.map((each) => styled(each, axis.x.length))],
     hooks: {
@@ -78,8 +87,9 @@ export function plot(label, axis, series, { size = "tall", sync, fromZero, onHov
   return h(`span-plot.${size}`, { role: "img", "aria-label": label, options, data });
 }
 
-function verticalRange(low, high, fromZero) {
-  if (fromZero) [low, high] = [Math.min(low, 0), Math.max(high, 0)];
+function verticalRange(low, high, range) {
+  if (range === "zero") [low, high] = [Math.min(low, 0), Math.max(high, 0)];
+  if (range === "even") [low, high] = [Math.min(low, -high), Math.max(high, -low)];
   if (low === high) return low === 0 ? [-1, 1] : [low - Math.abs(low) / 2, low + Math.abs(low) / 2];
   const room = (high - low) * 0.06;
   return [low >= 0 ? Math.max(low - room, 0) : low - room, high + room];

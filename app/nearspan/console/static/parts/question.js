@@ -68,7 +68,6 @@ export function questionForm(context, onchange, { presets = {}, omit = [] } = {}
   }
 
   controls.k.set(remembered.k);
-  controls.k.element.classList.add("beside");
   context.events.addEventListener("indexes", listIndexes);
   listIndexes();
   suitIndex();

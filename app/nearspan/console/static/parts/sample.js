@@ -7,6 +7,7 @@ import { plot, swatch } from "./plot.js";
 
 const COLOURS = 8;
 const COLUMNS = 7;
+const FORMATS = { delimited: "delimited text", envi: "ENVI", json: "JSON", mat: "MATLAB", parquet: "Parquet" };
 
 export const MOST_DRAWN = 60;
 
@@ -50,7 +51,7 @@ export function sampleTable(rows, most = Infinity) {
 export function readingFacts(reading, noun) {
   const facts = {
     Found: `${count(reading.n, noun)} of ${count(reading.d, "dimension")}`,
-    Format: reading.format === "delimited" ? "delimited text" : reading.format,
+    Format: FORMATS[reading.format] ?? reading.format,
     Layout: `each ${noun} is a ${reading.layout === "rows" ? "row" : "column"}`,
     "Sheet or array": reading.key,
     Header: reading.has_header && "the first row",

@@ -2,7 +2,7 @@
 
 import { requests, send } from "../core/api.js";
 import { axisOf } from "../core/axis.js";
-import { action, button, card, confirmed, fill, h, problem } from "../core/dom.js";
+import { action, button, card, fill, h, problem } from "../core/dom.js";
 import { count, sentenceCase } from "../core/text.js";
 import { follow } from "../parts/jobs.js";
 import { batchesTab } from "./batches.js";
@@ -26,15 +26,8 @@ export async function datasetView(signal, name, reload) {
     events: new EventTarget(),
   };
   const panels = new Map(); // kept, so that a tab is found as it was left
-  const [body, errors] = [h(""), h("")];
+  const body = h("");
   const links = Object.keys(TABS).map((tab) => h("a", { href: `#/${name}/${tab}`, name: tab }, sentenceCase(tab)));
-
-  async function remove() {
-    const text = `Its ${count(dataset.n, "point")} and its indexes will be gone for good.`;
-    if (!(await confirmed(`Delete ${name}?`, text, "Delete"))) return;
-    await send(requests.deleteDataset(name));
-    location.hash = "#/";
-  }
 
   function show(asked) {
     const tab = Object.hasOwn(TABS, asked) ? asked : "fit";
@@ -45,8 +38,9 @@ export async function datasetView(signal, name, reload) {
   }
 
   const size = `${count(dataset.n, "point")} × ${count(dataset.d, "dimension")}`;
-  const heading = h(".heading", h("h1.label", name), h("p.muted.grow", size), h("nav.tabs", { "aria-label": "Dataset" }, links), button(".quiet", "Delete", action(errors, remove)));
-  return { show, element: h(".stack.loose", heading, errors, awaitedBuild(context), body) };
+  const tabs = h("nav.tabs", { "aria-label": "Dataset" }, links);
+  const heading = h(".heading", h("h1.label", name), h("p.muted.grow", size), tabs);
+  return { show, element: h(".stack.loose", heading, awaitedBuild(context), body) };
 }
 
 function awaitedBuild({ dataset, signal, reload }) {

@@ -60,7 +60,7 @@ function newDataset(signal) {
     fill(
       result,
       card("How it was read", h("span.hint", "Nothing is kept yet"), readingFacts(rows.reading, "point")),
-      card("The points", null, samplePlot(rows, rows.reading.n), sampleTable(rows, 5)),
+      card(rows.indices.length < rows.reading.n ? "A sample of the points" : "The points", null, samplePlot(rows, rows.reading.n), sampleTable(rows, 5)),
     );
     keeping.hidden = false;
   });

@@ -1,7 +1,8 @@
 // The Points tab: a dataset's points a page at a time, drawn and listed.
 
 import { requests, send } from "../core/api.js";
-import { action, button, card, fill, h, latest } from "../core/dom.js";
+import { action, button, card, confirmed, fill, h, latest } from "../core/dom.js";
+import { count } from "../core/text.js";
 import { codeButton } from "../parts/code.js";
 import { searchFor, searchHint } from "../parts/picker.js";
 import { readingFacts, samplePlot, sampleTable } from "../parts/sample.js";
@@ -22,8 +23,15 @@ export function pointsTab({ dataset, signal }) {
     fill(outlet, samplePlot(rows, dataset.n), h(".actions.end", previous, next), sampleTable(rows));
   });
 
+  async function remove() {
+    const text = `Its ${count(dataset.n, "point")} and its indexes will be gone for good.`;
+    if (!(await confirmed(`Delete ${dataset.name}?`, text, "Delete"))) return;
+    await send(requests.deleteDataset(dataset.name));
+    location.hash = "#/";
+  }
+
   show(0);
   const download = requests.allPoints(dataset.name);
-  const tools = h(".actions", search, button("", "Download npz", action(errors, () => send(download))), codeButton(() => download));
+  const tools = h(".actions", search, button("", "Download npz", action(errors, () => send(download))), codeButton(() => download), button(".quiet", "Delete dataset", action(errors, remove)));
   return h(".stack", card("Points", tools, errors, outlet), dataset.reading && card("How the file was read", null, readingFacts(dataset.reading, "point")));
 }
