@@ -57,7 +57,7 @@ def nearest_segments(
             `time_limit` defaults to None. Under a limit only the points nearest to the vector may be searched,
             and the factor of 2 is then lost.
     """
-    defaults = {"k": 2, "family": "simplex", "time_limit": None}
+    defaults: dict[str, Any] = {"k": 2, "family": "simplex", "time_limit": None}
     index = _Unindexed(points, labels, groups, dimensions)
     return index.query(vectors, dimensions=vector_dimensions, **(defaults | options))
 
@@ -133,7 +133,7 @@ class _Offline:
         usable = np.ones(len(self.points), np.bool_) if task.allowed is None else task.allowed.copy()
         if task.members is not None:
             usable[task.members] = False
-        offsets = Centred.of(self.points)._replace(centre=task.vectors[0])(self.points)
+        offsets = replace(Centred.of(self.points), centre=task.vectors[0])(self.points)
         if task.dimension_weights is not None:
             offsets *= np.sqrt(task.dimension_weights / task.dimension_weights.max())
         order = np.argsort(np.vecdot(offsets, offsets), kind="stable")

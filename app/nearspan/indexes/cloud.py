@@ -1,17 +1,16 @@
 """Nearest neighbours among the points themselves, as some view shows them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.arrays import Floats, Points
+from nearspan.arrays import Points
 from nearspan.control import Control
 from nearspan.indexes.hnsw import Hnsw, Scan, Shape, Vectors, first_copies
-
-View: TypeAlias = Callable[[Points], Floats]
+from nearspan.indexes.views import View
 
 LEAF_SIZE = 1024  # a smaller set is scanned, which is quicker than a graph and smaller
 SHAPE = Shape(links=12, breadth=80)

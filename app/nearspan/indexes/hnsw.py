@@ -44,7 +44,7 @@ class Scan:
 
     @property
     def nbytes(self) -> int:
-        return self._labels.nbytes + self._vectors.nbytes + self._half_squares.nbytes
+        return int(self._labels.nbytes + self._vectors.nbytes + self._half_squares.nbytes)
 
     def nearest(self, queries: Points, count: int, threads: int = 1) -> Ints:
         """The labels of the `count` vectors nearest to each query, nearest first. Fewer if the set is smaller."""

@@ -1,10 +1,14 @@
 """Maps that bring vectors of any magnitude to a size that float32 distances can handle."""
 
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from nearspan.arrays import Floats, Points
+
+View: TypeAlias = Callable[[Points], Floats]
 
 _FAR = 1e15  # squares of this still add up in float32
 _SAMPLE = 4096
@@ -23,7 +27,8 @@ def sample(points: Points) -> Points:
     return points[:: -(-len(points) // _SAMPLE)]
 
 
-class Centred(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Centred:
     """A shift and a scale, which keep the order of Euclidean distances."""
 
     centre: Floats

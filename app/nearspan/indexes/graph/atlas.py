@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from nearspan.arrays import Points
 from nearspan.control import Control
-from nearspan.indexes.cloud import Cloud, View
+from nearspan.indexes.cloud import Cloud
 from nearspan.indexes.graph.sketch import Sketch
+from nearspan.indexes.views import View
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Atlas:
     cloud: Cloud
     sketch: Sketch
@@ -36,3 +39,17 @@ class Atlas:
     @property
     def nbytes(self) -> int:
         return self.cloud.nbytes + sum(part.nbytes for part in self.sketch)
+
+    @cached_property
+    def spread(self) -> float:
+        """A typical point's distance from the middle, in the view."""
+        return float(np.sqrt(self.sketch.variances.sum()))
+
+    @cached_property
+    def crowding(self) -> float:
+        """About the share of a squared residual that the best point removes: 2 ln n over the effective dimensions.
+
+        The larger it is, the more pairs of points cancel to a good fit that neither hints at alone.
+        """
+        shares = self.sketch.variances / self.sketch.variances.sum()
+        return float(2 * np.log(len(self.cloud.neighbours)) * (shares @ shares))

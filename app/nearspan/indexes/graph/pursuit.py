@@ -1,165 +1,119 @@
-"""Growing and then improving fits: ask the atlas what a residual lacks, and search the best replies exactly."""
+"""Answering a block of vectors: gather a pool greedily, search it exactly, then explore for as long as that pays.
 
-from dataclasses import dataclass, replace
-from math import comb
+Effort is set by counts and never by the clock, which only cuts it short, so the same call gives the same answer.
+"""
+
+from dataclasses import replace
+from math import ceil
 from time import monotonic
-from typing import Self
 
 import numpy as np
 
-from nearspan.arrays import Bools, Floats, Ints, Points
-from nearspan.indexes.graph.atlas import Atlas
-from nearspan.indexes.graph.shortlist import Rules, shortlist
+from nearspan.arrays import Ints
+from nearspan.indexes.graph.scout import Scout
 from nearspan.indexes.pools import search_pools
 from nearspan.indexes.protocol import Found, Task
-from nearspan.indexes.views import Centred, unit
-from nearspan.options import AFFINE, NON_NEGATIVE
-from nearspan.report import combine
 
 DEFAULT_EF = 32
-FEW = 320
-T = dict(sieve=8, narrow=24, wide=128, near=1.0, rounds=8, gain=1e-3, sets=3e6, patience=1)
+_SIEVED = 8  # replies from the sketch, for each unit of ef
+_FIRST_POOL = 24  # points beyond k and top
+
+# The exact search's effort, in its rough nanoseconds. It is enough to finish a pool at k = 3.
+_WORK_FOR_A_PAIR, _WORK_FOR_A_FIT = 8.0, 1e4  # of the pool's points; for each point of each fit asked for
+_WORK_FOR_ALL = 2e7  # where the pool is the whole set, and a proof would count
+
+# A full round of exploring pools this many points of each kind. Rounds start small and double up to that.
+_SWAPS, _NEAREST, _RANDOM = 400, 200, 400
+_LEADING_POINTS = 48  # the swaps are for as many of the best fits as hold this many points
+_ROUNDS = 10
+_PROGRESS = 0.005  # a round that shortens the distance by less has not paid
+_ROOMY, _CROWDED = 0.3, 4.0  # values of `Atlas.crowding`
 
 
-@dataclass(frozen=True, slots=True)
-class Pursuit:
-    points: Points
-    angles: Atlas
-    distances: Atlas
-    rules: Rules
-    everyone: Ints | None
-    block: int
+def pursue(scout: Scout, task: Task) -> Found:
+    deadline = monotonic() + task.seconds.sum()
+    task = replace(task, vectors=np.require(task.vectors, requirements="W"), control=task.control.silent())
+    if scout.count <= (1024 if scout.atlas.crowding > _CROWDED else 256):  # the pools would grow to hold them all
+        return _fit(scout, task, np.tile(scout.allowed_points(), (len(task.vectors), 1)), deadline)
+    found = _fit(scout, task, _gather(scout, task, deadline), deadline)
+    if len(task.include) < task.k:
+        _explore(scout, task, found, deadline)
+    return found
 
-    @classmethod
-    def of(cls, points: Points, angles: Atlas, distances: Atlas, task: Task) -> Self:
-        n, d = points.shape
-        affine, weights = task.family in AFFINE, task.dimension_weights
-        everyone = None
-        if task.allowed is None:
-            everyone = np.arange(n) if n <= FEW else None
-        elif np.count_nonzero(task.allowed) <= FEW:
-            everyone = np.flatnonzero(task.allowed)
-        elif affine:
-            distances = replace(distances, sketch=distances.sketch.only(task.allowed))
-        else:
-            angles = replace(angles, sketch=angles.sketch.only(task.allowed))
-        rules = Rules(
-            affine=affine,
-            signed=task.family not in NON_NEGATIVE,
-            intercept=task.intercept,
-            roots=np.ones(d) if weights is None else np.sqrt(weights / weights.max()),
-            allowed=np.empty(0, np.bool_) if task.allowed is None else task.allowed,
-            groups=np.empty(0, np.int64) if task.groups is None else task.groups,
-            include=task.include,
-            next_copy=(distances if affine else angles).cloud.next_copy,
-        )
-        return cls(points, angles, distances, rules, everyone, 32)
 
-    def search(self, task: Task) -> Found:
-        m, ef = len(task.vectors), task.ef or DEFAULT_EF
-        deadline = monotonic() + task.seconds.sum()
-        task = replace(task, control=task.control.silent())
-        if self.everyone is not None:
-            return self._fit(task, np.tile(self.everyone, (m, 1)), deadline)
-        narrow = T["narrow"] + task.k + task.top
-        start = Found.empty(m, 1, len(task.include))
-        start.indices[:] = task.include
-        replies = [self._ask(task, task.vectors, ef), self._spread(task)]
-        if self.rules.signed and not (self.rules.affine and not task.origin):
-            replies.append(self._ask(task, -task.vectors, ef // 4 + 1))
-        pools = self._shortlist(task, start, replies, narrow)
-        size = len(task.include) + 1
-        while size < task.k and monotonic() < deadline:
-            found = search_pools(self.points, replace(task, k=size, top=1, seconds=np.zeros(m)), pools)
-            pools = self._shortlist(task, found, [pools, *self._probe(task, found, ef)[0]], narrow)
-            size += 1 + size // 6
-        best = self._fit(task, pools, deadline)
-        rows = np.flatnonzero(~best.exact()[:, -1])
-        pools = pools[rows]
-        calm = np.zeros(m, int)
-        for number in range(T["rounds"] if len(task.include) < task.k else 0):
-            if len(rows) == 0 or monotonic() > deadline:
-                break
-            part, found = task.rows(rows), best.rows(rows)
-            if task.k - len(task.include) > 1:
-                near = self._targets(part, found)[2].any(axis=1)
-                rows, pools, part, found = rows[near], pools[near], part.rows(near), found.rows(near)
-                if len(rows) == 0:
-                    break
-            pools = self._shortlist(part, found, [pools, *self._probe(part, found, ef)[0]], T["wide"] + task.top)
-            new = self._fit(part, pools, deadline)
-            better = ~(new.distance[:, 0] > found.distance[:, 0] * (1 + 1e-12))
-            going = new.distance[:, 0] < found.distance[:, 0] * (1 - T["gain"])
-            best.put(rows[better], new.rows(better))
-            going &= ~new.exact()[:, -1]
-            rows, pools = rows[going], pools[going]
-        return best
+def _gather(scout: Scout, task: Task, deadline: float) -> Ints:
+    """Pools that hold each vector's forward selection among the replies, and the best rivals to it."""
+    m, ef, places = len(task.vectors), task.ef or DEFAULT_EF, task.k - len(task.include)
+    supports, origins = np.tile(task.include, (m, 1)), np.full(m, task.origin)
+    pools, next_sieve = scout.near(task, task.vectors, max(ef, task.top)), 0
+    for step in range(places):
+        task.control.report(0.0)
+        replies = [pools]
+        if step == 0 or (step >= next_sieve and monotonic() < deadline):
+            replies.append(scout.correlated(task, supports, origins, _SIEVED * max(ef, task.k), new_groups=True))
+            # Where a point removes little of the residual, the replies to one residual suit the next too.
+            next_sieve = step + 1 + (min(step, 2) if scout.atlas.crowding < _ROOMY else 0)
+        width = _FIRST_POOL if step == places - 1 else 3 * min(ef, 128)
+        pools = scout.shortlist(task, supports, origins, replies, width + task.k + task.top)
+        supports = pools[:, : supports.shape[1] + 1].copy()
+    return pools if places else supports
 
-    def _fit(self, task: Task, pools: Ints, deadline: float) -> Found:
-        m, p = pools.shape
-        quick = comb(p, min(task.k - len(task.include), p // 2)) <= T["sets"]
-        seconds = max(deadline - monotonic(), 0.0) / m if quick else 0.0
-        return search_pools(self.points, replace(task, seconds=np.full(m, seconds)), pools)
 
-    def _spread(self, task: Task) -> Ints:
-        some = np.linspace(0, len(self.points) - 1, 16).astype(np.int64)
-        if task.allowed is not None:
-            some = np.flatnonzero(task.allowed)[:16]
-        return np.tile(some, (len(task.vectors), 1))
+def _explore(scout: Scout, task: Task, best: Found, deadline: float) -> None:
+    """Improve `best` by searching ever wider pools, until a vector's rounds stop paying."""
+    crowding = scout.atlas.crowding
+    going = ~best.exact()[:, -1]
+    if crowding < _ROOMY:  # greed is then near the best, unless the fit is close
+        going &= scout.reach(task, best)[1].any(axis=1)
+    rows = np.flatnonzero(going)
+    patience = 1 + (crowding >= _ROOMY) + (crowding > _CROWDED)
+    idle, leaders = np.zeros(len(rows), np.int64), best.rows(rows)
+    share, cost = 1 / 8 if crowding < _ROOMY else 1 / 4, float(best.seconds.sum())
+    for number in range(_ROUNDS):
+        start = monotonic()
+        if len(rows) == 0 or start + 3 * cost > deadline:
+            break
+        scale = share * min((task.ef or DEFAULT_EF) / DEFAULT_EF, 4)
+        part, kept = task.rows(rows), ceil(_LEADING_POINTS * scale / max(task.k, 3))
+        pools = _widen(scout, part, leaders, kept, scale, np.random.default_rng(number))
+        leaders = _fit(scout, replace(part, top=max(task.top, kept)), pools, deadline)
+        before, after = best.distance[rows, 0], leaders.distance[:, 0]
+        no_worse = after <= before * (1 + 1e-12)
+        best.put(rows[no_worse], _ranks(leaders, task.top).rows(no_worse))
+        idle = np.where(after < before * (1 - _PROGRESS), 0, idle + 1)
+        going = (idle < patience) & ~best.exact()[rows, -1]
+        rows, idle, leaders = rows[going], idle[going], leaders.rows(going)
+        share, cost = min(2 * share, 1.0), (monotonic() - start) * going.mean()
 
-    def _ask(self, task: Task, targets: Floats, ef: int) -> Ints:
-        replies = []
-        if self.rules.affine:
-            replies.append(self.distances.cloud.neighbours.nearest(self.distances.cloud.view(targets), ef))
-        if not self.rules.affine or task.origin:
-            replies.append(self.angles.cloud.neighbours.nearest(unit(targets), ef))
-        return np.concatenate(replies, axis=1)
 
-    def _targets(self, task: Task, found: Found) -> tuple[Floats, Floats, Bools, Floats]:
-        indices, weights = found.indices[:, 0], found.weights[:, 0]
-        fitted = combine(self.points, indices, weights)
-        residuals = (task.vectors - fitted - found.intercept[:, :1]) * self.rules.roots**2
-        directions = unit(residuals)
-        lengths = np.vecdot(residuals, directions)[:, np.newaxis]
-        if self.rules.affine:
-            view = self.distances.cloud.view
-            assert isinstance(view, Centred)
-            sizes = view.scale * self.distances.sketch.spread
-        else:
-            chosen = self.points[indices.ravel()]
-            sizes = np.vecdot(chosen, unit(chosen)).reshape(indices.shape) * self.angles.sketch.spread
-        near = lengths < T["near"] * np.abs(weights) * sizes
-        return fitted, residuals, near, directions
+def _widen(scout: Scout, task: Task, leaders: Found, kept: int, scale: float, random: np.random.Generator) -> Ints:
+    """Pools of the leading fits, of swaps for the first `kept` of them, and of near and random points.
 
-    def _probe(self, task: Task, found: Found, ef: int) -> tuple[list[Ints], Bools]:
-        indices, weights = found.indices[:, 0], found.weights[:, 0]
-        fitted, residuals, near, directions = self._targets(task, found)
-        atlas = self.distances if self.rules.affine else self.angles
-        pivots = atlas.cloud.view(fitted) if self.rules.affine else np.zeros_like(fitted)
-        taken = indices[:, :0] if task.groups is None else np.where(indices < 0, -1, task.groups[indices])
-        replies = [
-            atlas.sketch.most_correlated(
-                directions, pivots, T["sieve"] * ef, signed=self.rules.signed, groups=task.groups, taken=taken
-            )
-        ]
-        rows, places = near.nonzero()
-        if len(rows):
-            targets = self.points[indices[rows, places]] + residuals[rows] / weights[rows, places, np.newaxis]
-            nearest = self._ask(task, targets, ef)
-            spread = np.full((*near.shape, nearest.shape[1]), -1)
-            spread[rows, places] = nearest
-            replies.append(spread.reshape(len(near), -1))
-        return replies, near.any(axis=1)
+    A good fit is often one near point and two far ones that cancel. Only a search among many can find such a pair.
+    """
+    m, ef = len(task.vectors), min(task.ef or DEFAULT_EF, 128)
+    first = _ranks(leaders, kept)
+    count = first.indices.shape[1]
+    each = task.rows(np.repeat(np.arange(m), count))
+    fits = Found._make([*(array.reshape(m * count, 1, *array.shape[2:]) for array in first[:-1]), each.seconds])
+    supports, origins = fits.indices[:, 0].copy(), fits.origin_weight[:, 0] != 0
+    correlated = scout.correlated(each, supports, origins, _SIEVED * ef, new_groups=False)
+    replies = [correlated, scout.replacements(each, fits, ef)]
+    swaps = scout.shortlist(each, supports, origins, replies, ceil(_SWAPS * scale / count))
+    near = scout.near(task, task.vectors, ceil(_NEAREST * scale))
+    some = np.tile(scout.sample(ceil(_RANDOM * scale), random), (m, 1))
+    return np.hstack([leaders.indices.reshape(m, -1), swaps.reshape(m, -1), near, some])
 
-    def _shortlist(self, task: Task, found: Found, replies: list[Ints], width: int) -> Ints:
-        members = np.full(len(task.vectors), -1) if task.members is None else task.members
-        return shortlist(
-            self.points,
-            task.vectors,
-            members,
-            np.ascontiguousarray(found.indices[:, 0]),
-            found.origin_weight[:, 0] != 0,
-            np.sort(np.concatenate(replies, axis=1), axis=1),
-            width,
-            self.rules,
-        )
+
+def _ranks(found: Found, top: int) -> Found:
+    """Each vector's first `top` fits."""
+    return Found._make([*(array[:, :top] for array in found[:-1]), found.seconds])
+
+
+def _fit(scout: Scout, task: Task, pools: Ints, deadline: float) -> Found:
+    m, size = pools.shape
+    work = (
+        _WORK_FOR_ALL if size == len(scout.points) else _WORK_FOR_A_PAIR * size**2 + _WORK_FOR_A_FIT * task.k * task.top
+    )
+    seconds = np.full(m, max(deadline - monotonic(), 0.0) / m)
+    return search_pools(scout.points, replace(task, seconds=seconds, work=work), pools)

@@ -1,15 +1,15 @@
-"""Choosing from thousands of replies the few dozen that the exact search should see."""
+"""What a fit lacks, and which few of hundreds of replies the exact search should see. Nothing here is an answer."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from nearspan.arrays import Bools, Floats, Ints, Points
+from nearspan.indexes.compiled import compiled, instruction
 
 _DEPENDENT = 1e-13  # a squared height below this share of the squared length is rounding
 _LAST = -1e300  # the score of a usable point that promises nothing
@@ -26,6 +26,7 @@ class Rules(NamedTuple):
     groups: Ints  # n
     include: Ints
     next_copy: NDArray[np.int32]  # n
+    centre: Floats  # d: a place amid the points
 
 
 class _Span(NamedTuple):
@@ -40,7 +41,7 @@ class _Span(NamedTuple):
     losses: Floats  # the target's coordinate along each dual
 
 
-@intrinsic
+@instruction
 def _prefetch(context: Any, address: Any) -> Any:
     """Start loading the cache line at an address."""
 
@@ -53,7 +54,7 @@ def _prefetch(context: Any, address: Any) -> Any:
     return types.void(types.intp), emit
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+@compiled
 def _dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -61,7 +62,16 @@ def _dot(left: Floats, right: Floats) -> float:
     return total
 
 
-@njit(nogil=True, cache=True)
+@compiled
+def _new_span(points: int, d: int) -> _Span:
+    most = points + 3  # with the intercept, the origin and a row to work in
+    owners, losses = np.empty(most, np.int64), np.empty(most)
+    return _Span(
+        np.empty(d), np.empty(d), np.empty((most, d + 1)), np.empty((most, most)), owners, np.empty(d + 1), losses
+    )
+
+
+@compiled
 def _lift(point: Points, span: _Span, last: float, lifted: Floats) -> None:
     shift, scales = span.shift, span.scales
     for i in range(len(point)):
@@ -69,7 +79,7 @@ def _lift(point: Points, span: _Span, last: float, lifted: Floats) -> None:
     lifted[-1] = last
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _project_away(span: _Span, size: int, vector: Floats, coordinates: Floats) -> None:
     coordinates[:] = 0.0
     for _ in range(2):  # Gram-Schmidt is accurate when done twice
@@ -80,7 +90,7 @@ def _project_away(span: _Span, size: int, vector: Floats, coordinates: Floats) -
                 vector[i] -= along * span.basis[row, i]
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _extend(span: _Span, size: int, owner: int, work: Floats) -> int:
     """Take the vector in row `size` into the basis unless it is dependent, and return the new size.
 
@@ -100,11 +110,12 @@ def _extend(span: _Span, size: int, owner: int, work: Floats) -> int:
     return size + 1
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _set_span(
     span: _Span, points: Points, vector: Floats, support: Ints, origin: bool, typical: int, rules: Rules
 ) -> int:
-    """Span the support, and leave the target's residual. Returns the size of the basis."""
+    """Span the support and leave the target's residual. Returns the size of the basis."""
+    typical = support[0] if len(support) and support[0] >= 0 else typical  # the point that sets the scale
     last, unit, largest = 1.0 * rules.affine, 0.0, 0.0
     for i in range(len(vector)):
         span.shift[i] = vector[i] * last
@@ -133,7 +144,34 @@ def _set_span(
     return size
 
 
-@njit(nogil=True, cache=True)
+@compiled
+def aim(points: Points, vectors: Floats, supports: Ints, origins: Bools, rules: Rules) -> tuple[Floats, Floats]:
+    """For each vector, a unit direction r and a pivot: a point p helps its support's fit by <r, p - pivot>.
+
+    The arguments are as in `shortlist`. Where a flat has no point yet, r leads from the centre to the vector.
+    """
+    m, d = vectors.shape
+    span = _new_span(supports.shape[1], d)
+    directions, pivots = np.zeros((m, d)), np.zeros((m, d))
+    for row in range(m):
+        _set_span(span, points, vectors[row], supports[row], origins[row], 0, rules)
+        empty = rules.affine and span.residual[-1] == 1
+        direction, residual = directions[row], span.residual
+        for i in range(d):
+            lacking = (vectors[row, i] - rules.centre[i]) * span.scales[i] if empty else residual[i]
+            direction[i] = lacking * rules.roots[i]
+        length = np.sqrt(_dot(direction, direction))
+        if not 0 < length < np.inf:
+            direction[:] = 0.0
+            continue
+        direction *= 1 / length
+        back = residual[-1] / length / span.scales.max()
+        for i in range(d if rules.affine else 0):
+            pivots[row, i] = rules.centre[i] if empty else vectors[row, i] - back * direction[i]
+    return directions, pivots
+
+
+@compiled
 def _keep_usable(replies: Ints, support: Ints, member: int, rules: Rules, usable: Ints) -> int:
     """List each of the sorted replies once, with a copy in place of one that may not be used. Returns how many."""
     count, previous = 0, -1
@@ -147,7 +185,7 @@ def _keep_usable(replies: Ints, support: Ints, member: int, rules: Rules, usable
     return count
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _score(points: Points, usable: Ints, support: Ints, span: _Span, size: int, rules: Rules, gains: Floats) -> None:
     """Fill `gains` with what each point would gain in place of each row's, and in row `size` as one more point."""
     lifted, coordinates = np.empty(points.shape[1] + 1), np.empty(size)
@@ -175,7 +213,7 @@ def _score(points: Points, usable: Ints, support: Ints, span: _Span, size: int, 
             gains[row, place] = gain if possible and gain > _LAST else _LAST
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _take_best(points: Points, usable: Ints, rules: Rules, gains: Floats, row: int) -> int:
     """The point with the largest gain in one row, or -1. It leaves every row, and so do its copies."""
     mine, top = gains[row], -np.inf
@@ -196,7 +234,7 @@ def _take_best(points: Points, usable: Ints, rules: Rules, gains: Floats, row: i
     return best
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def shortlist(
     points: Points,
     vectors: Floats,
@@ -215,18 +253,10 @@ def shortlist(
         origins: whether the origin is a vertex of that fit.
         replies: each row sorted, with -1 for none.
     """
-    (m, d), most = vectors.shape, supports.shape[1] + 3
-    span = _Span(
-        np.empty(d),
-        np.empty(d),
-        np.empty((most, d + 1)),
-        np.empty((most, most)),
-        np.empty(most, np.int64),
-        np.empty(d + 1),
-        np.empty(most),
-    )
+    m, d = vectors.shape
+    span = _new_span(supports.shape[1], d)
     pools = np.full((m, supports.shape[1] + width), -1)
-    listed, gains = np.empty(replies.shape[1], np.int64), np.empty((most, replies.shape[1]))
+    listed, gains = np.empty(replies.shape[1], np.int64), np.empty((len(span.basis), replies.shape[1]))
     for row in range(m):
         support = supports[row]
         for place, point in enumerate(support):
@@ -234,8 +264,7 @@ def shortlist(
         usable = listed[: _keep_usable(replies[row], support, members[row], rules, listed)]
         if len(usable) == 0:
             continue
-        typical = support[0] if len(support) and support[0] >= 0 else usable[0]
-        size = _set_span(span, points, vectors[row], support, origins[row], typical, rules)
+        size = _set_span(span, points, vectors[row], support, origins[row], usable[0], rules)
         _score(points, usable, support, span, size, rules, gains)
         swap = 0
         for place in range(min(width, len(usable))):

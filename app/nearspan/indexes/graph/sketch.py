@@ -9,14 +9,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import types
 from numpy.typing import NDArray
 
 from nearspan.arrays import Bools, Floats, Ints, Points
 from nearspan.control import Control
-from nearspan.indexes.cloud import View
-from nearspan.indexes.views import sample
+from nearspan.indexes.compiled import compiled, instruction
+from nearspan.indexes.views import View, sample
 
 LANES = 1024  # points in a tile. A pass keeps the best point of each lane, which needs no branch.
 _MOST_BITS = 512
@@ -24,6 +23,7 @@ _TYPICAL = 64  # the stored length of a typical point
 _STEP = 0.65  # of a residual's coordinates, in standard deviations: they are rounded to -3..3 steps
 
 Words = NDArray[np.uint32]
+Counts = NDArray[np.int32]
 Singles = NDArray[np.float32]
 
 
@@ -31,32 +31,30 @@ class Sketch(NamedTuple):
     signs: Words  # tiles x words x LANES
     lengths: NDArray[np.uint8]  # tiles x LANES: a point's coordinates are about its signs times this; 0 for no point
     mean: Floats  # d
-    spread: Floats  # a scalar: a typical point's distance from the mean
+    variances: Floats  # of the points along their principal axes
     dual: Singles  # d x bits: <r, p - mean> is about <r @ dual, length * signs>
 
     @staticmethod
     def estimate(n: int, d: int) -> int:
-        return -(-n // LANES) * LANES * (_bits(d) // 8 + 1) + d * (8 + 4 * _bits(d))
+        return -(-n // LANES) * LANES * (_bits(d) // 8 + 1) + d * (16 + 4 * _bits(d))
 
     @classmethod
     def build(cls, points: Points, view: View, control: Control) -> Self:
         n, d = points.shape
         some = view(sample(points))
         mean = np.median(some, axis=0)
-        forward, dual = _whitening(some - mean, _bits(d))
+        forward, dual, variances = _whitening(some - mean, _bits(d))
         tiles = -(-n // LANES)
         signs, lengths = np.zeros((tiles, _bits(d) // 32, LANES), np.uint32), np.zeros(tiles * LANES)
         for tile in range(tiles):
             control.report(tile / tiles)
             rotated = (view(points[tile * LANES : (tile + 1) * LANES]) - mean) @ forward
-            signs[tile, :, : len(rotated)] = _pack(rotated < 0).T
+            signs[tile, :, : len(rotated)] = np.packbits(rotated < 0, axis=1, bitorder="little").view("<u4").T
             lengths[tile * LANES :][: len(rotated)] = np.abs(rotated).mean(axis=1) * np.pi / 2  # unbiased if normal
         step = np.median(lengths[lengths > 0]) / _TYPICAL if lengths.any() else 1.0
         lengths[:n] = np.clip(np.rint(lengths[:n] / step), 1, 255)
-        spread = np.asarray(np.median(np.linalg.norm(some - mean, axis=1)))
-        return cls(
-            signs, lengths.astype(np.uint8).reshape(tiles, LANES), mean, spread, (dual * step).astype(np.float32)
-        )
+        stored = lengths.astype(np.uint8).reshape(tiles, LANES)
+        return cls(signs, stored, mean, variances, (dual * step).astype(np.float32))
 
     @classmethod
     def restore(cls, arrays: Mapping[str, NDArray[Any]], prefix: str) -> Self:
@@ -72,35 +70,22 @@ class Sketch(NamedTuple):
         return self._replace(lengths=lengths)
 
     def most_correlated(
-        self, residuals: Floats, pivots: Floats, count: int, *, signed: bool, groups: Ints | None, taken: Ints
-    ) -> Ints:
+        self, residuals: Floats, pivots: Floats, count: int, signed: bool, groups: Ints, taken: Ints
+    ) -> NDArray[Any]:
         """For each unit residual r, up to `count` points with a large <r, p - pivot>, padded with -1.
 
-        With `signed` the size of that product counts. With `groups`, each row of `taken` names groups to pass over.
+        With `signed` the size of that product counts. Each row of `taken` names `groups` to pass over.
         """
-        rotated = residuals.astype(np.float32) @ self.dual
-        steps = np.maximum(_STEP * np.sqrt(np.vecdot(rotated, rotated, dtype=np.float64) / rotated.shape[1]), 1e-30)
-        sizes = np.minimum(np.abs(rotated) / steps[:, np.newaxis] + 0.5, 3).astype(np.uint8)
-        planes = _pack(np.stack([rotated < 0, sizes & 1, sizes & 2], axis=1))
-        offsets = np.clip(np.vecdot(residuals, self.mean - pivots) / steps, -1e6, 1e6).astype(np.float32)
-        totals = sizes.sum(axis=1, dtype=np.int32)
-        groups = np.empty(0, np.int64) if groups is None else groups
-        scores, tiles = _sieve(self.signs, self.lengths, planes, totals, offsets, signed, groups, taken)
-        lanes = np.argpartition(scores, -min(count, LANES), axis=1)[:, -count:]
-        tiles = np.take_along_axis(tiles, lanes, axis=1)
-        return np.where(tiles < 0, -1, tiles * np.int64(LANES) + lanes)
+        scores, best = _sieve(self, residuals, pivots, signed, groups, taken)
+        return best[np.arange(len(best))[:, np.newaxis], scores.argpartition(-min(count, LANES))[:, -count:]]
 
 
 def _bits(d: int) -> int:
-    return min(-(-d // 64) * 64, _MOST_BITS)
+    return min(-(-d // 128) * 128, _MOST_BITS)
 
 
-def _pack(flags: NDArray[Any]) -> Words:
-    return np.packbits(flags, axis=-1).view(np.uint32)
-
-
-def _whitening(centred: Floats, bits: int) -> tuple[Floats, Floats]:
-    """Two d x bits maps that keep inner products between them. The first makes the points' coordinates alike."""
+def _whitening(centred: Floats, bits: int) -> tuple[Floats, Floats, Floats]:
+    """A d x bits map that makes the points' coordinates alike, its dual, and the variances that it evens out."""
     random = np.random.default_rng(0)
     d = centred.shape[1]
     lengths = np.linalg.norm(centred, axis=1, keepdims=True)
@@ -112,57 +97,96 @@ def _whitening(centred: Floats, bits: int) -> tuple[Floats, Floats]:
     spreads = np.sqrt(np.maximum(variances, 0) + 1e-6 * cap**2 / len(variances))
     rotation = np.linalg.qr(random.standard_normal((bits, len(spreads))))[0].T
     axes = axes @ turn
-    return axes / spreads @ rotation, axes * spreads @ rotation
+    return axes / spreads @ rotation, axes * spreads @ rotation, spreads**2
 
 
-@intrinsic
-def _ones(context: Any, word: Any) -> Any:
-    """How many bits of a 32-bit word are set."""
-    return types.int32(types.uint32), lambda context, builder, signature, words: builder.ctpop(words[0])
+@instruction
+def _disagreement(context: Any, signs: Any, aim: Any) -> Any:
+    """Within one word, the total size of the residual's coordinates whose sign differs from the point's.
+
+    Numba's own operators would widen the words to 64 bits, and so halve the points that an instruction handles.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        negative, odd, large = (builder.extract_value(arguments[1], plane) for plane in range(3))
+        differs = builder.xor(arguments[0], negative)
+        ones, twos = builder.ctpop(builder.and_(differs, odd)), builder.ctpop(builder.and_(differs, large))
+        return builder.add(ones, builder.add(twos, twos))
+
+    return types.int32(types.uint32, types.UniTuple(types.uint32, 3)), emit
 
 
-@njit(nogil=True, cache=True, inline="always")
-def _disagreement(signs: np.uint32, aim: tuple[np.uint32, np.uint32, np.uint32]) -> int:
-    """The total size of the residual's coordinates whose sign differs from the point's, within one word."""
-    differs = signs ^ aim[0]
-    return int(_ones(np.uint32(differs & aim[1])) + 2 * _ones(np.uint32(differs & aim[2])))
+@compiled
+def _triple(planes: Words, word: int) -> tuple[np.uint32, np.uint32, np.uint32]:
+    """Three words as values, which a loop can keep in registers."""
+    return planes[word, 0], planes[word, 1], planes[word, 2]
 
 
-@njit(nogil=True, cache=True)
+@compiled
+def _round(sketch: Sketch, residual: Floats, pivot: Floats, planes: Words) -> tuple[int, float]:
+    """Write the rotated residual's signs and the two bits of its sizes. Returns their total, and <r, mean - pivot>."""
+    rotated, offset = np.zeros(sketch.dual.shape[1], np.float32), 0.0
+    for i in range(len(residual)):
+        offset += residual[i] * (sketch.mean[i] - pivot[i])
+        factor, row = np.float32(residual[i]), sketch.dual[i]
+        for bit in range(len(rotated)):
+            rotated[bit] += factor * row[bit]
+    square = 0.0
+    for bit in range(len(rotated)):
+        square += np.float64(rotated[bit]) ** 2
+    step, total = max(_STEP * np.sqrt(square / len(rotated)), 1e-30), 0
+    for bit, value in enumerate(rotated):
+        size = int(min(abs(value) / step + 0.5, 3.0))
+        total += size
+        for plane, flag in enumerate((int(value < 0), size & 1, size >> 1)):
+            planes[bit // 32, plane] |= flag << bit % 32
+    return total, min(max(offset / step, -1e6), 1e6)
+
+
+@compiled
+def _count(signs: Words, planes: Words, against: Counts) -> None:
+    """Add each point's disagreement over one tile to `against`."""
+    for word in range(0, len(signs), 4):
+        a, b, c, d = (
+            _triple(planes, word),
+            _triple(planes, word + 1),
+            _triple(planes, word + 2),
+            _triple(planes, word + 3),
+        )
+        for lane in range(LANES):
+            first = _disagreement(signs[word, lane], a) + _disagreement(signs[word + 1, lane], b)
+            against[lane] += first + _disagreement(signs[word + 2, lane], c) + _disagreement(signs[word + 3, lane], d)
+
+
+@compiled
 def _sieve(
-    signs: Words,
-    lengths: NDArray[np.uint8],
-    planes: Words,
-    totals: NDArray[np.int32],
-    offsets: Singles,
-    signed: bool,
-    groups: Ints,
-    taken: Ints,
-) -> tuple[Singles, NDArray[np.int32]]:
-    """For each residual and lane, the best score and its tile. All the residuals use a tile while it is in cache."""
-    best = np.full((len(planes), LANES), -np.inf, np.float32)
-    best_tiles = np.full((len(planes), LANES), -1, np.int32)
-    against, open_lengths = np.empty(LANES, np.int32), np.empty(LANES, np.uint8)
-    for tile in range(len(signs)):
-        for row in range(len(planes)):
-            for lane in range(LANES):
-                against[lane], open_lengths[lane] = 0, lengths[tile, lane]
-            for word in range(0, signs.shape[1], 2):
-                left, right = signs[tile, word], signs[tile, word + 1]
-                left_aim = planes[row, 0, word], planes[row, 1, word], planes[row, 2, word]
-                right_aim = planes[row, 0, word + 1], planes[row, 1, word + 1], planes[row, 2, word + 1]
-                for lane in range(LANES):
-                    against[lane] += _disagreement(left[lane], left_aim) + _disagreement(right[lane], right_aim)
-            tile_groups = groups[tile * LANES : (tile + 1) * LANES]
-            for place in range(taken.shape[1]):
-                group = taken[row, place]
+    sketch: Sketch, residuals: Floats, pivots: Floats, signed: bool, groups: Ints, taken: Ints
+) -> tuple[Singles, Counts]:
+    """For each residual and lane, the best score and its point. All the residuals use a tile while it is in cache."""
+    m, (tiles, words, _) = len(residuals), sketch.signs.shape
+    planes, totals, offsets = np.zeros((m, words, 3), np.uint32), np.empty(m, np.int32), np.empty(m, np.float32)
+    for row in range(m):
+        totals[row], offsets[row] = _round(sketch, residuals[row], pivots[row], planes[row])
+    scores, winners = np.full((m, LANES), -np.inf, np.float32), np.full((m, LANES), -1, np.int32)
+    against, untaken, flip = np.zeros(LANES, np.int32), np.empty(LANES, np.uint8), np.float32(-1 if signed else 1)
+    for tile in range(tiles):
+        tile_groups = groups[tile * LANES : (tile + 1) * LANES]
+        for row in range(m):
+            _count(sketch.signs[tile], planes[row], against)
+            lengths = sketch.lengths[tile]
+            for group in taken[row]:
                 for lane in range(len(tile_groups)):
-                    open_lengths[lane] *= tile_groups[lane] != group
-            total, offset, scores, tiles = totals[row], offsets[row], best[row], best_tiles[row]
+                    untaken[lane] = lengths[lane] * (tile_groups[lane] != group)
+                untaken[len(tile_groups) :] = 0
+                lengths = untaken
+            total, offset, best, best_tiles = totals[row], offsets[row], scores[row], winners[row]
             for lane in range(LANES):
-                score = np.float32(np.int32(total - 2 * against[lane])) * np.float32(open_lengths[lane]) + offset
-                score = abs(score) if signed else score
-                better = (score > scores[lane]) & (open_lengths[lane] > 0)
-                scores[lane] = score if better else scores[lane]
-                tiles[lane] = np.int32(tile) if better else tiles[lane]
-    return best, best_tiles
+                score = np.float32(np.int32(total - 2 * against[lane])) * np.float32(lengths[lane]) + offset
+                score = max(score, flip * score) if lengths[lane] else np.float32(-np.inf)
+                if score > best[lane]:
+                    best[lane], best_tiles[lane] = score, tile
+            against[:] = 0
+    for row in range(m):
+        for lane in range(LANES):
+            winners[row, lane] = max(winners[row, lane] * LANES + lane, -1)
+    return scores, winners

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from nearspan.arrays import Points
 from nearspan.control import Control
 from nearspan.indexes.blocks import in_blocks
-from nearspan.indexes.cloud import View
 from nearspan.indexes.graph.atlas import Atlas
-from nearspan.indexes.graph.pursuit import Pursuit
+from nearspan.indexes.graph.pursuit import pursue
+from nearspan.indexes.graph.scout import Scout
 from nearspan.indexes.protocol import Found, Task
-from nearspan.indexes.views import Centred, unit
+from nearspan.indexes.views import Centred, View, unit
 from nearspan.options import Family, IndexOptions, QueryOptions
 
+_BLOCK = 32
 _SAME_LENGTH = 1e-4  # lengths this close give one order of neighbours by angle and by distance
 
 
@@ -53,8 +54,8 @@ class Graph:
         """Every query is honoured."""
 
     def search(self, task: Task) -> Found:
-        pursuit = Pursuit.of(self.points, self.atlases[0], self.atlases[-1], task)
-        return in_blocks(pursuit.search, task, pursuit.block)
+        scout = Scout.of(self.points, self.atlases[0], self.atlases[-1], task)
+        return in_blocks(lambda block: pursue(scout, block), task, _BLOCK)
 
 
 def _views(points: Points) -> list[View]:

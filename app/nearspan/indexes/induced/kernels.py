@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from nearspan.arrays import Bools, Floats, Ints
+from nearspan.indexes.compiled import compiled
 from nearspan.indexes.induced.forest import END, GRAPH, LEVEL, LOWER, START, UPPER, WHOLE, Forest
 
 _ON_THE_HULL = 1e-12  # a height below this share of a point's distance from the base is rounding
@@ -37,7 +37,7 @@ class Search(NamedTuple):
     winners: Ints  # m x (size + 1): the base and the point that reach it
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+@compiled
 def _dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -45,7 +45,7 @@ def _dot(left: Floats, right: Floats) -> float:
     return total
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+@compiled
 def _reach(point: Floats, anchor: Floats, direction: Floats) -> float:
     """<point - anchor, direction>."""
     total = 0.0
@@ -54,12 +54,12 @@ def _reach(point: Floats, anchor: Floats, direction: Floats) -> float:
     return total
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _new_frame(size: int, d: int) -> Frame:
     return Frame(np.zeros(d), np.zeros((size, d)), np.zeros((size, size)), np.zeros(size), np.zeros(d))
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _project_away(frame: Frame, edges: int, vector: Floats) -> float:
     """Leave u(vector) and its coordinates in the first `edges` of the basis in the frame, and return its height."""
     rest, coordinates = frame.direction, frame.coefficients
@@ -80,7 +80,7 @@ def _project_away(frame: Frame, edges: int, vector: Floats) -> float:
     return height
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _set_frame(frame: Frame, points: Floats, base: Ints, affine: bool) -> int:
     """Span the base. Returns how many edges it has, or -1 if they are dependent."""
     if affine:
@@ -102,7 +102,7 @@ def _set_frame(frame: Frame, points: Floats, base: Ints, affine: bool) -> int:
     return edges
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _locate(frame: Frame, edges: int, affine: bool, vector: Floats) -> float:
     """Leave lam(vector), the anchor's last, and u(vector) in the frame. Returns h(vector)."""
     height = _project_away(frame, edges, vector)
@@ -116,7 +116,7 @@ def _locate(frame: Frame, edges: int, affine: bool, vector: Floats) -> float:
     return height
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def directions(points: Floats, base: Ints, affine: bool, vectors: Floats, rows: Ints) -> Floats:
     """u of some of the vectors, for an independent base."""
     frame = _new_frame(len(base), points.shape[1])
@@ -129,7 +129,7 @@ def directions(points: Floats, base: Ints, affine: bool, vectors: Floats, rows: 
     return found
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def survey(points: Floats, affine: bool, signed: bool, forest: Forest, first: int, last: int) -> int:
     """Fill in the entries of the bases from `first` to before `last`. Returns how many of them are independent.
 
@@ -167,7 +167,7 @@ class _Walk(NamedTuple):
     limits: Floats  # the range: an upper limit on each key
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _probe(
     points: Floats, forest: Forest, number: int, search: Search, row: int, walk: _Walk
 ) -> tuple[int, float, bool]:
@@ -212,7 +212,7 @@ def _probe(
     return best, best_cosine, waiting
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _offer(search: Search, row: int, base: Ints, point: int, square: float) -> None:
     if square < search.squares[row]:
         search.squares[row] = square
@@ -221,7 +221,7 @@ def _offer(search: Search, row: int, base: Ints, point: int, square: float) -> N
         search.winners[row, -1] = point
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _median_breakpoint(forest: Forest, number: int, lam: Floats, low: float, high: float) -> float:
     """The median of the first list with breakpoints strictly between `low` and `high`, or NaN."""
     for level in range(len(forest.keys)):
@@ -232,7 +232,7 @@ def _median_breakpoint(forest: Forest, number: int, lam: Floats, low: float, hig
     return np.nan
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _count_up_to(keys: Floats, lam: float, z: float) -> int:
     """How many of the sorted keys have key / lam <= z, rounded just as a breakpoint is."""
     low, high = 0, len(keys)
@@ -242,7 +242,7 @@ def _count_up_to(keys: Floats, lam: float, z: float) -> int:
     return low
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _search_base(
     points: Floats, forest: Forest, number: int, search: Search, row: int, walk: _Walk, height: float
 ) -> bool:
@@ -281,7 +281,7 @@ def _search_base(
     return True
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def advance(points: Floats, forest: Forest, search: Search, first: int, finished: Bools) -> None:
     """Search each base from `first` on for each vector, and mark the pair in `finished` unless a reply is WANTED."""
     frame = _new_frame(forest.bases.shape[1], points.shape[1])

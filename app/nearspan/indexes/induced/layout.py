@@ -74,11 +74,11 @@ def grow(points: Floats, layout: Layout, control: Control) -> tuple[Forest, list
         layout = layout._replace(size=layout.size - 1)
         forest, independent = _survey(points, layout, control.silent())
     planter = Planter(forest.keys)
-    graph_bases = []
+    graph_bases: list[int] = []
     for number in np.flatnonzero(np.diff(forest.starts) >= trees.LEAF_SIZE):
         control.silent().report(0.0)
         forest.roots[number] = planter.plant(np.arange(forest.starts[number], forest.starts[number + 1]))
-        graph_bases += [number] * (len(planter.graphs) - len(graph_bases))
+        graph_bases += [int(number)] * (len(planter.graphs) - len(graph_bases))
     return forest._replace(
         nodes=np.array(planter.nodes, np.int64).reshape(-1, 7),
         order=np.concatenate([forest.order, *planter.order]),

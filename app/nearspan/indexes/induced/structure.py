@@ -12,7 +12,7 @@ from nearspan.arrays import Floats, Ints, Points
 from nearspan.control import Control
 from nearspan.errors import InvalidOption
 from nearspan.indexes.blocks import in_blocks
-from nearspan.indexes.cloud import Cloud, View
+from nearspan.indexes.cloud import Cloud
 from nearspan.indexes.hnsw import Hnsw, Vectors, first_copies
 from nearspan.indexes.induced.forest import Forest
 from nearspan.indexes.induced.kernels import UNASKED, WANTED, Search, advance, directions
@@ -20,7 +20,7 @@ from nearspan.indexes.induced.layout import SHAPE, Layout, grow
 from nearspan.indexes.pools import search_pools
 from nearspan.indexes.protocol import Found, Task
 from nearspan.indexes.refusals import refuse
-from nearspan.indexes.views import Centred, unit
+from nearspan.indexes.views import Centred, View, unit
 from nearspan.options import Family, IndexOptions, QueryOptions
 
 DEFAULT_EF = 16
@@ -180,5 +180,5 @@ class Induced:
 
 
 def _plan(points: Points, options: IndexOptions) -> tuple[Layout, View]:
-    layout = Layout.of(*points.shape, options)
+    layout = Layout.of(len(points), points.shape[1], options)
     return layout, Centred.of(points) if layout.affine else unit

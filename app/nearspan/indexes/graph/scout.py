@@ -1,0 +1,130 @@
+"""Finding candidates for one task: the questions put to the graphs and the sketch."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nearspan.arrays import Bools, Floats, Ints, Points
+from nearspan.indexes.graph.atlas import Atlas
+from nearspan.indexes.graph.shortlist import Rules, aim, shortlist
+from nearspan.indexes.protocol import Found, Task
+from nearspan.indexes.views import Centred, unit
+from nearspan.options import AFFINE, NON_NEGATIVE
+from nearspan.report import combine
+
+_ENOUGH = 4  # usable replies, below which a graph is asked again for more
+_WIDEST = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Scout:
+    points: Points
+    atlas: Atlas
+    """The one that suits the family, with only the allowed points in its sketch."""
+    angles: Atlas
+    rules: Rules
+    count: int
+    """How many points are allowed."""
+
+    @classmethod
+    def of(cls, points: Points, angles: Atlas, distances: Atlas, task: Task) -> Self:
+        affine, weights = task.family in AFFINE, task.dimension_weights
+        assert isinstance(distances.cloud.view, Centred)
+        atlas = distances if affine else angles
+        if task.allowed is not None:
+            atlas = replace(atlas, sketch=atlas.sketch.only(task.allowed))
+        rules = Rules(
+            affine=affine,
+            signed=task.family not in NON_NEGATIVE,
+            intercept=task.intercept,
+            roots=np.ones(points.shape[1]) if weights is None else np.sqrt(weights / weights.max()),
+            allowed=np.empty(0, np.bool_) if task.allowed is None else task.allowed,
+            groups=np.empty(0, np.int64) if task.groups is None else task.groups,
+            include=task.include,
+            next_copy=atlas.cloud.next_copy,
+            centre=distances.cloud.view.centre,
+        )
+        count = len(points) if task.allowed is None else int(np.count_nonzero(task.allowed))
+        return cls(points, atlas, angles, rules, count)
+
+    def allowed_points(self) -> Ints:
+        return np.flatnonzero(self.rules.allowed) if len(self.rules.allowed) else np.arange(self.count)
+
+    def sample(self, size: int, random: np.random.Generator) -> Ints:
+        """Some allowed points, drawn at random."""
+        places = random.integers(self.count, size=size)
+        return places if self.count == len(self.points) else self.allowed_points()[places]
+
+    def near(self, task: Task, targets: Floats, count: int) -> Ints:
+        """Points near each target: by distance if the weights sum to 1, and by angle if they can scale the fit."""
+        replies = []
+        if self.rules.affine:
+            replies.append(_ask(self.atlas, self.atlas.cloud.view(targets), count, task.allowed))
+        if task.origin or not self.rules.affine:
+            replies.append(_ask(self.angles, unit(targets), count, task.allowed))
+        return np.concatenate(replies, axis=1)
+
+    def correlated(self, task: Task, supports: Ints, origins: Bools, count: int, *, new_groups: bool) -> Ints:
+        """Points that correlate with what each support leaves of its vector."""
+        directions, pivots = aim(self.points, task.vectors, supports, origins, self.rules)
+        taken = np.empty((len(supports), 0), np.int64)
+        if new_groups and task.groups is not None:
+            taken = np.where(supports < 0, -1, task.groups[supports])
+        pivots = self.atlas.cloud.view(pivots) if self.rules.affine else pivots
+        return self.atlas.sketch.most_correlated(directions, pivots, count, self.rules.signed, self.rules.groups, taken)
+
+    def replacements(self, task: Task, found: Found, count: int) -> Ints:
+        """Points near p + r / t, for each point p of weight t in a fit with residual r. That would fit exactly."""
+        residuals, within = self.reach(task, found)
+        rows, places = within.nonzero()
+        if len(rows) == 0:
+            return np.empty((len(within), 0), np.int64)
+        steps = residuals[rows] / found.weights[rows, 0, places, np.newaxis]
+        nearest = self.near(task, self.points[found.indices[rows, 0, places]] + steps, count)
+        replies = np.full((*within.shape, nearest.shape[1]), -1)
+        replies[rows, places] = nearest
+        return replies.reshape(len(within), -1)
+
+    def reach(self, task: Task, found: Found) -> tuple[Floats, Bools]:
+        """The best fits' weighted residuals, and for which of their points p + r / t lies amid the data.
+
+        Only there does a graph find its way.
+        """
+        indices, weights = found.indices[:, 0], found.weights[:, 0]
+        residuals = task.vectors - combine(self.points, indices, weights) - found.intercept[:, :1]
+        residuals *= self.rules.roots**2
+        view = self.atlas.cloud.view
+        if isinstance(view, Centred):
+            sizes = np.array(view.scale)
+        else:
+            sizes = _lengths(self.points[indices.ravel()]).reshape(indices.shape)
+        return residuals, _lengths(residuals)[:, np.newaxis] < np.abs(weights) * sizes * self.atlas.spread
+
+    def shortlist(self, task: Task, supports: Ints, origins: Bools, replies: list[Ints], width: int) -> Ints:
+        """Each support, then the `width` replies that promise most, with the best addition first."""
+        members = np.full(len(supports), -1) if task.members is None else task.members
+        merged = np.concatenate(replies, axis=1, dtype=np.int64)
+        merged.sort()
+        return shortlist(self.points, task.vectors, members, supports, origins, merged, width, self.rules)
+
+
+def _ask(atlas: Atlas, targets: Floats, count: int, allowed: Bools | None) -> Ints:
+    """hnswlib's filters are slow, so where too few replies are allowed it is asked for more."""
+    replies = atlas.cloud.neighbours.nearest(targets, count)
+    if allowed is None:
+        return replies
+    rows, wider, more = np.arange(len(targets)), count, replies
+    while wider < min(_WIDEST, len(atlas.cloud.neighbours)):
+        rows, wider = rows[allowed[more].sum(axis=1) < min(_ENOUGH, count)], 4 * wider
+        if len(rows) == 0:
+            break
+        more = atlas.cloud.neighbours.nearest(targets[rows], wider)
+        replies[rows] = np.take_along_axis(more, np.argsort(~allowed[more], kind="stable")[:, :count], axis=1)
+    return replies
+
+
+def _lengths(vectors: Points) -> Floats:
+    """Lengths whose squares may overflow."""
+    lengths: Floats = np.vecdot(vectors, unit(vectors))
+    return lengths
