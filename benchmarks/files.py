@@ -1,6 +1,7 @@
 """Time each reader and writer beside the bare library call under it: `python -m benchmarks.files [ROWS...]`."""
 
 import json
+import resource
 import sys
 import tempfile
 import time
@@ -21,13 +22,19 @@ D = 100
 SLOW_ROWS = 20_000  # writing a larger workbook takes minutes
 
 
+def processor_time() -> float:
+    """With that of child processes, in which .mat files are read."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def seconds(work: Callable[[], object]) -> float:
     """The least processor time of up to five runs."""
     times: list[float] = []
     while len(times) < 5 and sum(times) < 1:
-        start = time.process_time()
+        start = processor_time()
         work()
-        times.append(time.process_time() - start)
+        times.append(processor_time() - start)
     return min(times)
 
 

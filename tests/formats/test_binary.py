@@ -140,8 +140,8 @@ def test_nothing_is_unpickled(tmp_path, points, monkeypatch):
 
 
 def test_an_infinite_vector_has_no_data(tmp_path, points, vectors):
-    np.save(tmp_path / "a.npy", [[1, np.inf], [2, np.nan]])
-    assert_array_equal(vectors(tmp_path / "a.npy").values, [[np.nan, np.nan], [2, np.nan]])
+    np.save(tmp_path / "a.npy", [[1, np.inf], [2, np.nan], [-1.7e308, 3]])
+    assert_array_equal(vectors(tmp_path / "a.npy").values, [[np.nan] * 2, [2, np.nan], [np.nan] * 2])
     with pytest.raises(BadValue, match="row 0, column 1 is infinite"):
         points(tmp_path / "a.npy")
 

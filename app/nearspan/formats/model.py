@@ -109,7 +109,7 @@ class Reading(BaseModel):
     dropped_dimensions: int = 0
     """How many dimensions drop_missing took out."""
     bad_vectors: int = 0
-    """How many vectors held an infinity or something that is no number. Each is answered with no_data."""
+    """How many vectors held a value that is no number, or too large. Each is answered with no_data."""
     notes: list[str] = []
     """What else was passed over or decided, in sentences."""
 

@@ -14,6 +14,7 @@ from nearspan.formats.errors import BadValue, MissingValue, UnreadableFile
 from nearspan.formats.model import Format, ReadLimits, ReadOptions, Source, Table
 from nearspan.formats.pieces import Contents, Piece, Request, listing, mark_usgs_no_data, quoted
 from nearspan.formats.sources import detect
+from nearspan.inputs import LARGEST
 
 _MOST_NOTED = 5
 
@@ -136,10 +137,14 @@ def _counted(contents: Contents, request: Request) -> Iterator[Piece]:
         reading.n, reading.d = reading.n + len(values), values.shape[1]
         request.limits.check_shape(reading.n, reading.d)
         mark_usgs_no_data(values)
-        infinite = np.isinf(values)
-        for row in np.flatnonzero(infinite.any(axis=1)).tolist() if infinite.any() else ():
-            place = piece.place(row, int(infinite[row].argmax()))
-            piece.faults.setdefault(row, f"The value in {place} is infinite. Correct it, or mark it as missing.")
+        most = min(LARGEST, float(np.finfo(values.dtype).max))
+        if np.fmax.reduce(values, axis=None) > most or np.fmin.reduce(values, axis=None) < -most:
+            huge = np.abs(values) > most
+            for row in np.flatnonzero(huge.any(axis=1)).tolist():
+                column = int(huge[row].argmax())
+                fault = "infinite" if np.isinf(values[row, column]) else f"beyond {LARGEST:g}"
+                place = piece.place(row, column)
+                piece.faults.setdefault(row, f"The value in {place} is {fault}. Correct it, or mark it as missing.")
         yield piece
     if reading.n == 0:
         raise UnreadableFile(f"The file holds no {request.role}.")
