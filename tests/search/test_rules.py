@@ -107,7 +107,7 @@ def test_threads_divide_a_proof_without_losing_a_set(kind, family, monkeypatch):
     rng = seeded("threads", kind.__name__, family)
     for turn, (k, most) in enumerate(((3, 300), (4, 70), (5, 36), (8, 20), (4, 60), (3, 150))):
         problem = Problem(rng, kind, family, k, most, with_options=turn >= 4)
-        for rules in (ALL_RULES, ALL_RULES & ~BEAM):
+        for rules in (ALL_RULES, ALL_RULES & ~BEAM, ALL_RULES & ~BEAM | EAGER):
             found, again = (problem.search(rules, control=Control(2 + turn % 2)) for _ in range(2))
             assert (found.status == problem.plain.status).all()
             assert (found.indices == again.indices).all()

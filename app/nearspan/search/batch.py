@@ -199,7 +199,7 @@ def _run(search: Search, seconds: float) -> float:
     """Search. Returns a value of the Gram problem that no unseen set goes below: infinite if the goal is proven."""
     best, clock = search.best, search.clock
     may_recentre, best.may_recentre = best.may_recentre, False  # an exact fit, which needs none, is often a step away
-    search.root.bounding = UNTRIED
+    search.root.bounding, search.hot.count, search.aside_count = UNTRIED, 0, 0
     clear(search)
     _offer_simplest(search)
     if best.goal > 0 and search.problem.rest > 0:

@@ -8,7 +8,8 @@ from nearspan.search.compiler import inline, kernel
 from nearspan.search.incumbents import finished
 from nearspan.search.lanes import LANES, bits, first_bit, load
 from nearspan.search.memory import Integers, at, copy
-from nearspan.search.relaxation import admit, copy_relaxation, offer_iterate, reset
+from nearspan.search.nnls import admit, copy_relaxation, reset
+from nearspan.search.relaxation import offer_iterate
 from nearspan.search.state import BEAM, MAX_BEAM, Beam, Node, Search
 from nearspan.search.vectors import place_of_largest
 

@@ -103,8 +103,8 @@ def _partnered(search: Search, node: Node, count: int, share: float, start: int)
 
 
 @inline
-def pair_work(problem: Problem, node: Node) -> float:
-    return 50 + row_work(problem, node) * (4 + 0.6 * min(node.needed_count, node.open_count / 2))
+def pair_work(problem: Problem, node: Node, needed: int) -> float:
+    return 50 + row_work(problem, node) * (4 + 0.6 * min(needed, node.open_count / 2))
 
 
 @kernel

@@ -7,98 +7,16 @@ completion holds a candidate with positive gradient; if there is none, the node 
 
 import numpy as np
 
-from nearspan.search.base import slowness
-from nearspan.search.clock import spend
 from nearspan.search.compiler import inline, kernel
+from nearspan.search.gradients import base_point_to_admit, price_all, price_hot, step_work
 from nearspan.search.incumbents import goal_of, offer
-from nearspan.search.lanes import LANES, bits, count_bits, load, store
-from nearspan.search.memory import Reals, at, copy
-from nearspan.search.state import Node, Problem, Relaxation, Search
-from nearspan.search.vectors import place_of_largest
+from nearspan.search.memory import copy, fill
+from nearspan.search.nnls import admit, remove, settle
+from nearspan.search.pairs import pair_work
+from nearspan.search.state import EAGER, MAX_ASIDE, Node, Problem, Relaxation, Search
 
 CONVERGED, BELOW_GOAL, PAUSED, STALLED = range(4)
-
-
-@kernel
-def reset(problem: Problem, fit: Relaxation) -> None:
-    fit.size, fit.value = 0, problem.rest
-
-
-@kernel
-def copy_relaxation(target: Relaxation, source: Relaxation) -> None:
-    target.size, target.value = source.size, source.value
-    for i in range(source.size):
-        target.points[i], target.weights[i] = source.points[i], source.weights[i]
-        target.inverse_pivots[i], target.along[i] = source.inverse_pivots[i], source.along[i]
-        copy(at(target.factor, i * target.room), at(source.factor, i * source.room), i)
-
-
-@kernel
-def admit(problem: Problem, fit: Relaxation, point: int, scratch: Reals) -> bool:
-    """Bring in a point with positive gradient, and let go of those whose weights reach 0. False if that fails."""
-    size, before = fit.size, fit.value
-    if size == fit.room:
-        return False
-    row, height, correlation = at(fit.factor, size * fit.room), problem.heights[point], problem.correlations[point]
-    for i in range(size):
-        other, earlier = fit.points[i], at(fit.factor, i * fit.room)
-        entry = problem.gram[other * problem.width + point] + (problem.lift[other] + problem.lift[point])
-        for c in range(i):
-            entry -= row[c] * earlier[c]
-        row[i] = entry = entry * fit.inverse_pivots[i]
-        height -= entry * entry
-        correlation -= entry * fit.along[i]
-    if not (height > 0 and correlation > 0):
-        return False
-    fit.points[size], fit.weights[size], fit.inverse_pivots[size] = point, 0.0, 1 / np.sqrt(height)
-    fit.along[size] = correlation * fit.inverse_pivots[size]
-    fit.size += 1
-    _settle(problem, fit, scratch)
-    return fit.value <= before
-
-
-@kernel
-def _remove(fit: Relaxation, place: int) -> None:
-    """Take a row out of the factor, and rotate the later ones back into a triangle."""
-    fit.size -= 1
-    room, along = fit.room, fit.along
-    for i in range(place, fit.size):
-        row = at(fit.factor, i * room)
-        copy(row, at(row, room), i + 1)
-        fit.points[i], fit.weights[i] = fit.points[i + 1], fit.weights[i + 1]
-        pivot = 1 / fit.inverse_pivots[i + 1]
-        scale = fit.inverse_pivots[i] = 1 / np.sqrt(row[i] * row[i] + pivot * pivot)
-        cosine, sine = row[i] * scale, pivot * scale
-        for later in range(i + 2, fit.size + 1):
-            pair = at(fit.factor, later * room + i)
-            pair[0], pair[1] = cosine * pair[0] + sine * pair[1], cosine * pair[1] - sine * pair[0]
-        along[i], along[i + 1] = cosine * along[i] + sine * along[i + 1], cosine * along[i + 1] - sine * along[i]
-
-
-@kernel
-def _settle(problem: Problem, fit: Relaxation, wanted: Reals) -> None:
-    """Move the weights toward the least-squares ones, dropping each point that reaches 0 on the way."""
-    while True:
-        copy(wanted, fit.along, fit.size)
-        step, leaving = 1.0, -1
-        for i in range(fit.size - 1, -1, -1):
-            weight = wanted[i] = wanted[i] * fit.inverse_pivots[i]
-            row = at(fit.factor, i * fit.room)
-            for c in range(i):
-                wanted[c] -= weight * row[c]
-            if not weight > 0:
-                reach = fit.weights[i] / (fit.weights[i] - weight) if fit.weights[i] > 0 else 0.0
-                if leaving < 0 or reach < step:
-                    step, leaving = reach, i
-        if leaving < 0:
-            break
-        for i in range(fit.size):
-            fit.weights[i] += step * (wanted[i] - fit.weights[i])
-        _remove(fit, leaving)
-    fit.value = problem.rest
-    for i in range(fit.size):
-        fit.weights[i] = wanted[i]
-        fit.value -= fit.along[i] * fit.along[i]
+_HOT_SHARE = 4  # the hot points show about one in this many of the positive gradients
 
 
 @inline
@@ -114,49 +32,9 @@ def drop_struck(search: Search, node: Node, fit: Relaxation) -> None:
     size = fit.size
     for i in range(size - 1, -1, -1):
         if node.open[fit.points[i]] == 0 and not _in_base(node, fit.points[i]):
-            _remove(fit, i)
+            remove(fit, i)
     if fit.size < size:
-        _settle(search.problem, fit, search.small)
-
-
-@inline
-def step_work(problem: Problem, size: int) -> float:
-    return 60 + 2.0 * size * size + problem.width / LANES * (3 + 0.6 * size) * slowness(problem)
-
-
-@kernel
-def _gradients(search: Search, node: Node, fit: Relaxation) -> tuple[int, int]:
-    """Put the candidates' gradients, less a tolerance, in `search.scores`.
-
-    Returns how many are positive, and a point of the base with positive gradient or else -1.
-    """
-    problem, scores = search.problem, search.scores
-    width, size, rows = problem.width, fit.size, fit.points
-    whole = lifts = 0.0
-    for i in range(size):
-        whole += fit.weights[i]
-        lifts += fit.weights[i] * problem.lift[rows[i]]
-    tolerance = 1e-14 * np.sqrt(problem.rest) / (problem.k + 1)
-    count = 0
-    for j in range(0, width, LANES):
-        gradients = load(problem.correlations, j) - (whole * load(problem.lift, j) + lifts)
-        for i in range(size):
-            gradients -= fit.weights[i] * load(problem.gram, rows[i] * width + j)
-        gradients = gradients * load(node.open, j) - tolerance
-        store(scores, j, gradients)
-        count += count_bits(bits(gradients > 0.0))
-    for i in range(size):  # the ridge alone makes these positive
-        count -= scores[rows[i]] > 0
-        scores[rows[i]] = 0.0
-    for up in range(node.depth):
-        point = node[-up].point
-        gradient, used = problem.correlations[point] - (whole * problem.lift[point] + lifts), False
-        for i in range(size):
-            gradient -= fit.weights[i] * problem.gram[rows[i] * width + point]
-            used |= rows[i] == point
-        if not used and gradient > tolerance * np.sqrt(problem.heights[point]):
-            return count, point
-    return count, -1
+        settle(search.problem, fit, search.small)
 
 
 @kernel
@@ -165,27 +43,66 @@ def relax(search: Search, node: Node, fit: Relaxation, work: float, whole: bool)
 
     It ends once an iterate is below the goal, unless `whole` asks for the relaxation's own optimum.
     """
-    problem, steps = search.problem, 0
+    problem, steps, end = search.problem, 0, node.spent + work
     while True:
         if not whole and fit.value < goal_of(search, node):
             if search.best.top == 1:
                 offer_iterate(search, fit)
             if fit.value < goal_of(search, node):
                 return BELOW_GOAL
-        if work <= 0 or search.clock.stopped:
+        if node.spent >= end or search.clock.stopped:
             return PAUSED
-        cost = step_work(problem, fit.size)
-        spend(search.clock, cost)
-        node.spent, work, steps = node.spent + cost, work - cost, steps + 1
-        count, point = _gradients(search, node, fit)
+        point = base_point_to_admit(problem, node, fit)
         if point < 0:
-            if count == 0:
-                return CONVERGED
-            point = place_of_largest(search.scores, problem.width)
-            if not whole and count < node.needed_count:
-                node.needed, search.scores, node.needed_count = search.scores, node.needed, count
+            count, point = price_hot(search, node, fit)
+            saving = pair_work(problem, node, node.needed_count - search.aside_count - _HOT_SHARE * count)
+            due = min(node.spent - node.priced_at, saving) > 2 * step_work(problem, fit.size)
+            if point < 0 or (not whole and (due or fit.size == fit.room)):
+                count, point = price_all(search, node, fit)
+                node.priced_at = node.spent
+                if count == 0:
+                    return CONVERGED
+                if not whole and search.aside_count + count < node.needed_count:
+                    node.needed, search.scores = search.scores, node.needed
+                    _need_aside(search, node, count)
+        steps += 1
         if steps > 10 * fit.room or not admit(problem, fit, point, search.small):
             return STALLED
+
+
+@inline
+def _need_aside(search: Search, node: Node, others: int) -> None:
+    for place in range(search.aside_count):
+        node.needed[search.aside[place]] = 1.0
+    node.needed_count = search.aside_count + others
+
+
+@kernel
+def set_aside(search: Search, node: Node, rent: float) -> None:
+    """Find few needed points, by setting aside the heaviest until the relaxation on the rest misses the goal.
+
+    It goes on while it has cost less than the share `rent` of the pair scan that it may save.
+    """
+    problem, fit = search.problem, node.relaxation
+    while True:
+        saving = pair_work(problem, node, node.needed_count) - pair_work(problem, node, search.aside_count)
+        work = np.inf if search.rules & EAGER else rent * saving - node.spent
+        outcome = relax(search, node, fit, min(work, 2 * step_work(problem, fit.size)), False)
+        if outcome == CONVERGED and search.aside_count < node.needed_count:
+            fill(node.needed, 0.0, problem.width)
+            _need_aside(search, node, 0)
+        if outcome == BELOW_GOAL:
+            point = heaviest(problem, node)
+            if point < 0 or work <= 0 or search.aside_count == MAX_ASIDE:
+                break
+            search.aside[search.aside_count], search.aside_open[search.aside_count] = point, node.open[point]
+            search.aside_count, node.open[point] = search.aside_count + 1, 0.0
+            drop_struck(search, node, fit)
+        elif outcome != PAUSED or work <= 0 or search.clock.stopped:
+            break
+    for place in range(search.aside_count):
+        node.open[search.aside[place]] = search.aside_open[place]
+    search.aside_count = 0
 
 
 @kernel

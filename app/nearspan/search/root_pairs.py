@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearspan.search.angles import BLOCK, LIMIT, angles_of, block_number, hitting_rows, may_hit, strain
-from nearspan.search.base import RIDGE, offer_set, projected_entry
+from nearspan.search.base import RIDGE, offer_set, projected_entry, slowness
 from nearspan.search.clock import spend
 from nearspan.search.compiler import inline, kernel
 from nearspan.search.incumbents import finished, unlifted
@@ -31,7 +31,11 @@ from nearspan.search.state import ANGLES, Node, Search
 def root_pair_work(search: Search, node: Node) -> float:
     """Infinite where the table does not apply."""
     n = search.stored.count
-    return 200 + n * (4 + n * 0.005) if n and node.depth == 0 and search.rules & ANGLES else np.inf
+    return (
+        200 + n * (3 + n * 0.005 * slowness(search.problem))
+        if n and node.depth == 0 and search.rules & ANGLES
+        else np.inf
+    )
 
 
 @kernel

@@ -15,6 +15,8 @@ EAGER = 1 << 6  # use each allowed rule wherever it is sound, whatever it costs:
 MAX_TABLE_POINTS = 8192  # an angle table takes n^2 bytes
 MAX_LEAPS_WIDTH = 1040  # an inverse takes 8 bytes a pair at each depth
 MAX_BEAM = 4096
+MAX_HOT, HOT_ROWS = 512, 320
+MAX_ASIDE = 256
 VECTORS_A_BLOCK = 32  # vectors whose correlations come from one matrix product
 
 
@@ -98,6 +100,21 @@ class Relaxation(Struct):
     value: float
 
 
+class Hot(Struct):
+    """The points that the relaxation tries first, and short rows of the Gram matrix for just them."""
+
+    count: int
+    points: Integers
+    holds: Reals  # infinite for those points, 0 for the rest
+    correlations: Reals
+    scores: Reals
+    rows: Reals  # HOT_ROWS x MAX_HOT
+    row_count: int
+    row_of: Integers  # for each point, its row or -1
+    owners: Integers  # for each row, its point
+    lengths: Integers  # and how far it is filled
+
+
 class Node(Struct):
     """A base of `depth` points, projected away. Its ancestors are node[-1], node[-2] and so on."""
 
@@ -117,8 +134,10 @@ class Node(Struct):
     needed_count: int
     child: int  # the point being searched below, or -1
     spent: float  # work on this node and its children
+    priced_at: float  # `spent` when all the candidates were last priced
     child_start: float  # the clock's work when the child began
     shared: bool  # every thread walks this node alike, and they divide what lies below
+    turn: int  # whose the next child is
     bounding: int  # the state of the relaxation or of the leaps
     filtered: bool  # heavy pairs, or the angle table, have been tried
     relaxation: Relaxation
@@ -173,10 +192,13 @@ class Search(Struct):
     trial: Fit
     refitted: Fit
     spare: Relaxation
+    hot: Hot
+    aside: Integers  # candidates that are closed for a moment, and their values in `open`
+    aside_open: Reals
+    aside_count: int
     # One of `threads` shares of a single proof.
     thread: int
     threads: int
-    turn: int
     shared_places: int  # nodes with more places than this are shared
     shared_goal: float
     board: Reals

@@ -10,21 +10,21 @@ from nearspan.search import leaps
 from nearspan.search.base import complete, descend, offer_base, row_work, strike
 from nearspan.search.beam import widen
 from nearspan.search.compiler import inline, kernel
+from nearspan.search.gradients import step_work
 from nearspan.search.incumbents import finished, goal_of
 from nearspan.search.lanes import LANES, bits, count_bits, load, store, where
 from nearspan.search.memory import copy
+from nearspan.search.nnls import copy_relaxation, reset
 from nearspan.search.pairs import cover_heavy_pairs, next_wild, pair_work, scan_pairs, set_spans
 from nearspan.search.relaxation import (
     BELOW_GOAL,
     CONVERGED,
     STALLED,
-    copy_relaxation,
     drop_struck,
     heaviest,
     offer_iterate,
     relax,
-    reset,
-    step_work,
+    set_aside,
 )
 from nearspan.search.root_pairs import root_pair_work, scan_root_pairs
 from nearspan.search.sharing import exchange
@@ -45,8 +45,9 @@ from nearspan.search.triples import scan_triples, scan_work, table_work
 from nearspan.search.vectors import place_of_largest
 
 CLOSED, UNDECIDED = -1, -2  # in place of a point to branch on
-# A bound may take this share of what a scan would, before the scan takes over. At a root it succeeds more often.
-_RENT, _ROOT_RENT = 0.25, 1.0
+# A bound may take this share of what a scan would, before the scan takes over. It gets more at a root with three
+# places, where it succeeds more often, and where hot points make its steps cheap.
+_RENT, _GOOD_RENT = 0.25, 1.0
 _FEW_GIVEN = 6  # with more, the faces where some of them have weight 0 outnumber the other choices
 
 
@@ -54,7 +55,7 @@ _FEW_GIVEN = 6  # with more, the faces where some of them have weight 0 outnumbe
 def prove(search: Search) -> None:
     """Search every set that could beat the goal, unless the clock stops it."""
     node = search.root
-    search.turn, search.shared_goal = 0, search.best.goal
+    search.shared_goal = search.best.goal
     if not _begin(search, node):
         return
     while not finished(search):
@@ -78,8 +79,8 @@ def _is_mine(search: Search, node: Node) -> bool:
     """The threads take turns at the children of the last shared nodes."""
     if not node.shared or node.places > search.shared_places + 1 or search.problem.is_given[node.child] > 0:
         return True
-    search.turn += 1
-    return search.turn % search.threads == search.thread
+    node.turn += 1
+    return node.turn % search.threads == search.thread
 
 
 @kernel
@@ -94,7 +95,7 @@ def _begin(search: Search, node: Node) -> bool:
     if offer_base(search, node) and not node.shared:
         return False
     node.child, node.spent, node.filtered, node.bounding = -1, 0.0, False, UNTRIED
-    count = 0
+    node.priced_at, node.turn, count = 0.0, 0 if is_root else node.point, 0
     for j in range(0, problem.width, LANES):  # a completion with positive weights has a positive correlation
         needed = load(node.open, j)
         if not problem.signed:
@@ -132,7 +133,7 @@ def _choose(search: Search, node: Node) -> int:
     problem = search.problem
     while node.needed_count > 0 and not finished(search):
         scan = _finishing_work(search, node)
-        rent = (_ROOT_RENT if node.places == 3 and node.depth == search.root.depth else _RENT) * scan - node.spent
+        rent = (_GOOD_RENT if node.places == 3 and node.depth == search.root.depth else _RENT) * scan - node.spent
         widen(search, min(scan, 1e9) if node.places == 3 and (rent < 0 or problem.signed) else 0.0)
         if search.rules & EAGER:
             rent = np.inf
@@ -145,7 +146,9 @@ def _choose(search: Search, node: Node) -> int:
             complete(search, node)
             return CLOSED
         if node.places == 2:
-            stored = root_pair_work(search, node) < (np.inf if search.rules & EAGER else pair_work(problem, node))
+            stored = root_pair_work(search, node) < (
+                np.inf if search.rules & EAGER else pair_work(problem, node, node.needed_count)
+            )
             if not (stored and scan_root_pairs(search, node)):
                 scan_pairs(search, node)
             return CLOSED
@@ -182,7 +185,11 @@ def _finishing_work(search: Search, node: Node) -> float:
     if node.places > 3 or node.given_count > 0:
         return np.inf
     if node.places < 3:
-        return min(pair_work(search.problem, node), root_pair_work(search, node)) if node.places == 2 else 0.0
+        return (
+            min(pair_work(search.problem, node, node.needed_count), root_pair_work(search, node))
+            if node.places == 2
+            else 0.0
+        )
     if _table_pays(search, node, 0):
         return table_work(search.problem, node) + scan_work(search.problem, node)
     return _children_work(search, node, node.needed_count)
@@ -210,6 +217,11 @@ def _by_relaxation(search: Search, node: Node, rent: float) -> int:
         else:
             reset(problem, fit)
     drop_struck(search, node, fit)
+    if node.places == 2 and node.given_count == 0:
+        scan = pair_work(problem, node, node.needed_count)
+        stored = root_pair_work(search, node) / scan
+        set_aside(search, node, _RENT * stored if stored < 1 else _GOOD_RENT if search.hot.count else _RENT)
+        return UNDECIDED if node.needed_count else CLOSED
     outcome = relax(search, node, fit, rent, node.places == 0)  # with no place left, it is the problem itself
     if outcome == CONVERGED:
         if node.places == 0:

@@ -11,13 +11,17 @@ from nearspan.search.compiler import entry, kernel
 from nearspan.search.lanes import LANES
 from nearspan.search.memory import CACHE_LINE, Arena, at, carve, local
 from nearspan.search.state import (
+    HOT_ROWS,
+    MAX_ASIDE,
     MAX_BEAM,
+    MAX_HOT,
     MAX_LEAPS_WIDTH,
     MAX_TABLE_POINTS,
     VECTORS_A_BLOCK,
     Beam,
     Best,
     Fit,
+    Hot,
     Metric,
     Node,
     Problem,
@@ -66,8 +70,10 @@ def lay_out(memory: NDArray[np.uint8], width: int, stride: int, k: int, top: int
     search.basis, search.residual = carve(buffers, np.float64, (most + 1) * stride), carve(buffers, np.float64, stride)
     search.block = carve(buffers, np.float64, VECTORS_A_BLOCK * stride)
     search.products = carve(buffers, np.float64, VECTORS_A_BLOCK * width)
-    search.root = _path(structs, buffers, width, most, 2 * k + 32, signed and k > 1 and width <= MAX_LEAPS_WIDTH)
+    search.root = _path(structs, buffers, width, most, 2 * k + 80, signed and k > 1 and width <= MAX_LEAPS_WIDTH)
     search.scout = _path(structs, buffers, width, most, most, False)
+    search.hot = _hot(structs, buffers, width)
+    search.aside, search.aside_open = carve(buffers, np.int64, MAX_ASIDE), carve(buffers, np.float64, MAX_ASIDE)
     search.beams = carve(structs, Beam, 2)
     for turn in range(2):
         beam = search.beams[turn]
@@ -105,6 +111,16 @@ def _relaxation(structs: Arena, buffers: Arena, room: int) -> Relaxation:
     fit.inverse_pivots, fit.along = carve(buffers, np.float64, room), carve(buffers, np.float64, room)
     fit.factor = carve(buffers, np.float64, room * room)
     return fit
+
+
+@kernel
+def _hot(structs: Arena, buffers: Arena, width: int) -> Hot:
+    hot: Hot = carve(structs, Hot, 1)
+    hot.points, hot.holds = carve(buffers, np.int64, MAX_HOT), carve(buffers, np.float64, width)
+    hot.correlations, hot.scores = carve(buffers, np.float64, MAX_HOT), carve(buffers, np.float64, MAX_HOT)
+    hot.rows, hot.row_of = carve(buffers, np.float64, HOT_ROWS * MAX_HOT), carve(buffers, np.int64, width)
+    hot.owners, hot.lengths = carve(buffers, np.int64, HOT_ROWS), carve(buffers, np.int64, HOT_ROWS)
+    return hot
 
 
 @kernel
