@@ -23,7 +23,17 @@ const open = latest(new AbortController().signal, main, async (signal) => {
     fill(main, current.element);
   } catch (error) {
     if (signal.aborted) return;
-    fill(main, problem(error, h(".actions", button("", "Try again", () => open()), name && h("a", { href: "#/" }, "All datasets"))));
+    fill(
+      main,
+      problem(
+        error,
+        h(
+          ".actions",
+          button("", "Try again", () => open()),
+          name && h("a", { href: "#/" }, "All datasets"),
+        ),
+      ),
+    );
   }
 });
 

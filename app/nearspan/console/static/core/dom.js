@@ -23,7 +23,8 @@ export function fill(element, ...children) {
 let serial = 0;
 export const uniqueId = () => `id-${++serial}`;
 
-export const button = (spec, text, onclick, more = {}) => h(`button${spec}`, { type: "button", onclick, ...more }, text);
+export const button = (spec, text, onclick, more = {}) =>
+  h(`button${spec}`, { type: "button", onclick, ...more }, text);
 
 export const problem = (error, ...actions) => h(".problem", { role: "alert" }, h("p", error.message), actions);
 
@@ -32,7 +33,13 @@ export function card(title, aside, ...children) {
 }
 
 export function table(headings, rows) {
-  const head = h("thead", h("tr", headings.map((text) => h("th", { scope: "col" }, text))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      headings.map((text) => h("th", { scope: "col" }, text)),
+    ),
+  );
   return h(".scroll", h("table", head, h("tbody", rows)));
 }
 
@@ -60,7 +67,15 @@ export function dialog(title, ...children) {
 export function confirmed(title, text, verb) {
   return new Promise((resolve) => {
     const yes = button(".danger", verb, () => element.close("yes"));
-    const element = dialog(title, h("p", text), h(".actions.end", button("", "Cancel", () => element.close()), yes));
+    const element = dialog(
+      title,
+      h("p", text),
+      h(
+        ".actions.end",
+        button("", "Cancel", () => element.close()),
+        yes,
+      ),
+    );
     element.addEventListener("close", () => resolve(element.returnValue === "yes"));
   });
 }

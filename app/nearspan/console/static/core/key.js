@@ -31,7 +31,8 @@ export function askForKey(wasWrong) {
     );
     prompt.addEventListener("close", () => {
       asking = null;
-      if (prompt.returnValue !== "given") return reject(new Error("This server needs an API key."));
+      if (prompt.returnValue !== "given")
+        return reject(Object.assign(new Error("This server needs an API key."), { code: "unauthorized" }));
       sessionStorage.setItem(NAME, input.value.trim());
       forget.hidden = false;
       resolve();

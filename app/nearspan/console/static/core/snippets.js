@@ -16,7 +16,10 @@ export function asCurl(request, needsKey) {
   if (request.saveAs) lines.push(`-o ${shell(request.saveAs)}`);
   if (request.json) {
     // A long vector would not fit in an argument. JSON on one line cannot end the here-document.
-    lines.push("-H 'Content-Type: application/json'", `--data-binary @- <<'JSON'\n${JSON.stringify(request.json)}\nJSON`);
+    lines.push(
+      "-H 'Content-Type: application/json'",
+      `--data-binary @- <<'JSON'\n${JSON.stringify(request.json)}\nJSON`,
+    );
   }
   return `${lines.join(" \\\n  ")}\n`;
 }
@@ -50,7 +53,8 @@ export function asPython(request, needsKey) {
   ].join("\n");
 }
 
-const dict = (entries) => `{\n${entries.map(([name, value]) => `        ${literal(name)}: ${literal(value)},\n`).join("")}    }`;
+const dict = (entries) =>
+  `{\n${entries.map(([name, value]) => `        ${literal(name)}: ${literal(value)},\n`).join("")}    }`;
 
 function literal(value) {
   if (value === null) return "None";

@@ -6,7 +6,10 @@ export function number(value, digits = 4) {
   const far = size !== 0 && (size < 1e-4 || size >= 1e9);
   const text = far
     ? value.toExponential(Math.min(digits, 3) - 1).replace(/\.?0+e/, "e")
-    : value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
+    : value.toLocaleString(
+        "en",
+        size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits },
+      );
   return text.replaceAll("-", "−");
 }
 

@@ -34,15 +34,19 @@ function nameOf(fit, best) {
 }
 
 function inWords({ status, distance, lower_bound }, { options, kind }) {
-  const choice = options.min_gain ? "this many points" : `at most ${count(options.k, "point")}`;
+  const size = options.min_gain ? "this many points" : `at most ${count(options.k, "point")}`;
+  const choice = options.exclude || options.include || options.one_per_group ? "allowed choice" : "choice";
   const bound = lower_bound > 0 ? ` No fit can be nearer than ${number(lower_bound)}.` : "";
-  if (status === "optimal") return ["Proven best", `No other choice of ${choice} comes nearer.`];
+  if (status === "optimal") return ["Proven best", `No other ${choice} of ${size} comes nearer.`];
   if (status === "no_data") return ["Nothing to fit", "Every value of this vector is missing."];
   if (status === "within_epsilon") {
     const gap = lower_bound > 0 ? distance / lower_bound - 1 : options.epsilon;
-    return [`Proven within ${number(100 * gap, 2)}% of the best`, bound.trim()];
+    return [`Proven within ${number(Math.ceil(1000 * gap) / 10)}% of the best`, bound.trim()];
   }
-  const why = kind === "gram" ? "Time ran out before a proof: raise the time limit, or lower k." : `A ${kind} index searches without proof.`;
+  const why =
+    kind === "gram"
+      ? "Time ran out before a proof: raise the time limit, or lower k."
+      : `A ${kind} index searches without proof.`;
   return ["Best found, not proven", why + bound];
 }
 
@@ -59,7 +63,9 @@ function verdict(fit, reply, asked, codeButton) {
 }
 
 function curvePlots(fit, { axis, vector }) {
-  const residual = vector.map((value, at) => (value === null || fit.fitted[at] === null ? null : value - fit.fitted[at]));
+  const residual = vector.map((value, at) =>
+    value === null || fit.fitted[at] === null ? null : value - fit.fitted[at],
+  );
   const bars = axis.channels ? "bars" : "line";
   const series = [
     { name: "Vector", values: vector, colour: "vector", mark: bars, width: 2.5 },
@@ -70,7 +76,12 @@ function curvePlots(fit, { axis, vector }) {
   const sync = (axis.sync ??= uniqueId());
   return [
     element,
-    plot("The vector and its fit", axis, series.slice(0, 2), { sync, onHover, bare: true, range: axis.channels ? "zero" : "data" }),
+    plot("The vector and its fit", axis, series.slice(0, 2), {
+      sync,
+      onHover,
+      bare: true,
+      range: axis.channels ? "zero" : "data",
+    }),
     plot("The residual", axis, series.slice(2), { sync, size: "short", range: "even" }),
   ];
 }
@@ -80,7 +91,10 @@ function weightCard(fit, { mixed, exclude }) {
     name: pointName(point),
     weight: point.weight,
     note: mixed?.has(point.index) && `mixed at ${number(mixed.get(point.index))}`,
-    remove: button(".icon", "×", () => exclude(point), { title: "Exclude this point", "aria-label": `Exclude ${pointName(point)}` }),
+    remove: button(".icon", "×", () => exclude(point), {
+      title: "Exclude this point",
+      "aria-label": `Exclude ${pointName(point)}`,
+    }),
   }));
   if (fit.origin_weight !== undefined) rows.push({ name: "The origin", weight: fit.origin_weight, colour: "vector" });
   const groups = Object.entries(fit.group_weights ?? {}).filter(([, weight]) => weight);
@@ -89,7 +103,7 @@ function weightCard(fit, { mixed, exclude }) {
   return card(
     "Weights",
     fit.intercept !== undefined && h("span.hint", `Intercept ${number(fit.intercept)}`),
-    rows.length ? weightBars(rows) : h("p.muted", "No point brings the fit nearer than using none."),
+    rows.length ? weightBars(rows) : h("p.muted", "The fit uses no point."),
     groups.length > 0 && h(".chips.totals", h("span.hint", "By group"), groups.slice(0, MOST_GROUPS).map(total)),
   );
 }
@@ -99,7 +113,11 @@ function weightBars(rows) {
   const range = Math.max(0, ...rows.map((row) => row.weight)) - low || 1;
   const percent = (length) => `${(100 * length) / range}%`;
   const line = ({ name, weight, note, remove, colour = weight < 0 ? "residual" : "accent" }) => {
-    const style = { marginLeft: percent(Math.min(weight, 0) - low), width: percent(Math.abs(weight)), background: `var(--${colour})` };
+    const style = {
+      marginLeft: percent(Math.min(weight, 0) - low),
+      width: percent(Math.abs(weight)),
+      background: `var(--${colour})`,
+    };
     const label = h(".title", h("span.label", { title: name }, name), note && h("span.hint", note));
     return h("li", label, h("b.figure", number(weight)), remove, h(".track", h("i", { style })));
   };
@@ -109,18 +127,32 @@ function weightBars(rows) {
 function alternativeCard(best, shown, show) {
   const inBest = new Set(best.indices);
   const chip = (point) =>
-    h(inBest.has(point.index) ? "span.chip" : "span.chip.new", h("span.label", { title: pointName(point) }, pointName(point)), h("b", number(point.weight, 3)));
+    h(
+      inBest.has(point.index) ? "span.chip" : "span.chip.new",
+      h("span.label", { title: pointName(point) }, pointName(point)),
+      h("b", number(point.weight, 3)),
+    );
   const row = (fit, place) =>
     h(
       "tr.choice",
       { onclick: () => show(fit), "aria-current": fit === shown },
       h("td", button(".link", place + 1, undefined, { "aria-label": `Show fit ${place + 1}` })),
-      h("td.wide", h(".chips", pointsOf(fit).map(chip))),
+      h(
+        "td.wide",
+        h(
+          ".chips",
+          pointsOf(fit).map(chip),
+          fit.status !== best.status && h("span.hint", fit.status.replace("_", " ")),
+        ),
+      ),
       h("td.figure", number(fit.distance)),
-      h("td.figure.muted", place > 0 && best.distance > 1e-9 * fit.distance && `+${number(100 * (fit.distance / best.distance - 1), 2)}%`),
+      h(
+        "td.figure.muted",
+        place > 0 && best.distance > 1e-9 * fit.distance && `+${number(100 * (fit.distance / best.distance - 1), 2)}%`,
+      ),
     );
   const headings = ["Fit", "Points and weights", h("span.figure", "Distance"), h("span.figure", "Farther")];
-  const about = best.alternatives.length ? "Choose one to draw it" : "No other fit exists";
+  const about = best.alternatives.length ? "Choose one to draw it" : "No other fit was found";
   return card("Alternatives", h("span.hint", about), table(headings, [best, ...best.alternatives].map(row)));
 }
 
@@ -129,11 +161,18 @@ function sizeCard(fits, shown, show) {
   const resting = "Choose a size to draw it";
   const hint = h("span.hint", resting);
   const onHover = (at) =>
-    fill(hint, at === null ? resting : `k = ${at + 1}: ${number(fits[at].distance)}, ${fits[at].status.replace("_", " ")}`);
+    fill(
+      hint,
+      at === null ? resting : `k = ${at + 1}: ${number(fits[at].distance)}, ${fits[at].status.replace("_", " ")}`,
+    );
   const series = [
     { values: fits.map((fit) => fit.distance), colour: "accent", mark: "both", width: 2 },
     { values: fits.map((fit) => (fit === shown ? fit.distance : null)), colour: "residual", mark: "dots" },
   ];
   const onPick = (at) => Number.isFinite(fits[at]?.distance) && show(fits[at]);
-  return card("Distance against k", hint, plot("Distance against k", axis, series, { size: "medium", onHover, onPick }));
+  return card(
+    "Distance against k",
+    hint,
+    plot("Distance against k", axis, series, { size: "medium", onHover, onPick }),
+  );
 }

@@ -16,7 +16,10 @@ export function fileChooser(label, onchange, defaults = {}) {
   const caption = h(
     "",
     h("strong", label),
-    h("span.hint", "Drop it here, or click to choose. CSV and other text, xlsx, Parquet, JSON, npy, npz, MATLAB, or ENVI with its .hdr."),
+    h(
+      "span.hint",
+      "Drop it here, or click to choose. CSV and other text, xlsx, Parquet, JSON, npy, npz, MATLAB, or ENVI with its .hdr.",
+    ),
   );
   const zone = h("label.drop", input, caption);
   zone.ondragover = (event) => (event.preventDefault(), zone.classList.add("over"));
@@ -42,7 +45,12 @@ export function fileChooser(label, onchange, defaults = {}) {
     form.highlight();
     try {
       const rows = await send(requests.preview({ ...fields(), role, sample }), settings);
-      form.highlight(rows.reading.notes.join(" ").match(/\w+_\w+/g)?.join(" "));
+      form.highlight(
+        rows.reading.notes
+          .join(" ")
+          .match(/\w+_\w+/g)
+          ?.join(" "),
+      );
       return rows;
     } catch (error) {
       form.highlight(error.message);
@@ -59,7 +67,8 @@ function sorted(files) {
   const groups_file = envi_header && files.find((file) => /\.csv$/i.test(file.name));
   const rest = files.filter((file) => file !== envi_header && file !== groups_file);
   if (!rest.length) throw new Error(`${envi_header.name} is an ENVI header. Choose it together with its data file.`);
-  if (rest.length > 1) throw new Error("Choose one file, or an ENVI data file with its .hdr and, if it has one, its CSV of groups.");
+  if (rest.length > 1)
+    throw new Error("Choose one file, or an ENVI data file with its .hdr and, if it has one, its CSV of groups.");
   return { file: rest[0], envi_header, groups_file };
 }
 

@@ -27,7 +27,11 @@ function listing(named, close) {
   const text = h("pre", { tabIndex: 0 });
   const note = h("span.muted.grow", { role: "status" });
   const names = Object.keys(named);
-  const which = h("select", { "aria-label": "Request", onchange: show }, names.map((name) => h("option", name)));
+  const which = h(
+    "select",
+    { "aria-label": "Request", onchange: show },
+    names.map((name) => h("option", name)),
+  );
   const languages = segments("Language", { curl: "curl", python: "Python" }, language, show);
 
   function show() {

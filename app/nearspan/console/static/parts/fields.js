@@ -29,9 +29,14 @@ export function formOf(fields, onchange, special = {}) {
   const shown = () => Object.entries(controls).filter(([, control]) => !control.element.hidden);
   return {
     controls,
-    elementsBut: (...names) => Object.keys(controls).flatMap((name) => (names.includes(name) ? [] : controls[name].element)),
+    elementsBut: (...names) =>
+      Object.keys(controls).flatMap((name) => (names.includes(name) ? [] : controls[name].element)),
     values: () =>
-      Object.fromEntries(shown().map(([name, control]) => [name, control.value()]).filter(([, value]) => value !== undefined)),
+      Object.fromEntries(
+        shown()
+          .map(([name, control]) => [name, control.value()])
+          .filter(([, value]) => value !== undefined),
+      ),
     /** Mark the controls that a server's message names, and take them out of a closed section. */
     highlight(message = "") {
       const words = new Set(message.match(/\w+/g));
@@ -68,7 +73,11 @@ function checkbox(name, field, onchange) {
 function choice(name, field, onchange) {
   const values = [...(field.nullable ? [undefined] : []), ...(field.enum ?? [true, false])];
   const words = { undefined: "default", true: "yes", false: "no" };
-  const input = h("select", { onchange }, values.map((value) => h("option", words[value] ?? value)));
+  const input = h(
+    "select",
+    { onchange },
+    values.map((value) => h("option", words[value] ?? value)),
+  );
   const set = (value) => (input.selectedIndex = Math.max(values.indexOf(value ?? field.default), 0));
   set();
   const value = () => (values[input.selectedIndex] === field.default ? undefined : values[input.selectedIndex]);
@@ -77,7 +86,14 @@ function choice(name, field, onchange) {
 
 function numeric(name, field, onchange) {
   const { minimum: min, maximum: max, default: placeholder } = field;
-  const input = h("input", { type: "number", min, max, placeholder, step: field.type === "integer" ? 1 : "any", onchange });
+  const input = h("input", {
+    type: "number",
+    min,
+    max,
+    placeholder,
+    step: field.type === "integer" ? 1 : "any",
+    onchange,
+  });
   const none = h("input", { type: "checkbox", onchange: () => ((input.disabled = none.checked), onchange()) });
   const offersNull = field.nullable && field.default !== undefined;
   return {

@@ -12,7 +12,11 @@ export const badge = (status) => h(`span.badge.${status}`, status);
 
 export function jobProgress(job) {
   const text = job.status === "queued" ? "Waiting for a worker" : `${Math.floor(100 * job.progress)}%`;
-  return h(".progress", h("progress", { value: job.progress || undefined, "aria-label": "Progress" }), h("span.hint", text));
+  return h(
+    ".progress",
+    h("progress", { value: job.progress || undefined, "aria-label": "Progress" }),
+    h("span.hint", text),
+  );
 }
 
 /** Show a job's progress in `outlet` until it ends, and return it. A server that restarts is waited for. */

@@ -10,7 +10,12 @@ const SUGGESTIONS = 8;
 /** Points as { index, label, group, values }. */
 export async function fetchPoints(dataset, query, signal) {
   const page = await send(requests.points(dataset.name, query), { signal });
-  const point = (index, row) => ({ index, label: page.labels?.[row], group: page.groups?.[row], values: page.points[row] });
+  const point = (index, row) => ({
+    index,
+    label: page.labels?.[row],
+    group: page.groups?.[row],
+    values: page.points[row],
+  });
   return page.indices.map(point);
 }
 
@@ -21,12 +26,30 @@ export function searchFor(dataset, text, limit) {
   return { search: text === "" || text === "#" ? undefined : text, limit };
 }
 
-export const searchHint = (dataset) => (dataset.has_labels ? "Search labels, or #index" : `An index, 0 to ${dataset.n - 1}`);
+export const searchHint = (dataset) =>
+  dataset.has_labels ? "Search labels, or #index" : `An index, 0 to ${dataset.n - 1}`;
 
-export function pointPicker({ dataset, signal }, label, onpick) {
+/** An entry for each label that several of these points share. In place of an index it has the label. */
+function sharedLabels(points) {
+  const repeats = points.map((point) => point.label).filter((label, at, all) => label && all.indexOf(label) < at);
+  return [...new Set(repeats)].map((label) => ({ index: label, label: `Every “${label}”` }));
+}
+
+export function pointPicker({ dataset, signal }, label, onpick, { wholeLabels = false } = {}) {
   let active = 0;
-  const list = h(".suggestions", { id: uniqueId(), role: "listbox", hidden: true, onmousedown: (event) => event.preventDefault() });
-  const input = h("input", { type: "text", role: "combobox", placeholder: searchHint(dataset), autocomplete: "off", spellcheck: false });
+  const list = h(".suggestions", {
+    id: uniqueId(),
+    role: "listbox",
+    hidden: true,
+    onmousedown: (event) => event.preventDefault(),
+  });
+  const input = h("input", {
+    type: "text",
+    role: "combobox",
+    placeholder: searchHint(dataset),
+    autocomplete: "off",
+    spellcheck: false,
+  });
   input.setAttribute("aria-label", label);
   input.setAttribute("aria-controls", list.id);
 
@@ -45,9 +68,15 @@ export function pointPicker({ dataset, signal }, label, onpick) {
   const suggest = latest(signal, list, async (signal) => {
     open(true);
     const points = await fetchPoints(dataset, searchFor(dataset, input.value.trim(), SUGGESTIONS), signal);
+    if (wholeLabels) points.unshift(...sharedLabels(points));
     const pick = (point) => ((input.value = ""), open(false), onpick(point));
     const option = (point) =>
-      h("", { id: uniqueId(), role: "option", onclick: () => pick(point) }, h("span.label", pointName(point)), h("span.hint", point.group, point.label && ` #${point.index}`));
+      h(
+        "",
+        { id: uniqueId(), role: "option", onclick: () => pick(point) },
+        h("span.label", pointName(point)),
+        h("span.hint", point.group, point.values && point.label && ` #${point.index}`),
+      );
     fill(list, points.length ? points.map(option) : h("p.hint", "No point has such a label."));
     activate(0);
   });
@@ -69,13 +98,14 @@ export function pointPicker({ dataset, signal }, label, onpick) {
   return { input, element: h(".picker", input, list) };
 }
 
-export const removeButton = (point, onclick) => button(".icon", "×", onclick, { "aria-label": `Remove ${pointName(point)}` });
+export const removeButton = (point, onclick) =>
+  button(".icon", "×", onclick, { "aria-label": `Remove ${pointName(point)}` });
 
 /** A maker of controls (see fields.js) for options that list points. */
-export const pointList = (context) => (name, field, onchange) => {
+export const pointList = (context, settings) => (name, field, onchange) => {
   const chosen = new Map();
   const chips = h(".chips");
-  const picker = pointPicker(context, name, add);
+  const picker = pointPicker(context, name, add, settings);
   const element = labelled(name, field, picker.input);
   picker.input.removeAttribute("aria-label");
   element.querySelector("label").after(picker.element, chips);
@@ -83,7 +113,12 @@ export const pointList = (context) => (name, field, onchange) => {
   element.classList.remove("row");
 
   function changed() {
-    const chip = (point) => h("span.chip", h("span.label", pointName(point)), removeButton(point, () => (chosen.delete(point.index), changed())));
+    const chip = (point) =>
+      h(
+        "span.chip",
+        h("span.label", pointName(point)),
+        removeButton(point, () => (chosen.delete(point.index), changed())),
+      );
     fill(chips, [...chosen.values()].map(chip));
     onchange();
   }

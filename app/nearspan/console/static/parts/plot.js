@@ -6,16 +6,23 @@ import uPlot from "../vendor/uplot-1.6.32/uPlot.esm.js";
 
 const FONT = "11.5px Inter, system-ui, sans-serif";
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5].flatMap((power) => [power, 2 * power, 5 * power]);
+const LARGE = new Intl.NumberFormat("en", { notation: "scientific", maximumSignificantDigits: 4 });
 const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const shorten = (text) => (text.length > 14 ? `${text.slice(0, 13)}…` : text);
 
 /** A chart that fills its element's box, and is freed when that leaves the page. */
 class Plot extends HTMLElement {
-  #watcher = new ResizeObserver(([{ contentRect: { width, height } }]) => {
-    if (!width) return;
-    if (this.chart) this.chart.setSize({ width, height });
-    else this.chart = new uPlot({ ...this.options, width, height }, this.data, this);
-  });
+  #watcher = new ResizeObserver(
+    ([
+      {
+        contentRect: { width, height },
+      },
+    ]) => {
+      if (!width) return;
+      if (this.chart) this.chart.setSize({ width, height });
+      else this.chart = new uPlot({ ...this.options, width, height }, this.data, this);
+    },
+  );
 
   connectedCallback() {
     this.#watcher.observe(this);
@@ -55,7 +62,10 @@ export function plot(label, axis, series, { size = "tall", range = "data", sync,
       drag: { x: !onPick, y: false, dist: 8 },
     },
     scales: {
-      x: { time: false, range: (_, low, high) => (low === high ? [low - 1, high + 1] : [low - margin, high + margin]) },
+      x: {
+        time: false,
+        range: (_, low, high) => (axis.x.length === 1 ? [low - 1, low + 1] : [low - margin, high + margin]),
+      },
       y: { range: (_, low, high) => verticalRange(low ?? 0, high ?? 0, range) },
     },
     axes: [
@@ -72,8 +82,10 @@ export function plot(label, axis, series, { size = "tall", range = "data", sync,
         size: 62,
         grid,
         space: size === "tall" ? 36 : 24,
-        ...(range === "even" && { splits: (_, __, ___, high) => [-0.7, 0, 0.7].map((share) => Number((share * high).toPrecision(1))) }),
-        values: (_, ticks) => ticks.map((tick) => number(tick, 6)),
+        ...(range === "even" && {
+          splits: (_, __, ___, high) => [-0.7, 0, 0.7].map((share) => Number((share * high).toPrecision(1))),
+        }),
+        values: (_, ticks) => ticks.map((tick) => (Math.abs(tick) < 1e6 ? number(tick, 6) : LARGE.format(tick))),
       },
     ],
     series: [{}, ...series.map((each) => styled(each, axis.x.length))],
@@ -96,7 +108,11 @@ function verticalRange(low, high, range) {
 }
 
 function styled({ colour, mark = "line", width = 1.5, alpha = 1 }, length) {
-  const paint = () => theme(colour) + Math.round(alpha * 255).toString(16).padStart(2, "0");
+  const paint = () =>
+    theme(colour) +
+    Math.round(alpha * 255)
+      .toString(16)
+      .padStart(2, "0");
   const dots = mark === "dots" || mark === "both" || (mark === "line" && length <= 12);
   return {
     stroke: paint,
@@ -114,7 +130,11 @@ export function liveLegend(axis, series) {
   const where = h("span.where");
   const rows = series.map((each) => ({ ...each, values: axis.arrange(each.values), cell: h("span.value") }));
   return {
-    element: h(".legend", rows.map((row) => h("span", swatch(row.colour), row.name, row.cell)), where),
+    element: h(
+      ".legend",
+      rows.map((row) => h("span", swatch(row.colour), row.name, row.cell)),
+      where,
+    ),
     onHover(at) {
       fill(where, at !== null && axis.nameAt(at));
       for (const row of rows) fill(row.cell, at !== null && number(row.values[at]));

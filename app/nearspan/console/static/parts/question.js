@@ -19,7 +19,10 @@ const FAMILIES = {
 export function questionForm(context, onchange, { presets = {}, omit = [] } = {}) {
   const { dataset, remembered } = context;
   const fields = Object.fromEntries(Object.entries(fieldsOf("QueryOptions")).filter(([name]) => !omit.includes(name)));
-  const form = formOf(fields, changed, { include: pointList(context), exclude: pointList(context) });
+  const form = formOf(fields, changed, {
+    include: pointList(context),
+    exclude: pointList(context, { wholeLabels: true }),
+  });
   const { controls } = form;
   const names = Object.fromEntries(fieldsOf("BatchUpload").family.enum.map((name) => [name, sentenceCase(name)]));
   const family = segments("Family", names, remembered.family, changed);
@@ -33,7 +36,10 @@ export function questionForm(context, onchange, { presets = {}, omit = [] } = {}
     const before = indexes.value;
     const ready = dataset.indexes.filter((each) => each.status === "ready");
     const text = ({ id, kind }) => (id === "auto" ? `auto (${kind})` : id);
-    fill(indexes, ready.map((each) => h("option", { value: each.id, selected: each.id === before }, text(each))));
+    fill(
+      indexes,
+      ready.map((each) => h("option", { value: each.id, selected: each.id === before }, text(each))),
+    );
     indexField.hidden = ready.length < 2;
   }
 
@@ -68,7 +74,7 @@ export function questionForm(context, onchange, { presets = {}, omit = [] } = {}
   }
 
   controls.k.set(remembered.k);
-  context.events.addEventListener("indexes", listIndexes);
+  context.events.addEventListener("indexes", () => (listIndexes(), describe()));
   listIndexes();
   suitIndex();
   describe();

@@ -7,13 +7,28 @@ import { plot, swatch } from "./plot.js";
 
 const COLOURS = 8;
 const COLUMNS = 7;
+const MOST_VALUES = 20_000;
 const FORMATS = { delimited: "delimited text", envi: "ENVI", json: "JSON", mat: "MATLAB", parquet: "Parquet" };
 
 export const MOST_DRAWN = 60;
 
 const nameOf = (rows, row) => pointName({ index: rows.indices[row], label: rows.labels?.[row] });
 
-export function samplePlot(rows, n) {
+/** Fewer of the rows, evenly spread, where they are so long that all would be a slow smear. */
+function thinned(rows) {
+  const step = Math.ceil(rows.values.length / Math.max(MOST_VALUES / rows.values[0].length, 3));
+  const thin = (list) => list?.filter((_, row) => row % step === 0);
+  return {
+    ...rows,
+    indices: thin(rows.indices),
+    labels: thin(rows.labels),
+    groups: thin(rows.groups),
+    values: thin(rows.values),
+  };
+}
+
+export function samplePlot(sample, n) {
+  const rows = thinned(sample);
   const axis = axisOf(rows.dimensions, rows.values[0].length);
   const keys = rows.values.map((_, row) => rows.groups?.[row] ?? row);
   const kinds = [...new Set(keys)];
@@ -43,8 +58,13 @@ export function sampleTable(rows, most = Infinity) {
       [rows.labels, rows.groups].map((names) => names && h("td.label", { title: names[row] }, names[row])),
       columns.map((column) => h("td.figure", column === null ? "…" : number(values[column]))),
     );
-  const headings = columns.map((column) => h("span.figure", column === null ? "…" : (rows.dimensions?.[column] ?? column)));
-  return table(["#", rows.labels && "Label", rows.groups && "Group", ...headings].filter(Boolean), rows.values.slice(0, most).map(line));
+  const headings = columns.map((column) =>
+    h("span.figure", column === null ? "…" : (rows.dimensions?.[column] ?? column)),
+  );
+  return table(
+    ["#", rows.labels && "Label", rows.groups && "Group", ...headings].filter(Boolean),
+    rows.values.slice(0, most).map(line),
+  );
 }
 
 /** The server's account of how it read a file. */
@@ -65,7 +85,10 @@ export function readingFacts(reading, noun) {
     Unreadable: reading.bad_vectors && count(reading.bad_vectors, "vector"),
   };
   return [
-    h("dl.facts", Object.entries(facts).map(([name, text]) => text ? h("", h("dt", name), h("dd", text)) : null)),
+    h(
+      "dl.facts",
+      Object.entries(facts).map(([name, text]) => (text ? h("", h("dt", name), h("dd", text)) : null)),
+    ),
     reading.notes.map((note) => h("p.note", note)),
   ];
 }

@@ -30,15 +30,36 @@ function mix(context, onchange) {
   const grain = Array.from({ length: d }, gaussian); // kept, so that only what a person changes moves the answer
   const list = h(".parts");
   const noise = h("input", { type: "number", min: 0, step: "any", value: 1, onchange });
-  const picker = pointPicker(context, "Add a point", (point) => {
-    parts = [...(parts ?? []).filter((part) => part.index !== point.index), part(point, 0.25)];
+  const without = (point) => (parts ?? []).filter((each) => each.index !== point.index);
+  const picker = pointPicker(context, "Add a point", (point) => change([...without(point), part(point, 0.25)]));
+
+  function hold(next) {
+    parts = next;
+    fill(
+      list,
+      parts.map((each) => each.row),
+    );
+  }
+
+  function change(next) {
+    hold(next);
     onchange();
-  });
+  }
 
   function part(point, weight) {
-    const input = h("input", { type: "number", step: "any", value: weight, "aria-label": `Weight of ${pointName(point)}`, onchange });
-    const remove = removeButton(point, () => ((parts = parts.filter((each) => each.index !== point.index)), onchange()));
-    return { ...point, input, row: h(".part", input, h("span.label", { title: pointName(point) }, pointName(point)), remove) };
+    const input = h("input", {
+      type: "number",
+      step: "any",
+      value: weight,
+      "aria-label": `Weight of ${pointName(point)}`,
+      onchange,
+    });
+    const remove = removeButton(point, () => change(without(point)));
+    return {
+      ...point,
+      input,
+      row: h(".part", input, h("span.label", { title: pointName(point) }, pointName(point)), remove),
+    };
   }
 
   async function read(signal) {
@@ -46,24 +67,40 @@ function mix(context, onchange) {
       const indices = new Set();
       while (indices.size < Math.min(n, SHARES.length)) indices.add(Math.floor(Math.random() * n));
       const points = await fetchPoints(context.dataset, { indices: [...indices] }, signal);
-      parts = points.map((point, place) => part(point, SHARES[points.length - 1][place]));
+      hold(points.map((point, place) => part(point, SHARES[points.length - 1][place])));
     }
-    const rows = parts.map((each) => each.row);
-    if (rows.length !== list.children.length || rows.some((row) => !row.parentNode)) fill(list, rows);
     if (!parts.length) return null;
     const mixed = new Map(parts.map((each) => [each.index, each.input.valueAsNumber || 0]));
     const clean = grain.map((_, at) => parts.reduce((sum, each) => sum + mixed.get(each.index) * each.values[at], 0));
-    const spread = ((noise.valueAsNumber || 0) / 100) * Math.sqrt(clean.reduce((sum, value) => sum + value ** 2, 0) / d);
-    return { mixed, values: clean.map((value, at) => (spread ? Number((value + spread * grain[at]).toPrecision(7)) : value)) };
+    const spread =
+      ((noise.valueAsNumber || 0) / 100) * Math.sqrt(clean.reduce((sum, value) => sum + value ** 2, 0) / d);
+    return {
+      mixed,
+      values: clean.map((value, at) => (spread ? Number((value + spread * grain[at]).toPrecision(7)) : value)),
+    };
   }
 
   const shuffle = button("", "Shuffle", () => ((parts = null), onchange()));
-  return { read, element: h(".stack.tight", list, picker.element, h(".actions", h("label.inline.grow", "Noise", noise, "%"), shuffle)) };
+  return {
+    read,
+    element: h(
+      ".stack.tight",
+      list,
+      picker.element,
+      h(".actions", h("label.inline.grow", "Noise", noise, "%"), shuffle),
+    ),
+  };
 }
 
 function paste({ dataset }, onchange) {
   const placeholder = `${count(dataset.d, "number")}, in a row or a column`;
-  const text = h("textarea", { rows: 6, placeholder, spellcheck: false, "aria-label": "The vector’s numbers", oninput: onchange });
+  const text = h("textarea", {
+    rows: 6,
+    placeholder,
+    spellcheck: false,
+    "aria-label": "The vector’s numbers",
+    oninput: onchange,
+  });
 
   async function read(signal) {
     if (!text.value.trim()) return null;
@@ -73,17 +110,23 @@ function paste({ dataset }, onchange) {
     const layout = text.value.trim().split("\n").length > 2 ? "columns" : "rows";
     const form = { file: new File([text.value], "pasted.txt"), layout, role: "vectors", sample: 1 };
     const { reading, dimensions, values: rows } = await send(requests.preview(form), { signal });
-    if (reading.n !== 1) throw new Error(`The text holds ${count(reading.n, "vector")}. Paste one, or give them as a file.`);
+    if (reading.n !== 1)
+      throw new Error(`The text holds ${count(reading.n, "vector")}. Paste one, or give them as a file.`);
     if (reading.bad_vectors) throw new Error(reading.notes.join(" "));
     return { values: rows[0], dimensions };
   }
 
-  return { read, element: h(".field", text, h("span.hint", "With or without the dimensions’ names. NaN marks a missing value.")) };
+  return {
+    read,
+    element: h(".field", text, h("span.hint", "With or without the dimensions’ names. NaN marks a missing value.")),
+  };
 }
 
 function file({ dataset }, onchange) {
   let rows = null;
-  const chooser = fileChooser("A file of vectors", () => ((rows = null), onchange()), { layout: likeThePoints(dataset) });
+  const chooser = fileChooser("A file of vectors", () => ((rows = null), onchange()), {
+    layout: likeThePoints(dataset),
+  });
   const which = h("select", { "aria-label": "Which vector", onchange });
   const summary = h("span.hint");
   const choice = h(".field", { hidden: true }, which, summary);
@@ -94,9 +137,14 @@ function file({ dataset }, onchange) {
       choice.hidden = true;
       rows = await chooser.preview("vectors", Math.min(Math.ceil(MOST_VALUES / dataset.d), MOST_LISTED), { signal });
       const { n, d } = rows.reading;
-      fill(which, rows.indices.map((index, row) => h("option", pointName({ index, label: rows.labels?.[row] }))));
+      fill(
+        which,
+        rows.indices.map((index, row) => h("option", pointName({ index, label: rows.labels?.[row] }))),
+      );
       const rest = n > rows.indices.length && `The first ${rows.indices.length} are listed; a batch fits them all.`;
-      summary.textContent = [`${count(n, "vector")} of ${count(d, "dimension")}.`, rest, ...rows.reading.notes].filter(Boolean).join(" ");
+      summary.textContent = [`${count(n, "vector")} of ${count(d, "dimension")}.`, rest, ...rows.reading.notes]
+        .filter(Boolean)
+        .join(" ");
       choice.hidden = false;
     }
     return { values: rows.values[which.selectedIndex], dimensions: rows.dimensions };
@@ -117,5 +165,8 @@ function member(context, onchange) {
     onchange();
   });
   const hint = h("span.hint", "One point, fitted by the others. In a regression table, choose the response.");
-  return { read: () => chosen && { values: chosen.values, member: chosen.index }, element: h(".field", picker.element, shown, hint) };
+  return {
+    read: () => chosen && { values: chosen.values, member: chosen.index },
+    element: h(".field", picker.element, shown, hint),
+  };
 }

@@ -26,7 +26,11 @@ export function batchesTab(context) {
   const chooser = fileChooser("A file of vectors", preview, { layout: likeThePoints(dataset) });
   const question = questionForm(context, () => fill(status));
   const request = () =>
-    requests.batch(dataset.name, { ...chooser.fields(), family: question.family(), options: JSON.stringify(question.options()) });
+    requests.batch(dataset.name, {
+      ...chooser.fields(),
+      family: question.family(),
+      options: JSON.stringify(question.options()),
+    });
 
   async function start() {
     const highlight = (message) => [chooser, question].forEach((part) => part.highlight(message));
@@ -47,11 +51,25 @@ export function batchesTab(context) {
   });
 
   list();
-  const starter = h(".stack.ruled", h(".actions", button(".primary", "Start the batch", action(status, start)), codeButton(request)), status);
+  const starter = h(
+    ".stack.ruled",
+    h(".actions", button(".primary", "Start the batch", action(status, start)), codeButton(request)),
+    status,
+  );
   return h(
     ".split",
-    h(".stack", card("Vectors", null, h(".stack", chooser.zone, reading, chooser.options)), card("Question", null, h(".stack", question.element, starter))),
-    card("Batches", null, jobs, h("p.empty", "No batches yet. A batch fits every vector of a file, however many."), rest),
+    h(
+      ".stack",
+      card("Vectors", null, h(".stack", chooser.zone, reading, chooser.options)),
+      card("Question", null, h(".stack", question.element, starter)),
+    ),
+    card(
+      "Batches",
+      null,
+      jobs,
+      h("p.empty", "No batches yet. A batch fits every vector of a file, however many."),
+      rest,
+    ),
   );
 }
 
@@ -67,13 +85,33 @@ function jobRow(first, signal) {
   function actions(job) {
     if (!isFinished(job)) {
       const cancel = requests.cancelJob(job.id);
-      return [button("", "Cancel", action(errors, () => send(cancel))), codeButton(() => ({ Follow: requests.job(job.id, 60), Cancel: cancel }))];
+      return [
+        button(
+          "",
+          "Cancel",
+          action(errors, () => send(cancel)),
+        ),
+        codeButton(() => ({ Follow: requests.job(job.id, 60), Cancel: cancel })),
+      ];
     }
-    const results = job.error ? [] : Object.entries(FORMATS).map(([format, name]) => [name, requests.result(job, format)]);
+    const results = job.error
+      ? []
+      : Object.entries(FORMATS).map(([format, name]) => [name, requests.result(job, format)]);
     return [
-      results.map(([name, request]) => button(".download", name, action(errors, () => send(request)), { "aria-label": `Download ${name}` })),
+      results.map(([name, request]) =>
+        button(
+          ".download",
+          name,
+          action(errors, () => send(request)),
+          { "aria-label": `Download ${name}` },
+        ),
+      ),
       results.length > 0 && codeButton(() => Object.fromEntries(results)),
-      button(".quiet", "Delete", action(errors, () => remove(job))),
+      button(
+        ".quiet",
+        "Delete",
+        action(errors, () => remove(job)),
+      ),
     ];
   }
 
@@ -81,13 +119,26 @@ function jobRow(first, signal) {
     const facts = [
       `${job.family}, k = ${job.options.k}`,
       job.reading && count(job.reading.n, "vector"),
-      job.status === "succeeded" && job.started_at && `took ${duration(new Date(job.finished_at) - new Date(job.started_at))}`,
+      job.status === "succeeded" &&
+        job.started_at &&
+        `took ${duration(new Date(job.finished_at) - new Date(job.started_at))}`,
       new Date(job.created_at).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" }),
     ];
-    const title = h(".grow", h(".actions", h("strong.label", job.file_name), badge(job.status)), h("p.hint", facts.filter(Boolean).join(" · ")));
+    const title = h(
+      ".grow",
+      h(".actions", h("strong.label", job.file_name), badge(job.status)),
+      h("p.hint", facts.filter(Boolean).join(" · ")),
+    );
     const progress = h("", !isFinished(job) && jobProgress(job));
     const notes = job.reading?.notes.map((note) => h("p.note", note));
-    fill(row, h(".actions", title, h(".actions", actions(job))), progress, job.status === "failed" && problem(job.error), notes, errors);
+    fill(
+      row,
+      h(".actions", title, h(".actions", actions(job))),
+      progress,
+      job.status === "failed" && problem(job.error),
+      notes,
+      errors,
+    );
     if (isFinished(job)) return;
     follow(job.id, progress, signal).then(show, (error) => fill(errors, problem(error)));
   }

@@ -32,7 +32,7 @@ export async function datasetView(signal, name, reload) {
   function show(asked) {
     const tab = Object.hasOwn(TABS, asked) ? asked : "fit";
     const waits = dataset.status !== "ready" && (tab === "fit" || tab === "batches");
-    if (!panels.has(tab)) panels.set(tab, waits ? h("") : TABS[tab](context));
+    if (!panels.has(tab)) panels.set(tab, TABS[waits ? "points" : tab](context));
     links.forEach((link) => link.setAttribute("aria-current", link.name === tab ? "page" : "false"));
     fill(body, panels.get(tab));
   }
@@ -48,12 +48,21 @@ function awaitedBuild({ dataset, signal, reload }) {
   const outlet = h("");
   if (!dataset.replacement && auto.status === "failed") {
     const retry = () => send(requests.buildIndex(dataset.name, { kind: "auto" })).then(reload);
-    return card("The index was not built", null, problem(auto.error, button("", "Build it again", action(outlet, retry))), outlet);
+    return card(
+      "The index was not built",
+      null,
+      problem(auto.error, button("", "Build it again", action(outlet, retry))),
+      outlet,
+    );
   }
   if (!dataset.replacement && auto.status === "ready") return null;
   follow(dataset.replacement?.job ?? auto.job, outlet, signal)
     .then((job) => (job.error && dataset.replacement ? fill(outlet, problem(job.error)) : reload()))
     .catch((error) => fill(outlet, problem(error)));
   const about = dataset.replacement ? "The old points answer until it is ready" : "You may leave this page";
-  return card(dataset.replacement ? "Building the replacement’s index" : `Building the ${auto.kind} index`, h("span.hint", about), outlet);
+  return card(
+    dataset.replacement ? "Building the replacement’s index" : `Building the ${auto.kind} index`,
+    h("span.hint", about),
+    outlet,
+  );
 }

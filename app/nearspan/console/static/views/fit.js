@@ -20,21 +20,43 @@ export function fitTab(context) {
     question.highlight();
     const [vector, options] = [await input.read(signal), question.options()];
     if (!vector) return fill(answer, h("p.empty", "Give a vector, and its fit appears here."));
-    const given = vector.member === undefined ? { dimensions: vector.dimensions ?? undefined, vectors: [vector.values] } : { members: [vector.member] };
+    const given =
+      vector.member === undefined
+        ? { dimensions: vector.dimensions ?? undefined, vectors: [vector.values] }
+        : { members: [vector.member] };
     const request = requests.query(dataset.name, question.family(), { ...options, reconstruct: true, ...given });
     const reply = await send(request, { signal }).catch((error) => {
       question.highlight(error.message);
       throw error;
     });
     if (reply.dataset_version !== dataset.version) return context.reload();
-    const values = options.match_by === "position" ? vector.values : aligned(vector.values, vector.dimensions, dimensions);
-    const asked = { axis, vector: values, mixed: vector.mixed, options, kind: question.index().kind, exclude: question.exclude };
-    fill(answer, answerView(reply, asked, codeButton(() => request)));
+    const values =
+      options.match_by === "position" ? vector.values : aligned(vector.values, vector.dimensions, dimensions);
+    const asked = {
+      axis,
+      vector: values,
+      mixed: vector.mixed,
+      options,
+      kind: question.index().kind,
+      exclude: question.exclude,
+    };
+    fill(
+      answer,
+      answerView(
+        reply,
+        asked,
+        codeButton(() => request),
+      ),
+    );
   });
 
   const input = vectorInput(context, run);
   const question = questionForm(context, run, { presets: { top: 4, by_size: true }, omit: ["reconstruct"] });
   run();
   const again = button(".link", "Run again", run);
-  return h(".split", h(".stack", card("Vector", null, input.element), card("Question", again, question.element)), answer);
+  return h(
+    ".split",
+    h(".stack", card("Vector", null, input.element), card("Question", again, question.element)),
+    answer,
+  );
 }

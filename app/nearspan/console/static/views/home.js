@@ -11,7 +11,9 @@ import { MOST_DRAWN, readingFacts, samplePlot, sampleTable } from "../parts/samp
 export async function homeView(signal) {
   const list = await datasetList(signal);
   const about = "Find the few points whose combination is nearest to a vector, with proof.";
-  return { element: h(".stack.loose", h(".heading", h("h1", "Datasets"), h("p.muted", about)), newDataset(signal), list) };
+  return {
+    element: h(".stack.loose", h(".heading", h("h1", "Datasets"), h("p.muted", about)), newDataset(signal), list),
+  };
 }
 
 async function datasetList(signal) {
@@ -20,11 +22,24 @@ async function datasetList(signal) {
   async function load(cursor) {
     const page = await send(requests.datasets(cursor), { signal });
     tiles.append(...page.items.map(tile));
-    fill(rest, page.next && button("", "Show more", action(errors, () => load(page.next))));
+    fill(
+      rest,
+      page.next &&
+        button(
+          "",
+          "Show more",
+          action(errors, () => load(page.next)),
+        ),
+    );
   }
 
   await load();
-  return h(".stack", tiles.children.length ? tiles : h("p.empty", "There are no datasets yet. Add a file of points to begin."), errors, rest);
+  return h(
+    ".stack",
+    tiles.children.length ? tiles : h("p.empty", "There are no datasets yet. Add a file of points to begin."),
+    errors,
+    rest,
+  );
 }
 
 function tile({ name, n, d, status, indexes, created_at }) {
@@ -39,8 +54,16 @@ function tile({ name, n, d, status, indexes, created_at }) {
 }
 
 function nameFor(file) {
-  const stem = file.name.replace(/\.[^.]*$/, "").normalize("NFKD").replace(/\p{M}/gu, "");
-  return stem.replace(/[^\w.-]+/g, "-").replace(/^[^a-z\d]+|-+$/gi, "").slice(0, 100) || "points";
+  const stem = file.name
+    .replace(/\.[^.]*$/, "")
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "");
+  return (
+    stem
+      .replace(/[^\w.-]+/g, "-")
+      .replace(/^[^a-z\d]+|-+$/gi, "")
+      .slice(0, 100) || "points"
+  );
 }
 
 function newDataset(signal) {
@@ -56,11 +79,19 @@ function newDataset(signal) {
     fill(status);
     const { file } = chooser.fields();
     if (file !== named) name.value = nameFor((named = file));
-    const rows = await chooser.preview("points", MOST_DRAWN, { signal, onUpload: uploadProgress(result, "Reading it…") });
+    const rows = await chooser.preview("points", MOST_DRAWN, {
+      signal,
+      onUpload: uploadProgress(result, "Reading it…"),
+    });
     fill(
       result,
       card("How it was read", h("span.hint", "Nothing is kept yet"), readingFacts(rows.reading, "point")),
-      card(rows.indices.length < rows.reading.n ? "A sample of the points" : "The points", null, samplePlot(rows, rows.reading.n), sampleTable(rows, 5)),
+      card(
+        rows.indices.length < rows.reading.n ? "A sample of the points" : "The points",
+        null,
+        samplePlot(rows, rows.reading.n),
+        sampleTable(rows, 5),
+      ),
     );
     keeping.hidden = false;
   });
@@ -73,7 +104,17 @@ function newDataset(signal) {
       if (error.code !== "dataset_exists") throw error;
       const taken = name.value;
       const message = "Another dataset has this name. Choose a new name, or replace that dataset for good.";
-      fill(status, problem({ message }, button(".danger", "Replace it", action(status, () => name.value === taken && keep(true)))));
+      fill(
+        status,
+        problem(
+          { message },
+          button(
+            ".danger",
+            "Replace it",
+            action(status, () => name.value === taken && keep(true)),
+          ),
+        ),
+      );
     }
   }
 

@@ -20,7 +20,10 @@ export function indexesTab({ dataset, signal, events }) {
   const refresh = latest(signal, errors, async (signal) => {
     dataset.indexes = (await send(requests.dataset(dataset.name), { signal })).indexes;
     events.dispatchEvent(new Event("indexes"));
-    fill(list, dataset.indexes.map((index) => row(index, signal)));
+    fill(
+      list,
+      dataset.indexes.map((index) => row(index, signal)),
+    );
   });
 
   async function remove(index) {
@@ -31,10 +34,19 @@ export function indexesTab({ dataset, signal, events }) {
 
   function row(index, signal) {
     const progress = h("");
-    if (index.status === "building") follow(index.job, progress, signal).then(refresh, (error) => fill(progress, problem(error)));
-    const about = [index.kind, index.bytes !== null && bytes(index.bytes), KINDS[index.kind]].filter(Boolean).join(" · ");
+    if (index.status === "building")
+      follow(index.job, progress, signal).then(refresh, (error) => fill(progress, problem(error)));
+    const about = [index.kind, index.bytes !== null && bytes(index.bytes), KINDS[index.kind]]
+      .filter(Boolean)
+      .join(" · ");
     const title = h(".grow", h(".actions", h("strong", index.id), badge(index.status)), h("p.hint", about));
-    const deleter = index.id !== "auto" && button(".quiet", "Delete", action(errors, () => remove(index)));
+    const deleter =
+      index.id !== "auto" &&
+      button(
+        ".quiet",
+        "Delete",
+        action(errors, () => remove(index)),
+      );
     return h("li", h(".actions", title, deleter), progress, index.error && problem(index.error));
   }
 
@@ -44,14 +56,31 @@ export function indexesTab({ dataset, signal, events }) {
     segment_epsilon.element.hidden = k.element.hidden || family.value() !== "simplex" || k.value() !== 2;
     fill(status);
     const reply = await send(request(true), { signal });
-    fill(estimate, reply.fits ? h("p.note", `${KINDS[reply.kind]} It would take about ${bytes(reply.bytes)}.`) : problem(reply));
+    fill(
+      estimate,
+      reply.fits ? h("p.note", `${KINDS[reply.kind]} It would take about ${bytes(reply.bytes)}.`) : problem(reply),
+    );
   });
 
   const form = formOf(fieldsOf("IndexRequest"), changed);
   Object.entries({ kind: "graph", family: "simplex", k: 2 }).forEach(([name, value]) => form.controls[name].set(value));
   changed();
   refresh();
-  const build = button(".primary", "Build the index", action(status, () => send(request()).then(refresh)));
-  const builder = h(".stack", form.elementsBut(), estimate, h(".actions", build, codeButton(() => request())), status);
+  const build = button(
+    ".primary",
+    "Build the index",
+    action(status, () => send(request()).then(refresh)),
+  );
+  const builder = h(
+    ".stack",
+    form.elementsBut(),
+    estimate,
+    h(
+      ".actions",
+      build,
+      codeButton(() => request()),
+    ),
+    status,
+  );
   return h(".split", card("Another index", null, builder), card("Indexes", null, errors, list));
 }

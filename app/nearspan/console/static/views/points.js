@@ -11,7 +11,12 @@ const PAGE = 20;
 
 export function pointsTab({ dataset, signal }) {
   const [outlet, errors] = [h(".stack.outlet"), h("")];
-  const search = h("input", { type: "search", placeholder: searchHint(dataset), "aria-label": "Search", oninput: () => show(0) });
+  const search = h("input", {
+    type: "search",
+    placeholder: searchHint(dataset),
+    "aria-label": "Search",
+    oninput: () => show(0),
+  });
 
   const show = latest(signal, outlet, async (signal, start) => {
     const query = { ...searchFor(dataset, search.value.trim(), PAGE), cursor: start || undefined };
@@ -32,6 +37,20 @@ export function pointsTab({ dataset, signal }) {
 
   show(0);
   const download = requests.allPoints(dataset.name);
-  const tools = h(".actions", search, button("", "Download npz", action(errors, () => send(download))), codeButton(() => download), button(".quiet", "Delete dataset", action(errors, remove)));
-  return h(".stack", card("Points", tools, errors, outlet), dataset.reading && card("How the file was read", null, readingFacts(dataset.reading, "point")));
+  const tools = h(
+    ".actions",
+    search,
+    button(
+      "",
+      "Download npz",
+      action(errors, () => send(download)),
+    ),
+    codeButton(() => download),
+    button(".quiet", "Delete dataset", action(errors, remove)),
+  );
+  return h(
+    ".stack",
+    card("Points", tools, errors, outlet),
+    dataset.reading && card("How the file was read", null, readingFacts(dataset.reading, "point")),
+  );
 }
