@@ -21,7 +21,7 @@ FROM ${PYTHON}
 RUN groupadd --gid 10001 nearspan && useradd --uid 10001 --gid 10001 nearspan \
     && install -d -o nearspan -g nearspan /data /cache
 COPY --from=build /opt/nearspan /opt/nearspan
-COPY docker/compile.py docker/health.py /opt/nearspan/
+COPY --chmod=644 docker/compile.py docker/health.py /opt/nearspan/
 # Numba's machine code suits one processor, so it is compiled where the image runs, into a volume.
 ENV PATH=/opt/nearspan/bin:$PATH \
     NUMBA_CACHE_DIR=/cache/numba \

@@ -36,7 +36,8 @@ def test_the_key_has_no_default_and_stays_out_of_git_and_the_image():
     assert ".env" in (ROOT / ".gitignore").read_text().split()
     rules = [line for line in (ROOT / ".dockerignore").read_text().splitlines() if not line.startswith("#")]
     assert rules[0] == "*"
-    copied = [path for text in steps("COPY") if not text.startswith("--from") for path in text.split()[:-1]]
+    words = [word for text in steps("COPY") if not text.startswith("--from") for word in text.split()[:-1]]
+    copied = [word for word in words if not word.startswith("--")]
     assert all((ROOT / path).exists() for path in copied)
     assert {f"!{path.split('/')[0]}" for path in copied} == {rule for rule in rules if rule.startswith("!")}
 

@@ -8,13 +8,13 @@ import pytest
 from tests.servers import PATIENCE, Cluster
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def api(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("server")) as cluster:
         yield cluster.api(api_key="secret")
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def generate(tmp_path_factory):
     """Runs the generator in a copy of its folder, and returns the SDK's."""
     root = tmp_path_factory.mktemp("checkout")
@@ -27,7 +27,7 @@ def generate(tmp_path_factory):
     return run
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def example():
     """The first block of a language in docs/sdks.md, pointed at a server."""
     page = (Path(__file__).parents[2] / "docs/sdks.md").read_text()

@@ -15,7 +15,14 @@ function must<T>({ data, error }: { data?: T; error?: Problem }): T {
 
 const finished = async (id: string) => must(await client.GET("/v1/jobs/{id}", { params: { path: { id }, query } }));
 
-const points = { points: [[1, 0, 0], [0, 1, 0], [0, 0, 1]], labels: ["grass", "loam", "lake"] };
+const points = {
+  points: [
+    [1, 0, 0],
+    [0, 1, 0],
+    [0, 0, 1],
+  ],
+  labels: ["grass", "loam", "lake"],
+};
 const uploaded = must(await client.PUT("/v1/datasets/{name}", { params: { path }, body: points }));
 const built = await finished(uploaded.job.id);
 
@@ -42,7 +49,10 @@ const { id } = must(
 const batch = await finished(id);
 const csv = must(await client.GET("/v1/jobs/{id}/result", { params: { path: { id } }, parseAs: "text" }));
 const npz = must(
-  await client.GET("/v1/jobs/{id}/result", { params: { path: { id }, query: { format: "npz" } }, parseAs: "arrayBuffer" }),
+  await client.GET("/v1/jobs/{id}/result", {
+    params: { path: { id }, query: { format: "npz" } },
+    parseAs: "arrayBuffer",
+  }),
 );
 
 const refusals = [
