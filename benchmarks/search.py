@@ -2,13 +2,15 @@
 
 import shutil
 from functools import partial
+from math import comb
 
 import numpy as np
 
 from benchmarks.peers import PEERS
 from benchmarks.timing import duration, fastest, heading, row, timed
-from benchmarks.workloads import HEADLINE, OTHERS
+from benchmarks.workloads import HEADLINE, OTHERS, Workload
 from nearspan import Index
+from nearspan.arrays import Floats, Ints
 from nearspan.control import Control
 from nearspan.indexes import exact
 from nearspan.indexes.gram import Gram
@@ -16,6 +18,11 @@ from nearspan.indexes.pools import search_pools
 from nearspan.indexes.protocol import Task
 from nearspan.options import IndexOptions
 from nearspan.search.state import ALL_RULES, ANGLES, BEAM
+
+
+def refit(points: Floats, queries: Floats, load: Workload, chosen: Ints) -> Floats:
+    """The distances of the best weights on a peer's choices."""
+    return search_pools(points, Task(queries, load.family, load.k, np.full(len(queries), np.inf)), chosen).distance[:, 0]
 
 
 def beside_peers(seed: int) -> None:
@@ -33,8 +40,7 @@ def beside_peers(seed: int) -> None:
             solver, most = PEERS[name]
             some = queries[:most]
             seconds, chosen = fastest(partial(solver, points, some, load.k))
-            refitted = search_pools(points, Task(some, load.family, load.k, np.full(len(some), np.inf)), chosen)
-            optimal = np.mean(refitted.distance[:, 0] <= fits.distance[:most] * (1 + 1e-6))
+            optimal = np.mean(refit(points, some, load, chosen) <= fits.distance[:most] * (1 + 1e-6))
             ratio = seconds / len(some) / ours
             verdict = f"{ratio:,.{int(ratio < 100)}f}x faster" if ratio >= 1 else f"{1 / ratio:.1f}x its time"
             row(load.name, duration(ours), name, duration(seconds / len(some)), f"{optimal:.0%}", verdict)
@@ -57,3 +63,17 @@ def beside_plain_scan(seed: int) -> None:
         above = "over " if plain.status.any() else ""
         size = "{} x {}".format(*points.shape)
         row(load.name, size, duration(ours), above + duration(ratio * ours), f"{above}{ratio:.1f}x faster")
+
+
+def scan_rates(seed: int) -> None:
+    """Whole queries on Gaussian points with signed weights, where no relaxation helps."""
+    heading("n", "Pairs in float64", "Pairs of stored angles", "Triples of angles")
+    for n in (500, 2000, 8000):
+        points, queries = Workload(f"gaussian {n}x8", "subspace", 2, 16).load(seed)
+        gram, rates = Gram.build(points, IndexOptions(), Control()), []
+        for k, rules in ((2, 0), (2, ANGLES), (3, ANGLES | BEAM)):
+            some = queries[: 2 if k == 3 else None]
+            task = Task(some, "subspace", k, np.full(len(some), np.inf))
+            frame, table = gram.prepare(task)
+            rates.append(len(some) * comb(n, k) / timed(partial(exact.search, frame, task, table, rules), 0.5)[0])
+        row(f"{n:,}", *(f"{rate / 1e9:.1f} G/s" for rate in rates))

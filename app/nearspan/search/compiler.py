@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -35,7 +36,8 @@ def inline(function: Function) -> Function:
 def entry(function: Function) -> Function:
     """A kernel that Python calls. It releases the GIL, and its machine code is cached on disk."""
     dispatcher = njit(nogil=True, pipeline_class=_EntryCompiler, **_OPTIONS)(function)
-    dispatcher._cache = _PackageCache(function)
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
+        dispatcher._cache = _PackageCache(function)
     return cast(Function, dispatcher)
 
 

@@ -10,11 +10,12 @@ from nearspan.search.base import slowness
 from nearspan.search.clock import spend
 from nearspan.search.compiler import inline, kernel
 from nearspan.search.lanes import LANES, bits, count_bits, gather, lane_numbers, load, splat, store, where
-from nearspan.search.memory import Reals, at, copy, fill
+from nearspan.search.memory import Reals, at, fill
 from nearspan.search.state import EAGER, HOT_ROWS, MAX_HOT, Hot, Node, Problem, Relaxation, Search
-from nearspan.search.vectors import add_multiple, place_of_largest
+from nearspan.search.vectors import place_of_largest
 
 _MANY_POINTS = 1200
+_CHUNK = 2048
 
 
 @inline
@@ -68,19 +69,32 @@ def _show_own_points(search: Search, node: Node, fit: Relaxation) -> None:
         node.open[fit.points[i]] = search.small[i]
 
 
+@inline
+def _term(problem: Problem, fit: Relaxation, i: int) -> tuple[float, Reals]:
+    """The iterate's i-th weight and Gram row. Past its end, the weight is 0."""
+    return fit.weights[i] if i < fit.size else 0.0, at(problem.gram, fit.points[min(i, fit.size - 1)] * problem.width)
+
+
 @kernel
 def price_all(search: Search, node: Node, fit: Relaxation) -> tuple[int, int]:
     """How many candidates have positive gradient, and the steepest or -1. They are positive in `search.scores`."""
-    problem, count = search.problem, 0
+    problem, scores, count = search.problem, search.scores, 0
     (whole, lifts), tolerance = _lift_terms(problem, fit), _tolerance(problem)
     _hide_own_points(search, node, fit)
-    for j in range(0, problem.width, LANES):
-        gradients = load(problem.correlations, j) - (whole * load(problem.lift, j) + lifts)
-        for i in range(fit.size):
-            gradients -= fit.weights[i] * load(problem.gram, fit.points[i] * problem.width + j)
-        gradients = gradients * load(node.open, j) - tolerance
-        store(search.scores, j, gradients)
-        count += count_bits(bits(gradients > 0.0))
+    for start in range(0, problem.width, _CHUNK):
+        stop = min(start + _CHUNK, problem.width)
+        for j in range(start, stop, LANES):
+            store(scores, j, load(problem.correlations, j) - (whole * load(problem.lift, j) + lifts))
+        for i in range(0, fit.size, 4):  # memory serves a few long streams faster than many short ones
+            (w0, row0), (w1, row1) = _term(problem, fit, i), _term(problem, fit, i + 1)
+            (w2, row2), (w3, row3) = _term(problem, fit, i + 2), _term(problem, fit, i + 3)
+            for j in range(start, stop, LANES):
+                sums = w0 * load(row0, j) + w1 * load(row1, j) + w2 * load(row2, j) + w3 * load(row3, j)
+                store(scores, j, load(scores, j) - sums)
+        for j in range(start, stop, LANES):
+            gradients = load(scores, j) * load(node.open, j) - tolerance
+            store(scores, j, gradients)
+            count += count_bits(bits(gradients > 0.0))
     _show_own_points(search, node, fit)
     _charge(search, node, step_work(problem, fit.size))
     if count and (problem.width > _MANY_POINTS or (search.rules & EAGER and problem.n % 2)):
@@ -97,12 +111,14 @@ def price_hot(search: Search, node: Node, fit: Relaxation) -> tuple[int, int]:
         return 0, -1
     if hot.row_count + fit.size > HOT_ROWS:
         _forget_rows(hot)
-    copy(hot.scores, hot.correlations, hot.count)
     for i in range(fit.size):
-        add_multiple(hot.scores, hot.scores, -fit.weights[i], _hot_row(problem, hot, fit.points[i]), hot.count)
+        hot.in_use[i] = _hot_row(problem, hot, fit.points[i])
     _hide_own_points(search, node, fit)
     for j in range(0, hot.count, LANES):
-        gradients = load(hot.scores, j) * gather(node.open, at(hot.points, j)) - tolerance
+        gradients = load(hot.correlations, j)
+        for i in range(fit.size):
+            gradients -= fit.weights[i] * load(hot.rows, hot.in_use[i] + j)
+        gradients = gradients * gather(node.open, at(hot.points, j)) - tolerance
         store(hot.scores, j, gradients)
         count += count_bits(bits(gradients > 0.0))
     _show_own_points(search, node, fit)
@@ -111,8 +127,8 @@ def price_hot(search: Search, node: Node, fit: Relaxation) -> tuple[int, int]:
 
 
 @inline
-def _hot_row(problem: Problem, hot: Hot, point: int) -> Reals:
-    """A point's Gram entries with the hot points."""
+def _hot_row(problem: Problem, hot: Hot, point: int) -> int:
+    """Where `hot.rows` has a point's Gram entries with the hot points."""
     if hot.row_of[point] < 0:
         hot.row_of[point], hot.owners[hot.row_count], hot.lengths[hot.row_count] = hot.row_count, point, 0
         hot.row_count += 1
@@ -122,7 +138,7 @@ def _hot_row(problem: Problem, hot: Hot, point: int) -> Reals:
         others = at(hot.points, j)
         store(row, j, gather(gram, others) + (gather(problem.lift, others) + problem.lift[point]))
     hot.lengths[number] = hot.count
-    return row
+    return int(number * MAX_HOT)
 
 
 @kernel

@@ -49,16 +49,15 @@ def scan_root_pairs(search: Search, node: Node) -> bool:
         return True
     if not _aim(search, node, goal):
         return False
-    stale = ties = 0.0
-    for b in range(0, table.width, BLOCK):
-        ab, work = at(row, b), 0.0
-        high, low = largest(load(ab, 0)), smallest(load(ab, 0))
-        for c in range(b, table.width, BLOCK):
-            block, ac = block_number(b, c), load(row, c)
-            if not may_hit(table, block, high, low, ac, signed):
+    stale, ties, extremes = 0.0, 0.0, search.table.own_extremes
+    for c in range(0, table.width, BLOCK):  # in the order of the table's memory
+        work = 0.0
+        for b in range(0, c + 1, BLOCK):
+            block, ab, ac = block_number(b, c), at(row, b), load(row, c)
+            if not may_hit(table, block, extremes[b // 16], extremes[b // 16 + 1], ac, signed):
                 continue
             rows = at(table.angles, block * BLOCK * BLOCK)
-            hitting, work = hitting_rows(rows, ab, 0, ac, signed), work + 20
+            hitting, work = hitting_rows(rows, ab, 0, ac, signed), work + 15 * slowness(problem)
             while hitting:
                 r, hitting = first_bit(hitting), hitting & (hitting - 1)
                 hits = bits(strain(ab[r], load(row, c), load(rows, r * BLOCK), signed) > LIMIT)
@@ -73,8 +72,7 @@ def scan_root_pairs(search: Search, node: Node) -> bool:
                     if finished(search):
                         return True
                     _aim(search, node, goal)
-                    high, low = largest(load(ab, 0)), smallest(load(ab, 0))
-        spend(search.clock, work + (table.width - b) / BLOCK * 2)
+        spend(search.clock, work + c / BLOCK * 2)
         if finished(search) or ties > table.width * (50 + table.width / 10):
             return finished(search)
     return True
@@ -102,6 +100,9 @@ def _aim(search: Search, node: Node, goal: float) -> bool:
         else:
             store(row, c, angles_of(0.0 - ordered))
     fill(at(row, table.count), 0, table.width - table.count)
+    for b in range(0, table.width, BLOCK):
+        search.table.own_extremes[b // 16] = largest(load(row, b))
+        search.table.own_extremes[b // 16 + 1] = smallest(load(row, b))
     spend(search.clock, 20 + table.width * 1.2)
     return not (problem.affine and problem.signed and largest(farthest) > FARTHEST)
 

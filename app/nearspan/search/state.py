@@ -15,7 +15,7 @@ EAGER = 1 << 6  # use each allowed rule wherever it is sound, whatever it costs:
 MAX_TABLE_POINTS = 8192  # an angle table takes n^2 bytes
 MAX_LEAPS_WIDTH = 1040  # an inverse takes 8 bytes a pair at each depth
 MAX_BEAM = 4096
-MAX_HOT, HOT_ROWS = 512, 320
+MAX_HOT, HOT_ROWS = 480, 320
 MAX_ASIDE = 256
 VECTORS_A_BLOCK = 32  # vectors whose correlations come from one matrix product
 
@@ -110,6 +110,7 @@ class Hot(Struct):
     scores: Reals
     rows: Reals  # HOT_ROWS x MAX_HOT
     row_count: int
+    in_use: Integers  # where the iterate's rows start
     row_of: Integers  # for each point, its row or -1
     owners: Integers  # for each row, its point
     lengths: Integers  # and how far it is filled
@@ -156,6 +157,7 @@ class Table(Struct):
     panels: Panels
     needed_count: int  # the first in the panels' order
     own_row: Shorts  # the vector's angles to the points of the stored table
+    own_extremes: Shorts  # its high and low in each block
     row_extremes: Shorts
     entries: Reals
     terms: Reals  # the rows to subtract from the Gram matrix, in that order

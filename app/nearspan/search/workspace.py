@@ -80,6 +80,7 @@ def lay_out(memory: NDArray[np.uint8], width: int, stride: int, k: int, top: int
         beam.values, beam.slots = carve(buffers, np.float64, MAX_BEAM), carve(buffers, np.int64, MAX_BEAM)
         beam.keys, beam.sets = carve(buffers, np.int64, MAX_BEAM), carve(buffers, np.int64, MAX_BEAM * most)
     search.table = _table(structs, buffers, min(width, MAX_TABLE_POINTS) if k > 2 else 0, most)
+    search.table.own_extremes = carve(buffers, np.int16, (width + BLOCK) // 16)
     search.stored, search.table.own_row = carve(structs, Panels, 1), carve(buffers, np.int16, width + BLOCK)
     return search, buffers.free - start
 
@@ -120,6 +121,7 @@ def _hot(structs: Arena, buffers: Arena, width: int) -> Hot:
     hot.correlations, hot.scores = carve(buffers, np.float64, MAX_HOT), carve(buffers, np.float64, MAX_HOT)
     hot.rows, hot.row_of = carve(buffers, np.float64, HOT_ROWS * MAX_HOT), carve(buffers, np.int64, width)
     hot.owners, hot.lengths = carve(buffers, np.int64, HOT_ROWS), carve(buffers, np.int64, HOT_ROWS)
+    hot.in_use = carve(buffers, np.int64, HOT_ROWS)
     return hot
 
 

@@ -1,0 +1,34 @@
+"""Time the exact search: `python -m benchmarks [TABLE...] [--seed N]`. The default is the table beside the peers."""
+
+import argparse
+import os
+from importlib import import_module
+
+TABLES = {
+    "peers": "search.beside_peers",
+    "plain": "search.beside_plain_scan",
+    "rates": "search.scan_rates",
+    "limits": "search_limits.time_limits",
+    "threads": "search_limits.threads",
+    "options": "search_limits.options",
+    "memory": "search_limits.memory",
+    "reach": "search_reach.reach",
+    "plot": "search_reach.plot",
+    "interfaces": "interfaces.table",
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", choices=[*TABLES, "all"], default="peers")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    names = [arguments.tables] if isinstance(arguments.tables, str) else arguments.tables
+
+    # Before NumPy loads: the peers get one thread, and the BLAS kernel that suits this processor.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    os.environ.pop("OPENBLAS_CORETYPE", None)
+    os.environ.pop("OPENBLAS_L2_SIZE", None)
+    import_module("nearspan").Index([[1.0]]).query([1.0], 1, "cone")  # compiles, or loads the compiled code
+    for name in TABLES if "all" in names else names:
+        module, function = TABLES[name].split(".")
+        getattr(import_module(f"benchmarks.{module}"), function)(arguments.seed)
