@@ -26,7 +26,7 @@ def python(spec: Document, target: Path) -> None:
     tools = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # it formats its output with ruff
     with tempfile.TemporaryDirectory() as folder:
         (source := Path(folder, "openapi.json")).write_text(json.dumps(spec))
-        options = ["--path", source, "--config", HERE / "python.yaml", "--output-path", target, "--meta", "uv"]
+        options = [f"--path={source}", f"--config={HERE / 'python.yaml'}", f"--output-path={target}", "--meta=uv"]
         command = [sys.executable, "-m", "openapi_python_client", "generate", "--fail-on-warning", *options]
         subprocess.run(command, check=True, env=os.environ | {"PATH": tools})
     for model in target.glob("*/models/*.py"):
