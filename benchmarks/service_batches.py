@@ -14,7 +14,7 @@ from tests.servers import PATIENCE, until
 def scaling():
     """The time from submitting a batch to its end, with one worker and with two."""
     points = spectra()
-    vectors = mixtures(points, 60_000, 3).astype(np.float32)
+    vectors = mixtures(points, 100_000, 3).astype(np.float32)
     with cluster(redis=True) as running:
         client, seconds = running.api().client, []
         for count in (1, 2):

@@ -1,5 +1,6 @@
 """What HTTP adds to the library's time, and how soon the server is ready: python -m benchmarks.service_http"""
 
+import itertools
 import json
 import time
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from benchmarks.service_common import Connection, cluster, mixtures, spectra
 from nearspan import Index
-from tests.api.calls import upload
+from tests.api.calls import WAIT, npy, ok, query, result, submit, upload
 
 
 def medians(calls, rounds):
@@ -49,8 +50,31 @@ def one_vector(api, points):
     }
     print("\n| Client | /healthz | One k = 2 query | Ratio |\n| --- | --- | --- | --- |")
     for name, calls in clients.items():
-        health, query = medians(calls, 2000)
-        print(f"| {name} | {health:.3f} ms | {query:.3f} ms | {query / health:.2f} |")
+        health, one = medians(calls, 2000)
+        print(f"| {name} | {health:.3f} ms | {one:.3f} ms | {one / health:.2f} |")
+
+
+def whole_jobs(api, points):
+    client, names = api.client, (f"set{number}" for number in itertools.count())
+    large, vectors = npy(mixtures(points, 10_000, 3)), mixtures(points, 100, 2)
+    solve = json.dumps({"points": points.tolist(), "vectors": vectors.tolist(), "k": 2})
+
+    def store(content):
+        reply = client.put(f"/v1/datasets/{(name := next(names))}/file", files={"file": content}, params=WAIT)
+        ok(query(client, name, vectors[:1], k=2))
+        ok(client.delete(f"/v1/datasets/{ok(reply)['name']}"), 204)
+
+    calls = {
+        f"Upload {len(points)} points, build, query, delete": lambda: store(npy(points)),
+        "The same for 10,000 points": lambda: store(large),
+        f"solve: {len(points)} points and 100 vectors, k = 2": lambda: ok(client.post("/v1/solve/flat", content=solve)),
+        "A batch of 100 vectors, to its result": lambda: result(
+            client, ok(submit(client, "spectra", vectors, k=2), 202)["id"]
+        ),
+    }
+    print("\n| From end to end | Time |\n| --- | --- |")
+    for name, call in calls.items():
+        print(f"| {name} | {medians([call], 3)[0]:,.0f} ms |")
 
 
 def start_up(api):
@@ -73,6 +97,7 @@ def main():
         time.sleep(3)  # its child processes are starting
         many_vectors(api, points)
         one_vector(api, points)
+        whole_jobs(api, points)
         start_up(api)
 
 

@@ -107,4 +107,5 @@ def test_a_small_batch_takes_its_turn_beside_a_large_one_which_ends_with_its_dat
     assert ok(submit(client, name, np.ones((2, 20)), k=1, wait=PATIENCE), 202)["status"] == "succeeded"
     assert 0 < job(client, large)["progress"] < 1
     ok(client.delete(f"/v1/datasets/{name}"), 204)
-    assert job(client, large)["status"] == "cancelled"
+    ended = job(client, large)
+    assert (ended["status"], 0 < ended["progress"] < 1) == ("cancelled", True)

@@ -64,8 +64,10 @@ def test_descriptions_come_from_redis_once_cached(on_redis, name):
     [key] = until(lambda: client.get(f"/v1/datasets/{name}") and redis.keys(f"*dataset:{name}:*"))
     redis.set(key, redis.get(key).replace(b'"n":12', b'"n":13'))
     until(lambda: ok(client.get(f"/v1/datasets/{name}"))["n"] == 13)
-    redis.delete(key)
-    assert ok(client.get(f"/v1/datasets/{name}"))["n"] == 12
+    redis.set(key, "damaged")
+    assert {"name": name, "n": 12}.items() <= ok(client.get("/v1/datasets", params={"cursor": name[:-1]}))["items"][
+        0
+    ].items()
 
 
 def test_lists_are_paged(client, name):

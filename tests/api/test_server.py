@@ -6,7 +6,20 @@ import numpy as np
 import pytest
 
 from nearspan import Index
-from tests.api.calls import HOPELESS, WAIT, assert_same, hopeless_points, job, metric, npy, ok, query, submit, upload
+from tests.api.calls import (
+    HOPELESS,
+    WAIT,
+    assert_same,
+    hopeless_points,
+    job,
+    metric,
+    npy,
+    ok,
+    query,
+    result,
+    submit,
+    upload,
+)
 from tests.servers import NEARSPAN, Cluster, environment, needs_redis, until
 
 
@@ -77,3 +90,20 @@ def test_a_port_in_use_is_said_plainly(embedded, tmp_path):
     ended = subprocess.run(command, env=environment(data_dir=tmp_path), capture_output=True, text=True, timeout=120)
     assert (ended.returncode, ended.stderr.count("\n")) == (1, 1)
     assert "in use" in ended.stderr
+
+
+def test_an_embedded_server_killed_amid_a_batch_goes_on_from_its_last_shard(tmp_path):
+    points, vectors = hopeless_points(), np.random.default_rng(5).normal(size=(60, 20))
+    with Cluster(tmp_path, lease_seconds=2, worker_threads=1) as cluster:
+        api = cluster.api()
+        upload(api.client, "hopeless", points)
+        id = ok(submit(api.client, "hopeless", vectors, "subspace", k=8, time_limit=0.05), 202)["id"]
+        first = cluster.data / "jobs" / id / "fits" / "00000000.npz"
+        until(first.exists)
+        api.kill()
+        written = first.stat().st_mtime_ns
+        api.start()
+        arrays = result(api.ready().client, id)
+        fitted = np.einsum("mk,mkd->md", arrays["weights"], points[arrays["indices"]])
+        np.testing.assert_allclose(np.linalg.norm(vectors - fitted, axis=1), arrays["distance"], atol=1e-9)
+        assert first.stat().st_mtime_ns == written

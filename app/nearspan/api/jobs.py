@@ -54,9 +54,10 @@ class Job(Record):
 
     @classmethod
     def of(cls, service: Service, job: JobRecord) -> Self:
-        progress = service.store.jobs.progress(job)
-        job = service.store.jobs.find(job.id) or job  # if it has just ended, the files that held its progress have gone
-        progress = float(job.status == "succeeded") if job.finished else progress
+        jobs = service.store.jobs
+        progress = jobs.progress(job)
+        if not job.finished and (later := jobs.find(job.id) or job) != job:  # the files that held it may have gone
+            job, progress = later, max(progress, jobs.progress(later))
         return cls.model_validate({**dict(job), **dict(job.work), "dataset_version": job.version, "progress": progress})
 
 

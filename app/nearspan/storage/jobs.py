@@ -75,6 +75,7 @@ class Jobs:
         """End a job, unless it has ended. `tidy` then frees its working files."""
         with suppress(JobNotFound), self.changing(id) as job:
             if not job.finished:
+                job.final_progress = 1.0 if status == "succeeded" else self.progress(job)
                 job.status, job.error, job.finished_at, job.attempts = status, error, now(), {}
                 log.info("job %s", status, extra={"fields": {"job": id, "error": error and error.model_dump()}})
 
@@ -118,7 +119,7 @@ class Jobs:
     def progress(self, job: JobRecord) -> float:
         paths = self.directory.job(job.id)
         if job.finished:
-            return float(job.status == "succeeded")
+            return job.final_progress
         if isinstance(job.work, Build):
             return _reported(paths.running / BUILD)
         if job.work.shards is None:

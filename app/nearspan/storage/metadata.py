@@ -27,10 +27,13 @@ async def cached_records(datasets: Datasets, cache: Cache, names: Sequence[str])
             keys[name] = f"dataset:{name}:{stamp(datasets.directory.dataset(name) / DATASET_RECORD)}"
     records, missed = [], {}
     for (name, key), cached in zip(keys.items(), await cache.recall(list(keys.values())), strict=True):
+        with suppress(DamagedFile):
+            if cached is not None:
+                records.append(parse_dataset(cached, name))
+                continue
         with suppress(DatasetNotFound, DamagedFile):
-            content = cached or datasets.content(name)
+            content = datasets.content(name)
             records.append(parse_dataset(content, name))
-            if cached is None:
-                missed[key] = content
+            missed[key] = content
     await cache.remember(missed)
     return records

@@ -112,6 +112,8 @@ class JobRecord(Record):
     work: Annotated[Build | Batch, Field(discriminator="kind")]
     status: JobStatus = "queued"
     error: Problem | None = None
+    final_progress: float = 0.0
+    """How far it had come when it ended."""
     attempts: dict[str, int] = {}
     """How often each unfinished task has been started."""
     created_at: datetime = Field(default_factory=now)
