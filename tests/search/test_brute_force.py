@@ -33,6 +33,20 @@ def test_answers_are_optimal(kind, family):
         assert fits.status[0] == "optimal" or is_far
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("kind", [problems.outlier, problems.clusters, problems.near_a_point, problems.uneven_norms])
+def test_far_alternatives_do_not_blur_the_best(kind, family):
+    rng = seeded("alternatives", kind.__name__, family)
+    for k in (1, 2, 3) * 4:
+        points, vector = kind(rng, 7, 5)
+        fits = Index(points).query(vector, k=k, family=family, top=int(rng.choice([3, 8, 70])), time_limit=None)
+        oracle.check(fits, 0, points, vector, family, k)
+        if k == 1 and family in AFFINE:
+            distances = np.sort(np.linalg.norm(points - vector, axis=1))[: len(fits.alternatives) + 1]
+            ranked = [fit.distance[0] for fit in (fits, *fits.alternatives)][: len(distances)]
+            assert ranked == pytest.approx(distances, rel=1e-6)
+
+
 @pytest.mark.parametrize("names", [*combinations(OPTIONS, 1), *combinations(OPTIONS, 2), OPTIONS], ids="+".join)
 def test_options_alone_and_in_pairs(names):
     rng = seeded(*names)

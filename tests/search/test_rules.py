@@ -87,6 +87,19 @@ def test_each_rule_agrees_with_the_plain_scan(kind, family):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+def test_stored_angles_hold_from_the_middle_to_far_outside(family):
+    """Around the longest distance that the table can hold, a falling goal lengthens the vector's own distances."""
+    rng = seeded("stored", family)
+    for n, d in ((64, 5), (128, 10), (64, 30), (300, 5)):
+        points = rng.normal(size=(n, d))
+        vectors = rng.normal(size=(6000, d)) * np.linspace(0, 6, 6000)[:, None]
+        task = Task(vectors, family, 2, np.full(len(vectors), np.inf))
+        frame, table = Gram.build(points, IndexOptions(), Control()).prepare(task)
+        plain, found = (exact.search(frame, task, table, rules).distance for rules in (0, ANGLES | EAGER))
+        np.testing.assert_allclose(found, plain, rtol=1e-6)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("kind", problems.KINDS)
 def test_early_stops_claim_only_what_is_true(kind, family):
     rng = seeded("stops", kind.__name__, family)

@@ -8,6 +8,7 @@ from nearspan.search.refit import copy_fit, measure, polish, slope
 from nearspan.search.state import Fit, Node, Problem, Search
 
 OFF_CENTRE_RATIO = 3e6  # of squared distances: beyond it the ridge, which grows with the centre's, exceeds the slack
+_LIFT_RANGE = 1e7  # lifted values tell squared distances apart up to this many times the lift
 
 
 @inline
@@ -87,7 +88,7 @@ def keep(search: Search, fit: Fit) -> None:
 def set_goal(search: Search) -> None:
     problem, best = search.problem, search.best
     worst = min(best.fits[best.top - 1].squared if best.count == best.top else np.inf, best.elsewhere)
-    if worst < np.inf:
+    if worst < (_LIFT_RANGE * problem.rest if problem.affine else np.inf):  # beyond it, every set is measured
         best.target = lifted(problem, worst - best.margin)
         best.goal = lifted(problem, worst * best.shrink - best.margin)
 

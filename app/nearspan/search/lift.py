@@ -9,7 +9,7 @@ from nearspan.search.base import RIDGE, descend, narrow
 from nearspan.search.compiler import kernel
 from nearspan.search.frame import Frame
 from nearspan.search.incumbents import OFF_CENTRE_RATIO
-from nearspan.search.lanes import LANES, bits, count_bits, load, maximum, root, store, where
+from nearspan.search.lanes import LANES, bits, count_bits, largest, load, maximum, root, splat, store, where
 from nearspan.search.memory import Reals, copy, start_of
 from nearspan.search.refit import vertex
 from nearspan.search.state import Node, Search
@@ -53,10 +53,8 @@ def pose_affine(search: Search, frame: Frame, row: Reals, products: Reals, usabl
     coincides = True
     for c in range(stride if lift == 0 else 0):
         coincides &= search.basis[c] == 0
-    if search.best.top > 1:
-        lift = _lift_for_top(search)
-    elif lift == 0 and coincides:
-        lift = max(off, 1.0)
+    if lift == 0 and coincides:  # any lift would do for the best fit, but not for alternatives
+        lift = _nearest_apart(search) if search.best.top > 1 else max(off, 1.0)
     if off > 0 or lift < 1 / _RANGE:
         too_near = off > OFF_CENTRE_RATIO * (problem.scale if search.best.top > 1 else lift)
         if (lift < 1 / _RANGE and off + _largest_centre(frame, problem.vector) > 0) or (
@@ -87,15 +85,12 @@ def _largest_centre(frame: Frame, vector: Reals) -> float:
 
 
 @kernel
-def _lift_for_top(search: Search) -> float:
-    """The last alternative may lie far beyond the nearest point, and the lift must still resolve it."""
-    least = most = 0.0
-    for _ in range(search.best.top):
-        j = place_of_largest(search.scores, search.problem.width)
-        if j >= 0:
-            most = 1 / search.scores[j] if search.scores[j] < 1e299 else 0.0
-            least, search.scores[j] = least if least > 0 else most, 0.0
-    return max(least, most * 1e-6) if most > 0 else 1.0
+def _nearest_apart(search: Search) -> float:
+    """The least squared distance above 0, from the inverses in `search.scores`."""
+    inverses = splat(0.0)
+    for j in range(0, search.problem.width, LANES):
+        inverses = maximum(where(load(search.scores, j) < 1e299, load(search.scores, j), 0.0), inverses)
+    return 1 / largest(inverses) if largest(inverses) > 0 else 1.0
 
 
 @kernel

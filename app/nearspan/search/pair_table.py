@@ -74,8 +74,11 @@ def _near_together(frame: Frame, weights: Floats | None) -> Ints:
     def nearness(point: int, others: Ints) -> Floats:
         entries: Floats = frame.gram[point][others]
         if weights is None:
-            return entries - frame.diagonal[others] / 2
-        return (entries + frame.shift[others] + frame.shift[point]) * (weights[others] * weights[point])
+            entries -= frame.diagonal[others] / 2
+        else:
+            entries += frame.shift[others] + frame.shift[point]
+            entries *= weights[others] * weights[point]
+        return entries
 
     order = np.arange(len(frame.space.points))
     parts = [order]

@@ -69,9 +69,8 @@ def scan_root_pairs(search: Search, node: Node) -> bool:
                     stale, ties = stale + 8, ties + 8
                 if best.goal < goal and stale > table.width:
                     goal, stale = best.goal, 0.0
-                    if finished(search):
-                        return True
-                    _aim(search, node, goal)
+                    if finished(search) or not _aim(search, node, goal):
+                        return finished(search)
         spend(search.clock, work + c / BLOCK * 2)
         if finished(search) or ties > table.width * (50 + table.width / 10):
             return finished(search)
