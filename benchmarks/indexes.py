@@ -21,8 +21,10 @@ MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def timed(function, *arguments, **options):
-    start = perf_counter()
-    return function(*arguments, **options), perf_counter() - start
+    """The result and its seconds: of processor time, or of real time where there are two threads."""
+    clock = perf_counter if options.get("threads") == 2 else process_time
+    start = clock()
+    return function(*arguments, **options), clock() - start
 
 
 def each_ms(function, vectors):
@@ -152,7 +154,7 @@ def real(name):
 
 def quality(cache):
     """Mean distance over `gram`'s at k = 3, both with the default time limit."""
-    random, m = np.random.default_rng(4), 40
+    random, m = np.random.default_rng(4), 30
     spectra = random.permutation(real("earthlib")["points"])
     digits = real("usps")
     row("data", "family", "graph / gram", "graph ms", "gram ms", "gram proven")
@@ -182,7 +184,7 @@ def kinds(cache):
         if family == "simplex":
             builds["induced, segment_epsilon=0.25"] = builds["induced"] | {"segment_epsilon": 0.25}
         for name, build in builds.items():
-            index, building = timed(Index, points, **build)
+            index, building = timed(Index, points, threads=1, **build)
             one = each_ms(lambda vector, i=index, f=family: i.query(vector, 2, f, threads=1), vectors[:20])
             fits, seconds = timed(index.query, vectors, 2, family, threads=1)
             near = (fits.distance <= 1.05 * best).mean()

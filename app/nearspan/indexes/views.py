@@ -11,7 +11,6 @@ from nearspan.arrays import Floats, Points
 View: TypeAlias = Callable[[Points], Floats]
 
 _FAR = 1e15  # squares of this still add up in float32
-_SAMPLE = 4096
 
 
 def unit(vectors: Points) -> Floats:
@@ -22,9 +21,9 @@ def unit(vectors: Points) -> Floats:
     return scaled
 
 
-def sample(points: Points) -> Points:
-    """A few thousand of the rows, evenly spread."""
-    return points[:: -(-len(points) // _SAMPLE)]
+def sample(points: Points, count: int) -> Points:
+    """At most `count` of the rows, evenly spread."""
+    return points[:: -(-len(points) // count)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +36,7 @@ class Centred:
     @classmethod
     def of(cls, points: Points) -> Self:
         """The map that gives typical points coordinates of about 1, whatever their outliers."""
-        some = sample(points).astype(np.float64)
+        some = sample(points, 1024).astype(np.float64)
         centre = np.sort(some, axis=0)[len(some) // 2]
         sizes = np.abs(some - centre).max(axis=1)
         if not sizes.any():

@@ -222,7 +222,7 @@ def test_builds_and_queries_report_progress_and_can_be_cancelled(graph, points):
         with pytest.raises(Cancelled):
             work(progress=progress, cancel=cancel)
         assert shares == sorted(shares)
-        assert 0.2 < shares[-1] < 0.5
+        assert sum(share > 0.2 for share in shares) == 1
 
 
 @pytest.mark.parametrize("name", ["earthlib", "usps"])

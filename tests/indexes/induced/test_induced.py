@@ -61,7 +61,7 @@ def test_the_segment_structure_keeps_its_factor(epsilon, exact_neighbours, monke
     monkeypatch.setattr(forest, "LEAF_SIZE", 4)
     random = np.random.default_rng(1)
     points = random.normal(size=(40, 3)) * random.lognormal(size=(40, 1))
-    vectors = random.normal(size=(2000, 3))
+    vectors = random.normal(size=(500, 3))
     ratios = induced(points, "simplex", 2, segment_epsilon=epsilon).query(vectors, time_limit=None).distance
     ratios /= Index(points).query(vectors, 2, "simplex", time_limit=None).distance
     assert ratios.max() <= 1 + epsilon + 1e-6

@@ -15,7 +15,7 @@ from nearspan.indexes.pools import search_pools
 from nearspan.indexes.protocol import Found, Task
 
 DEFAULT_EF = 32
-_SIEVED = 8  # replies from the sketch, for each unit of ef
+_SIEVED = 6  # replies from the sketch, for each unit of ef
 _FIRST_POOL = 24  # points beyond k and top
 
 # The exact search's effort, in its rough nanoseconds. It is enough to finish a pool at k = 3.
@@ -27,6 +27,7 @@ _SWAPS, _NEAREST, _RANDOM = 400, 200, 400
 _LEADING_POINTS = 48  # the swaps are for as many of the best fits as hold this many points
 _ROUNDS = 10
 _PROGRESS = 0.005  # a round that shortens the distance by less has not paid
+_CLOSE = 0.9  # in the terms of `Scout.reach`
 _ROOMY, _CROWDED = 0.3, 4.0  # values of `Atlas.crowding`
 
 
@@ -45,18 +46,29 @@ def _gather(scout: Scout, task: Task, deadline: float) -> Ints:
     """Pools that hold each vector's forward selection among the replies, and the best rivals to it."""
     m, ef, places = len(task.vectors), task.ef or DEFAULT_EF, task.k - len(task.include)
     supports, origins = np.tile(task.include, (m, 1)), np.full(m, task.origin)
-    pools, next_sieve = scout.near(task, task.vectors, max(ef, task.top)), 0
+    pools, sieves = scout.near(task, task.vectors, max(ef, task.top)), _sieves(scout, task)
     for step in range(places):
         task.control.report(0.0)
         replies = [pools]
-        if step == 0 or (step >= next_sieve and monotonic() < deadline):
+        if step in sieves and (step == sieves[0] or monotonic() < deadline):
             replies.append(scout.correlated(task, supports, origins, _SIEVED * max(ef, task.k), new_groups=True))
-            # Where a point removes little of the residual, the replies to one residual suit the next too.
-            next_sieve = step + 1 + (min(step, 2) if scout.atlas.crowding < _ROOMY else 0)
-        width = _FIRST_POOL if step == places - 1 else 3 * min(ef, 128)
+        width = _FIRST_POOL if step == places - 1 else 2 * min(ef, 128)
         pools = scout.shortlist(task, supports, origins, replies, width + task.k + task.top)
         supports = pools[:, : supports.shape[1] + 1].copy()
     return pools if places else supports
+
+
+def _sieves(scout: Scout, task: Task) -> list[int]:
+    """The steps of forward selection at which to consult the sketch."""
+    places = task.k - len(task.include)
+    if scout.atlas.crowding >= _ROOMY:
+        return list(range(places))
+    if scout.rules.affine:  # a first point at weight 1 overshoots, and skews the next residual
+        return [step for step in range(places) if step == 1 or step % 2 == 0]
+    # Here a point removes little of a residual, so the replies to one suit the next two as well. The graph gives
+    # the first point, unless the task makes that something other than a near neighbour.
+    altered = scout.own_metric or task.allowed is not None or len(task.include)
+    return [0] * bool(altered or places == 1) + list(range(1, places, 3))
 
 
 def _explore(scout: Scout, task: Task, best: Found, deadline: float) -> None:
@@ -64,11 +76,12 @@ def _explore(scout: Scout, task: Task, best: Found, deadline: float) -> None:
     crowding = scout.atlas.crowding
     going = ~best.exact()[:, -1]
     if crowding < _ROOMY:  # greed is then near the best, unless the fit is close
-        going &= scout.reach(task, best)[1].any(axis=1)
+        going &= (scout.reach(task, best)[1] < _CLOSE).any(axis=1)
     rows = np.flatnonzero(going)
     patience = 1 + (crowding >= _ROOMY) + (crowding > _CROWDED)
     idle, leaders = np.zeros(len(rows), np.int64), best.rows(rows)
-    share, cost = 1 / 8 if crowding < _ROOMY else 1 / 4, float(best.seconds.sum())
+    share = 1 / 8 if crowding < _ROOMY else min(max(crowding / scout.effective_share / 5, 0.25), 0.4)
+    cost = float(best.seconds.sum())
     for number in range(_ROUNDS):
         start = monotonic()
         if len(rows) == 0 or start + 3 * cost > deadline:
@@ -100,7 +113,7 @@ def _widen(scout: Scout, task: Task, leaders: Found, kept: int, scale: float, ra
     correlated = scout.correlated(each, supports, origins, _SIEVED * ef, new_groups=False)
     replies = [correlated, scout.replacements(each, fits, ef)]
     swaps = scout.shortlist(each, supports, origins, replies, ceil(_SWAPS * scale / count))
-    near = scout.near(task, task.vectors, ceil(_NEAREST * scale))
+    near = scout.nearest(task, ceil(_NEAREST * scale))
     some = np.tile(scout.sample(ceil(_RANDOM * scale), random), (m, 1))
     return np.hstack([leaders.indices.reshape(m, -1), swaps.reshape(m, -1), near, some])
 

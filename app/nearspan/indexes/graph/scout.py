@@ -48,6 +48,17 @@ class Scout:
         count = len(points) if task.allowed is None else int(np.count_nonzero(task.allowed))
         return cls(points, atlas, angles, rules, count)
 
+    @property
+    def own_metric(self) -> bool:
+        """Whether the task measures distances otherwise than the graphs do."""
+        return self.rules.intercept or bool((self.rules.roots < 1).any())
+
+    @property
+    def effective_share(self) -> float:
+        """The share of the dimensions that still count under the task's weights."""
+        weights = self.rules.roots**2
+        return float(weights.mean() ** 2 / (weights**2).mean())
+
     def allowed_points(self) -> Ints:
         return np.flatnonzero(self.rules.allowed) if len(self.rules.allowed) else np.arange(self.count)
 
@@ -65,6 +76,15 @@ class Scout:
             replies.append(_ask(self.angles, unit(targets), count, task.allowed))
         return np.concatenate(replies, axis=1)
 
+    def nearest(self, task: Task, count: int) -> Ints:
+        """Points near each vector in the task's metric, of which the graphs know nothing."""
+        near = self.near(task, task.vectors, count)
+        if not self.own_metric:
+            return near
+        supports, origins = np.empty((len(near), 0), np.int64), np.full(len(near), task.origin)
+        correlated = self.correlated(task, supports, origins, 4 * count, new_groups=False)
+        return self.shortlist(task, supports, origins, [near, correlated], count)
+
     def correlated(self, task: Task, supports: Ints, origins: Bools, count: int, *, new_groups: bool) -> Ints:
         """Points that correlate with what each support leaves of its vector."""
         directions, pivots = aim(self.points, task.vectors, supports, origins, self.rules)
@@ -76,7 +96,8 @@ class Scout:
 
     def replacements(self, task: Task, found: Found, count: int) -> Ints:
         """Points near p + r / t, for each point p of weight t in a fit with residual r. That would fit exactly."""
-        residuals, within = self.reach(task, found)
+        residuals, reach = self.reach(task, found)
+        within = reach < 1  # a graph finds its way only to targets amid the data
         rows, places = within.nonzero()
         if len(rows) == 0:
             return np.empty((len(within), 0), np.int64)
@@ -86,11 +107,8 @@ class Scout:
         replies[rows, places] = nearest
         return replies.reshape(len(within), -1)
 
-    def reach(self, task: Task, found: Found) -> tuple[Floats, Bools]:
-        """The best fits' weighted residuals, and for which of their points p + r / t lies amid the data.
-
-        Only there does a graph find its way.
-        """
+    def reach(self, task: Task, found: Found) -> tuple[Floats, Floats]:
+        """The best fits' weighted residuals r, and for each weight t the length of r / t over the points' spread."""
         indices, weights = found.indices[:, 0], found.weights[:, 0]
         residuals = task.vectors - combine(self.points, indices, weights) - found.intercept[:, :1]
         residuals *= self.rules.roots**2
@@ -99,7 +117,8 @@ class Scout:
             sizes = np.array(view.scale)
         else:
             sizes = _lengths(self.points[indices.ravel()]).reshape(indices.shape)
-        return residuals, _lengths(residuals)[:, np.newaxis] < np.abs(weights) * sizes * self.atlas.spread
+        with np.errstate(all="ignore"):  # padding has weight 0, and so is out of reach
+            return residuals, _lengths(residuals)[:, np.newaxis] / (np.abs(weights) * sizes * self.atlas.spread)
 
     def shortlist(self, task: Task, supports: Ints, origins: Bools, replies: list[Ints], width: int) -> Ints:
         """Each support, then the `width` replies that promise most, with the best addition first."""

@@ -1,11 +1,12 @@
 """A few dozen bytes a point, from which one quick pass finds the points that correlate most with a residual.
 
 A graph finds what lies near its query. In many dimensions a residual points away from all the data, and a walk then
-ends at a local maximum. The sketch keeps the signs of each point's whitened and rotated coordinates: counting the
-signs that agree with the residual's estimates their inner product, equally well in every direction.
+ends at a local maximum. The sketch keeps the signs of each point's rescaled and rotated coordinates: counting the
+signs that agree with the residual's estimates their inner product, wherever the residual points.
 """
 
 from collections.abc import Mapping
+from math import ceil
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,6 +20,8 @@ from nearspan.indexes.views import View, sample
 
 LANES = 1024  # points in a tile. A pass keeps the best point of each lane, which needs no branch.
 _MOST_BITS = 512
+_SAMPLE_VALUES = 1 << 22
+_UNEVEN = 4  # dimensions for each effective one
 _TYPICAL = 64  # the stored length of a typical point
 _STEP = 0.65  # of a residual's coordinates, in standard deviations: they are rounded to -3..3 steps
 
@@ -41,7 +44,7 @@ class Sketch(NamedTuple):
     @classmethod
     def build(cls, points: Points, view: View, control: Control) -> Self:
         n, d = points.shape
-        some = view(sample(points))
+        some = view(sample(points, max(_SAMPLE_VALUES // d, 2048)))
         mean = np.median(some, axis=0)
         forward, dual, variances = _whitening(some - mean, _bits(d))
         tiles = -(-n // LANES)
@@ -81,11 +84,16 @@ class Sketch(NamedTuple):
 
 
 def _bits(d: int) -> int:
-    return min(-(-d // 128) * 128, _MOST_BITS)
+    """A quarter more than d, in whole passes of four words."""
+    return min(ceil(1.25 * d / 128) * 128, _MOST_BITS)
 
 
 def _whitening(centred: Floats, bits: int) -> tuple[Floats, Floats, Floats]:
-    """A d x bits map that makes the points' coordinates alike, its dual, and the variances that it evens out."""
+    """A d x bits map for the points, its dual for residuals, and the points' variances along their principal axes.
+
+    Evening those out half way makes the estimate's error least on average. Where a few axes dominate, the residuals
+    lie along the others, and the map evens them out fully.
+    """
     random = np.random.default_rng(0)
     d = centred.shape[1]
     lengths = np.linalg.norm(centred, axis=1, keepdims=True)
@@ -94,10 +102,12 @@ def _whitening(centred: Floats, bits: int) -> tuple[Floats, Floats, Floats]:
     axes = np.eye(d) if d <= bits else np.linalg.qr(centred.T @ (centred @ random.standard_normal((d, bits))))[0]
     reduced = centred @ axes
     variances, turn = np.linalg.eigh(reduced.T @ reduced / len(reduced))
-    spreads = np.sqrt(np.maximum(variances, 0) + 1e-6 * cap**2 / len(variances))
+    variances = np.maximum(variances, 0) + 1e-8 * cap**2 / len(variances)
+    shares = variances / variances.sum()
+    spreads = variances ** (0.5 if len(shares) * (shares @ shares) > _UNEVEN else 0.25)
     rotation = np.linalg.qr(random.standard_normal((bits, len(spreads))))[0].T
     axes = axes @ turn
-    return axes / spreads @ rotation, axes * spreads @ rotation, spreads**2
+    return axes / spreads @ rotation, axes * spreads @ rotation, variances
 
 
 @instruction

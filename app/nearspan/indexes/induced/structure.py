@@ -13,7 +13,7 @@ from nearspan.control import Control
 from nearspan.errors import InvalidOption
 from nearspan.indexes.blocks import in_blocks
 from nearspan.indexes.cloud import Cloud
-from nearspan.indexes.hnsw import Hnsw, Vectors, first_copies
+from nearspan.indexes.hnsw import Hnsw, Scan, Vectors, first_copies
 from nearspan.indexes.induced.forest import Forest
 from nearspan.indexes.induced.kernels import UNASKED, WANTED, Search, advance, directions
 from nearspan.indexes.induced.layout import SHAPE, Layout, grow
@@ -78,7 +78,7 @@ class Bases:
         return lambda entries: directions(seen, base, affine, seen, forest.points[entries])
 
     def best_sets(self, task: Task) -> Ints:
-        """For each vector, the best base and last point found, padded with -1."""
+        """For each vector, the best base and last point found, and the nearest point, padded with -1."""
         m, (count, size), layout = len(task.vectors), self.forest.bases.shape, self.layout
         search = Search(
             vectors=self.view(task.vectors),
@@ -100,7 +100,12 @@ class Bases:
             if now > deadline:
                 break
             first, step = first + step, 2 * step if now - start < _STEP_SECONDS / 2 else max(step // 2, 1)
-        return search.winners
+        if size == 0:
+            return search.winners
+        # The nearest point sets the scale of an exact fit, and is the whole answer for a vector equal to it.
+        return np.hstack(
+            [search.winners, Scan(np.arange(len(self.seen)), self.seen.__getitem__).nearest(search.vectors, 1)]
+        )
 
     def _step(self, search: Search, first: int, last: int, ef: int) -> None:
         """Finish some bases. Each graph gets one call for all the vectors that are waiting for it."""
