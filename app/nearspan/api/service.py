@@ -1,6 +1,7 @@
 """What the routes share, and its life from start to stop."""
 
 import asyncio
+import ctypes
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -25,6 +26,9 @@ log = logging.getLogger(__name__)
 
 _READERS = min(max(CORES // 2, 2), 8)  # processes at most. The second starts only when the first is busy, and so on.
 _REFRESH_SECONDS = 1.0
+_TRIM_SECONDS = 5.0
+
+_libc = ctypes.CDLL(None)
 
 T = TypeVar("T")
 
@@ -96,13 +100,20 @@ class Service:
             if worker is not None:
                 await worker.warm_up()
 
-        await asyncio.gather(repeat(refresh, _REFRESH_SECONDS), start_children())
+        trim = repeat(lambda: asyncio.to_thread(_return_free_memory), _TRIM_SECONDS)
+        await asyncio.gather(repeat(refresh, _REFRESH_SECONDS), trim, start_children())
 
     def _close(self, chores: asyncio.Task[None]) -> None:
         chores.cancel()
         self.searches.close()
         for reader in self._readers:
             reader.stop()
+
+
+def _return_free_memory() -> None:
+    """glibc keeps what each thread has freed, so without this the process creeps toward the sum of their peaks."""
+    if trim := getattr(_libc, "malloc_trim", None):
+        trim(0)
 
 
 def service_of(request: Request) -> Service:
