@@ -109,8 +109,8 @@ def options(cache):
     """Each option's time over the plain query's, one vector a call."""
     index, _, held_out = token_embeddings(cache)
     (n, d), random = index.points.shape, np.random.default_rng(2)
-    index.groups = tuple(map(str, random.integers(5, size=n)))
-    index._adopt(index.points, None, index.groups, None, index.options)  # groups, without a second build
+    groups = tuple(map(str, random.integers(5, size=n)))
+    index._adopt(index.points, None, groups, None, index.options)  # groups, without a second build
     cases = {
         "exclude 1,000": {"exclude": list(range(1000))},
         "include": {"include": [7]},

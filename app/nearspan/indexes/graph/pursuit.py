@@ -78,7 +78,8 @@ def _explore(scout: Scout, task: Task, best: Found, deadline: float) -> None:
     if crowding < _ROOMY:  # greed is then near the best, unless the fit is close
         going &= (scout.reach(task, best)[1] < _CLOSE).any(axis=1)
     rows = np.flatnonzero(going)
-    patience = 1 + (crowding >= _ROOMY) + (crowding > _CROWDED)
+    pairs = task.k == 2  # a pool's pairs cost no more than its Gram matrix
+    patience = 1 if crowding < _ROOMY else 3 if crowding > _CROWDED or pairs else 2
     idle, leaders = np.zeros(len(rows), np.int64), best.rows(rows)
     share = 1 / 8 if crowding < _ROOMY else min(max(crowding / scout.effective_share / 5, 0.25), 0.4)
     cost = float(best.seconds.sum())
