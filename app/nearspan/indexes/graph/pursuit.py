@@ -25,8 +25,9 @@ _WORK_FOR_ALL = 2e7  # where the pool is the whole set, and a proof would count
 # A full round of exploring pools this many points of each kind. Rounds start small and double up to that.
 _SWAPS, _NEAREST, _RANDOM = 400, 200, 400
 _LEADING_POINTS = 48  # the swaps are for as many of the best fits as hold this many points
-_ROUNDS = 10
+_ROUNDS = 20
 _PROGRESS = 0.005  # a round that shortens the distance by less has not paid
+_RUGGED = 0.1  # where exploring has gained this much in all, luck counts, and it gets more tries
 _CLOSE = 0.9  # in the terms of `Scout.reach`
 _ROOMY, _CROWDED = 0.3, 4.0  # values of `Atlas.crowding`
 
@@ -82,7 +83,7 @@ def _explore(scout: Scout, task: Task, best: Found, deadline: float) -> None:
     patience = 1 if crowding < _ROOMY else 3 if crowding > _CROWDED or pairs else 2
     idle, leaders = np.zeros(len(rows), np.int64), best.rows(rows)
     share = 1 / 8 if crowding < _ROOMY else min(max(crowding / scout.effective_share / 5, 0.25), 0.4)
-    cost = float(best.seconds.sum())
+    first, cost = best.distance[:, 0].copy(), float(best.seconds.sum())
     for number in range(_ROUNDS):
         start = monotonic()
         if len(rows) == 0 or start + 3 * cost > deadline:
@@ -95,7 +96,8 @@ def _explore(scout: Scout, task: Task, best: Found, deadline: float) -> None:
         no_worse = after <= before * (1 + 1e-12)
         best.put(rows[no_worse], _ranks(leaders, task.top).rows(no_worse))
         idle = np.where(after < before * (1 - _PROGRESS), 0, idle + 1)
-        going = (idle < patience) & ~best.exact()[rows, -1]
+        rugged = (crowding > _CROWDED) & (after < first[rows] * (1 - _RUGGED))
+        going = (idle < patience * np.where(rugged, 3, 1)) & ~best.exact()[rows, -1]
         rows, idle, leaders = rows[going], idle[going], leaders.rows(going)
         share, cost = min(2 * share, 1.0), (monotonic() - start) * going.mean()
 
