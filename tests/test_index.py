@@ -154,6 +154,21 @@ def test_lengths_too_far_apart_for_one_scale(family):
     assert fits.status[0] == ("optimal" if family in ("subspace", "cone") else "unproven")
 
 
+def test_only_a_very_far_point_may_be_used():
+    points = seeded("lost").normal(size=(10, 3)) * ([[1]] * 9 + [[1e60]])
+    fits = Index(points).query(np.ones(3), k=1, family="simplex", exclude=range(9))
+    assert (fits.indices[0, 0], fits.weights[0, 0], fits.status[0]) == (9, 1, "optimal")
+
+
+def test_the_nearest_of_points_that_the_stored_matrix_cannot_tell_apart():
+    rng = seeded("crowd")
+    points = np.vstack([rng.normal(size=(50, 8)), np.ones(8) + 1e-10 * rng.normal(size=(20, 8))])
+    vectors = np.ones(8) + 1e-10 * rng.normal(size=(30, 8))
+    fits = Index(points).query(vectors, k=1, family="simplex", time_limit=0)
+    assert fits.indices[:, 0].tolist() == np.linalg.norm(points - vectors[:, None], axis=2).argmin(axis=1).tolist()
+    assert (fits.status == "optimal").all()
+
+
 def test_a_flat_too_far_to_resolve_is_not_called_optimal():
     rng = seeded("far")
     index, vector = Index(rng.normal(size=(12, 4))), rng.normal(size=4)

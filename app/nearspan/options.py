@@ -125,6 +125,6 @@ def explain(problems: Iterable[Mapping[str, Any]], known: Iterable[str]) -> str:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range | set):
         return [item.item() if isinstance(item, np.generic) else item for item in value]
     return value.tolist() if hasattr(value, "tolist") else value

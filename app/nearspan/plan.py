@@ -13,11 +13,10 @@ from nearspan.indexes.protocol import Found, Structure, Task
 def search_within(structure: Structure, task: Task, missing: Bools | None, sizes: range, cap: float) -> list[Found]:
     """`search` within `cap` seconds in all. Each vector gets an equal share, and those cut short share what is left."""
     end = monotonic() + cap
-    m = len(task.vectors)
-    rows, share = np.arange(m), 0.0
+    task, rows, share = replace(task, deadline=end), np.arange(len(task.vectors)), 0.0
     answers: list[Found] = []
     while len(rows):
-        earlier, share = share, max(end - monotonic(), 0.0) * min(task.control.threads / len(rows), 1.0)
+        earlier, share = share, max(end - monotonic(), 0.0) / _waves(rows, missing, task.control.threads)
         if answers and share < 2 * earlier:  # a search starts afresh, so less would gain little
             break
         part = task.rows(rows) if answers else task
@@ -37,14 +36,15 @@ def search_within(structure: Structure, task: Task, missing: Bools | None, sizes
 
 def search(structure: Structure, task: Task, missing: Bools | None, sizes: range) -> list[Found]:
     """The fits at each of `sizes`. `missing` marks the m x d values that the vectors lack."""
-    if missing is None and len(task.vectors):
-        return _search_sizes(structure, task, sizes)
     m, d = task.vectors.shape
-    answers = [Found.empty(m, task.top, size) for size in sizes]
+    if m == 0:
+        return [Found.empty(0, task.top, size) for size in sizes]
+    if missing is None:
+        return _search_sizes(structure, task, sizes)
+    answers, done = [Found.empty(m, task.top, size) for size in sizes], 0
     shared = np.ones(d) if task.dimension_weights is None else task.dimension_weights
-    done = 0
-    for rows in [] if missing is None else _same_pattern(missing):
-        lacks = missing[rows[0]] if missing is not None else np.zeros(d, np.bool_)
+    for rows in _same_pattern(missing):
+        lacks = missing[rows[0]]
         weights = np.where(lacks, 0.0, shared) if lacks.any() else task.dimension_weights
         if weights is not None and not weights.any():
             for found in answers:
@@ -68,6 +68,12 @@ def smallest_adequate(answers: list[Found], min_gain: float) -> Found:
         chosen.put(adequate, _widen(found, largest.indices.shape[2]).rows(adequate))
     weakest = np.max([found.status[:, :1] for found in answers], axis=0)
     return chosen._replace(status=np.maximum(chosen.status, weakest))
+
+
+def _waves(rows: Ints, missing: Bools | None, threads: int) -> int:
+    """How many vectors' times run one after another. Patterns take turns, as do vectors that share all the threads."""
+    counts = [len(rows)] if missing is None else [len(alike) for alike in _same_pattern(missing[rows])]
+    return sum(count if count < threads else -(-count // threads) for count in counts)
 
 
 def _same_pattern(missing: Bools) -> list[Ints]:

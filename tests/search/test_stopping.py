@@ -73,6 +73,29 @@ def test_a_total_limit_is_shared_and_every_vector_is_answered(index):
     assert fits.status.tolist() == ["unproven"] * 4 + ["optimal"] * 2
 
 
+def test_past_the_total_limit_no_new_matrix_is_built(index):
+    vectors, before = np.where(np.eye(4, 20), np.nan, VECTORS), index.nbytes
+    fits = index.query(vectors, k=3, family="simplex", total_time_limit=0, exclude=[7])
+    assert index.nbytes == before
+    for row, vector in enumerate(vectors):
+        oracle.check_fit(fits, row, POINTS, vector, "simplex", 3, exclude=[7])
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_alternatives_cut_short_claim_only_what_is_true(family):
+    rng = seeded("cut", family)
+    points = rng.normal(size=(100, 300))
+    index, vector = Index(points), points[0] + 0.3 * rng.normal(size=300)
+
+    def ranks(limit):
+        fits = index.query(vector, 2, family, top=40, time_limit=limit)
+        return np.array([(fit.distance[0], fit.lower_bound[0]) for fit in (fits, *fits.alternatives)]).T
+
+    best = ranks(None)[0]
+    for limit in np.geomspace(2e-5, 3e-3, 100):
+        assert not (ranks(limit)[1] > best * (1 + 1e-6)).any()
+
+
 @pytest.mark.parametrize(("count", "threads"), [(1, 1), (1, 2), (4, 2)])
 def test_cancel_stops_an_unlimited_search(index, count, threads):
     cancel = Cancel()

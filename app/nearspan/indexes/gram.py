@@ -3,15 +3,18 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Mapping
+from time import monotonic
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.arrays import Points
+from nearspan.arrays import Ints, Points
 from nearspan.control import Control
 from nearspan.errors import InvalidOption
 from nearspan.indexes import exact
+from nearspan.indexes.exact.ask import usable_points
+from nearspan.indexes.pools import search_pools
 from nearspan.indexes.protocol import Found, Task
 from nearspan.options import AFFINE, Family, IndexOptions, QueryOptions
 from nearspan.search.frame import Frame, Space, affine_frame, linear_frame, shared_centre
@@ -60,15 +63,25 @@ class Gram:
             )
 
     def search(self, task: Task) -> Found:
+        if monotonic() > task.deadline and not self._is_stored(task) and _key(task) not in self._others:
+            return search_pools(self._frame.space.points, task, self._nearest(task))  # no time to build a matrix
         frame, table = self.prepare(task)
         return exact.search(frame, task, table)
 
+    def _is_stored(self, task: Task) -> bool:
+        return task.dimension_weights is None and not task.intercept and (task.family in AFFINE) in self._tables
+
+    def _nearest(self, task: Task) -> Ints:
+        """For each vector, a few near points that it may use."""
+        space = Space.of(self._frame.space.points, task.dimension_weights, task.intercept)
+        barred = np.where(usable_points(task, len(space.points)), 0.0, np.inf)[:-1]
+        return np.array([np.argsort(space.distances(vector)[:-1] + barred)[: task.k + 30] for vector in task.vectors])
+
     def prepare(self, task: Task) -> Prepared:
         """The Gram matrix in the task's metric, from the cache if it is not the stored one."""
-        weights, affine = task.dimension_weights, task.family in AFFINE
-        if weights is None and not task.intercept and affine in self._tables:
+        weights, affine, key = task.dimension_weights, task.family in AFFINE, _key(task)
+        if self._is_stored(task):
             return self._frame, self._tables[affine]
-        key = (b"" if weights is None else weights.tobytes(), task.intercept, affine)
         with self._lock:
             if key in self._others:
                 self._others.move_to_end(key)
@@ -80,3 +93,8 @@ class Gram:
         prepared = frame, PairTable.build(frame, affine)
         with self._lock:
             return self._others.setdefault(key, prepared)
+
+
+def _key(task: Task) -> tuple[bytes, bool, bool]:
+    weights = task.dimension_weights
+    return b"" if weights is None else weights.tobytes(), task.intercept, task.family in AFFINE

@@ -60,7 +60,7 @@ def _search_alike(
     frame = empty_frame(Space.of(own, task.dimension_weights, task.intercept))
     groups = None if task.groups is None else np.arange(room)
     local = replace(task, allowed=None, members=None, include=np.arange(len(task.include)), groups=groups)
-    ask = ask_for(frame, local, None, ALL_RULES)
+    ask = ask_for(frame, local, None, ALL_RULES, own_frame=True)
     run = Run(frame, ask, local)
     memory, scratch = run.memory(), scratch_for(frame)
     for row in rows:

@@ -39,6 +39,8 @@ class Task:
     dimension_weights: Floats | None = None
     """d weights that all m vectors share: a call is split by its patterns of missing dimensions."""
     ef: int | None = None
+    deadline: float = np.inf
+    """For the whole call, by `time.monotonic`. Past it, each vector gets the quickest answer."""
     work: float = np.inf
     """For `search_pools`: a repeatable limit on each vector's search, in rough nanoseconds."""
     control: Control = field(default_factory=Control)

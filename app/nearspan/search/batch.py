@@ -23,7 +23,7 @@ from nearspan.search.clock import (
 from nearspan.search.compiler import entry, kernel
 from nearspan.search.found import Found
 from nearspan.search.frame import Frame, set_metric
-from nearspan.search.incumbents import clear, finished, is_off_centre, keep, offer, unlifted
+from nearspan.search.incumbents import EXACT, LIFT_ROUNDING, clear, finished, is_off_centre, keep, offer, unlifted
 from nearspan.search.lift import plant, pose_affine, pose_linear
 from nearspan.search.memory import Reals, at, copy, fill, start_of
 from nearspan.search.pair_table import PairTable, open_table
@@ -51,7 +51,7 @@ class Ask(NamedTuple):
     given: Ints  # the included points, then the origin if it is used
     rules: int
     table: PairTable
-    recentre_seconds: float  # what a frame about one vector would take to build
+    recentre_seconds: float  # what a frame about one vector would take to build; 0 if this is one
 
 
 class Share(NamedTuple):
@@ -60,6 +60,7 @@ class Share(NamedTuple):
     cancel: Ints
     enough: Floats
     handles_signals: bool
+    deadline: float  # for the whole call, on the monotonic clock
     work_limit: float  # for one vector
     thread: int
     board: Floats  # a row for each of the threads that divide one vector's proof, or else empty
@@ -90,14 +91,15 @@ def solve(
         overhead = (ended - began) / count
         for i in range(count):
             row, began = first + i, ended - overhead
-            clock.work, clock.next_look, clock.deadline = 0.0, GRACE, began + batch.seconds[row]
+            seconds = max(min(batch.seconds[row], share.deadline - began), 0.0)
+            clock.work, clock.next_look, clock.deadline = 0.0, GRACE if began < share.deadline else 0.0, began + seconds
             clock.stopped, clock.work_limit = RUNNING, share.work_limit
             problem.vector = at(start_of(batch.vectors), row * d)
-            search.best.may_recentre = batch.seconds[row] > 2 * ask.recentre_seconds
+            search.best.may_recentre = seconds > 2 * ask.recentre_seconds
             search.root, search.scout = roots
             search.best.count = 0
             if _pose(search, frame, ask, i, batch.members[row] if len(batch.members) else -1):
-                _write(search, ask, _run(search, batch.seconds[row]), found, row)
+                _write(search, ask, _run(search, seconds), found, row)
             else:
                 found.status[row, 0] = NEEDS_OWN_FRAME
             sign_off(search)
@@ -140,6 +142,7 @@ def _configure(search: Search, frame: Frame, ask: Ask, share: Share) -> None:
     clock.cancel, clock.enough = start_of(share.cancel), start_of(share.enough)
     clock.next_signal_check = now() + 0.05 if share.handles_signals else np.inf
     search.rules, search.thread, search.threads = ask.rules, share.thread, max(len(share.board), 1)
+    search.has_own_frame = ask.recentre_seconds == 0
     search.board, search.posts = start_of(share.board), 0
     search.next_post = FIRST_POST if search.threads > 1 else np.inf
 
@@ -165,7 +168,7 @@ def _pose(search: Search, frame: Frame, ask: Ask, i: int, member: int) -> bool:
     for g in range(problem.given_count):
         places -= problem.given[g] < problem.n
     copy(usable, problem.usable, problem.width)
-    problem.doubtful = problem.incomplete
+    problem.doubtful, problem.blur = problem.incomplete, 0.0
     if member >= 0:
         usable[member] = 0.0
         for j in range(len(ask.stand_ins)):
@@ -218,7 +221,7 @@ def _run(search: Search, seconds: float) -> float:
     if clock.stopped != OUT_OF_TIME or seconds == 0:
         return 0.0
     clock.stopped, clock.deadline, clock.work_limit = RUNNING, clock.deadline + seconds / 10 + 2e-4, np.inf
-    bound = tree.lower_bound(search)
+    bound = max(tree.lower_bound(search) - LIFT_ROUNDING * search.problem.rest, 0.0)
     return np.inf if bound >= best.goal else bound
 
 
@@ -250,7 +253,7 @@ def _write(search: Search, ask: Ask, bound: float, found: Found, row: int) -> No
     unit = problem.vector_scale
     last = best.fits[best.count - 1].squared if best.count == best.top else np.inf
     last = min(last, best.elsewhere + best.margin / 5)  # the other thread may still refit its own
-    if doubtful and not (last <= best.margin and best.top == 1):
+    if doubtful and not (last <= EXACT * best.margin and best.top == 1):
         floor = 0.0
     elif bound < np.inf:
         floor = np.sqrt(unlifted(problem, bound)) / unit
@@ -258,10 +261,10 @@ def _write(search: Search, ask: Ask, bound: float, found: Found, row: int) -> No
         floor = np.sqrt(last) / unit / (1 + ask.epsilon) * (1 + 2.0**-51)
     for rank in range(best.count):
         fit = best.fits[rank]
-        distance, exact = np.sqrt(fit.squared) / unit, fit.squared <= best.margin
+        distance, exact = np.sqrt(fit.squared) / unit, fit.squared <= EXACT * best.margin
         optimal = exact or distance <= floor
         found.distance[row, rank] = distance
-        found.lower_bound[row, rank] = 0.0 if optimal and fit.squared <= 10 * best.margin else min(distance, floor)
+        found.lower_bound[row, rank] = 0.0 if exact else min(distance, floor)
         near = distance <= (1 + ask.epsilon) * floor
         found.status[row, rank] = OPTIMAL if optimal else WITHIN_EPSILON if near else UNPROVEN
         _write_weights(search, fit, found, row, rank)

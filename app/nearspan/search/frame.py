@@ -37,7 +37,7 @@ class Space(NamedTuple):
     def distances(self, centre: Floats) -> Floats:
         """From `centre` to each point, and then to the origin."""
         out = np.empty(len(self.points) + 1)
-        _distances(self, centre, np.zeros((2, len(self.roots))), out)
+        _distances(self, read_only(centre), np.zeros((2, len(self.roots))), out)
         return out
 
 

@@ -8,7 +8,9 @@ from nearspan.search.refit import copy_fit, measure, polish, slope
 from nearspan.search.state import Fit, Node, Problem, Search
 
 OFF_CENTRE_RATIO = 3e6  # of squared distances: beyond it the ridge, which grows with the centre's, exceeds the slack
-_LIFT_RANGE = 1e7  # lifted values tell squared distances apart up to this many times the lift
+LIFT_ROUNDING = 1e-14  # of a lifted value, relative to the lift
+_LIFT_RANGE = 1e7  # for squared distances beyond this many lifts, that rounding exceeds the slack
+EXACT = 9.0  # a squared distance of this many margins is within the slack of every fit
 
 
 @inline
@@ -88,17 +90,19 @@ def keep(search: Search, fit: Fit) -> None:
 def set_goal(search: Search) -> None:
     problem, best = search.problem, search.best
     worst = min(best.fits[best.top - 1].squared if best.count == best.top else np.inf, best.elsewhere)
-    if worst < (_LIFT_RANGE * problem.rest if problem.affine else np.inf):  # beyond it, every set is measured
-        best.target = lifted(problem, worst - best.margin)
-        best.goal = lifted(problem, worst * best.shrink - best.margin)
+    if worst < np.inf:
+        far = LIFT_ROUNDING * problem.rest if problem.affine and worst > _LIFT_RANGE * problem.rest else 0.0
+        best.target = lifted(problem, worst - best.margin + problem.blur) + far
+        best.goal = lifted(problem, worst * best.shrink - best.margin + problem.blur) + far
 
 
 @kernel
 def is_off_centre(search: Search) -> bool:
-    """Whether the fits are too near for a Gram matrix about this centre to rank them."""
-    best = search.best
-    worst = best.fits[best.count - 1].squared if best.count else np.inf
-    return bool(worst > best.margin and search.problem.off_centre > OFF_CENTRE_RATIO * worst)
+    """Whether a fit is too near for a Gram matrix about this centre to rank it."""
+    best, near = search.best, False
+    for rank in range(best.count):
+        near |= EXACT * best.margin < best.fits[rank].squared < search.problem.off_centre / OFF_CENTRE_RATIO
+    return near
 
 
 @kernel

@@ -5,6 +5,8 @@ distance is D, the lifted squared residual is a^2 D^2 / (a^2 + D^2), and the wei
 So the search knows only signed and non-negative weights.
 """
 
+import numpy as np
+
 from nearspan.search.base import RIDGE, descend, narrow
 from nearspan.search.compiler import kernel
 from nearspan.search.frame import Frame
@@ -48,20 +50,25 @@ def pose_affine(search: Search, frame: Frame, row: Reals, products: Reals, usabl
         squares = maximum(load(diagonal, j) - 2.0 * load(products, j) + off, 1e-300)
         store(scores, j, where(load(usable, j) > 0.0, 1.0 / squares, 0.0))
     problem.nearest = place_of_largest(scores, width)
+    if problem.nearest < 0:
+        return False
     vertex(problem, problem.nearest, search.basis)
     lift = problem.scale = dot(search.basis, search.basis, stride)
-    coincides = True
-    for c in range(stride if lift == 0 else 0):
+    coincides = lift == 0
+    for c in range(stride if coincides else 0):
         coincides &= search.basis[c] == 0
-    if lift == 0 and coincides:  # any lift would do for the best fit, but not for alternatives
-        lift = _nearest_apart(search) if search.best.top > 1 else max(off, 1.0)
-    if off > 0 or lift < 1 / _RANGE:
-        too_near = off > OFF_CENTRE_RATIO * (problem.scale if search.best.top > 1 else lift)
-        if (lift < 1 / _RANGE and off + _largest_centre(frame, problem.vector) > 0) or (
-            too_near and search.best.may_recentre
-        ):
+    if coincides:  # any lift would do for the best fit, but not for alternatives
+        lift = _next_nearest(search, off) if search.best.top > 1 else max(off, 1.0)
+    if lift < 1 / _RANGE and not search.has_own_frame:
+        return False
+    if off > OFF_CENTRE_RATIO * lift or lift < 1 / _RANGE:
+        if off > 0 and problem.k + problem.given_count == 1:  # each point that might be nearest is simply measured
+            problem.blur, problem.off_centre = 4 * RIDGE * off, 0.0
+        elif off > 0 and search.best.may_recentre:
             return False
-        problem.doubtful |= too_near or lift < 1 / _RANGE
+        else:
+            problem.doubtful = True
+        problem.scale = lift if lift > RIDGE * off and not coincides else 0.0  # else another point may be much nearer
         lift = max(lift, off / 1e9, 1 / _RANGE)
     problem.rest = lift
     for j in range(0, width, LANES):
@@ -77,20 +84,13 @@ def pose_affine(search: Search, frame: Frame, row: Reals, products: Reals, usabl
 
 
 @kernel
-def _largest_centre(frame: Frame, vector: Reals) -> float:
-    gap = 0.0
-    for c in range(len(frame.centre)):
-        gap = max(gap, abs(frame.centre[c] - vector[c]))
-    return gap
-
-
-@kernel
-def _nearest_apart(search: Search) -> float:
-    """The least squared distance above 0, from the inverses in `search.scores`."""
-    inverses = splat(0.0)
+def _next_nearest(search: Search, off: float) -> float:
+    """From the inverse squares in `search.scores`. In a frame about the vector, its copies are told by their zeros."""
+    search.scores[search.problem.nearest] = 0.0
+    inverses, limit = splat(0.0), 1e299 if off == 0 else np.inf
     for j in range(0, search.problem.width, LANES):
-        inverses = maximum(where(load(search.scores, j) < 1e299, load(search.scores, j), 0.0), inverses)
-    return 1 / largest(inverses) if largest(inverses) > 0 else 1.0
+        inverses = maximum(where(load(search.scores, j) < limit, load(search.scores, j), 0.0), inverses)
+    return 1 / largest(inverses) if largest(inverses) > 0 else max(off, 1.0)
 
 
 @kernel

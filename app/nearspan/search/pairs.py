@@ -131,6 +131,8 @@ def scan_pairs(search: Search, node: Node) -> None:
         for place in range(count):
             if found >> place & 1:
                 complete(search, descend(search, node, four[place]))
+                if finished(search):  # then the point's pairs may not all have been offered
+                    return
             strike(problem, node, four[place])
 
 
@@ -149,6 +151,8 @@ def settle_wild(search: Search, node: Node) -> float:
         else:
             chosen = point = next_wild(search, point + 1)
         complete(search, descend(search, node, chosen))
+        if finished(search):
+            break
         strike(problem, node, chosen)
         wild, search.spans[chosen] = wild - int(search.spans[chosen] == 0), np.inf
     return goal

@@ -50,6 +50,7 @@ class Problem(Struct):
     off_centre: float  # squared distance from the Gram matrix's centre to the vector, for affine families
     usable: Reals  # positive for the points that the batch may use
     incomplete: bool  # one of them is missing from the frame
+    blur: float  # the most that the ridge adds to a single point's squared distance, where that exceeds the slack
     doubtful: bool  # the arithmetic cannot carry a proof
     grouped: bool
     groups: Reals  # group numbers, as floats to share lanes with the rest
@@ -183,6 +184,7 @@ class Search(Struct):
     best: Best
     clock: Clock
     rules: int
+    has_own_frame: bool  # the frame is about the vector, and scaled to its nearest point
     root: Node  # of the proof; a signed family's given points are its base
     scout: Node  # the same root, on a path of its own for the heuristics
     scouted: int  # how many nodes of that path are up to date

@@ -20,10 +20,12 @@ SOLO_WORK = 1e6  # a proof that takes longer than these nanoseconds is worth div
 _SMALL_FRAME = 1 << 27  # bytes: each thread may hold one such at a time
 
 
-def search(frame: Frame, task: Task, table: PairTable | None = None, rules: int = ALL_RULES) -> Found:
+def search(
+    frame: Frame, task: Task, table: PairTable | None = None, rules: int = ALL_RULES, own_frame: bool = False
+) -> Found:
     """Answer every vector of the task. Tests and benchmarks turn `rules` off to get the plain scan."""
     m, threads = len(task.vectors), task.control.threads
-    ask = ask_for(frame, task, table, rules)
+    ask = ask_for(frame, task, table, rules, own_frame)
     found = Found.empty(m, task.top, task.k)
     Run(frame, ask, task).each(found, SOLO_WORK if m < threads and ask.k - len(task.include) > 2 else np.inf)
     if found.status.min() >= 0:
@@ -62,6 +64,6 @@ def _about_vector(space: Space, task: Task, rules: int) -> Found:
         usable[task.members] = False
     frame = vector_frame(space, task.vectors[0], usable, task.control)
     building = monotonic() - began
-    found = search(frame, replace(task, seconds=np.maximum(task.seconds - building, 0.0)), None, rules)
+    found = search(frame, replace(task, seconds=np.maximum(task.seconds - building, 0.0)), None, rules, own_frame=True)
     found.seconds[:] += building
     return found

@@ -13,7 +13,7 @@ from nearspan.search.state import COPIES
 NONE = np.empty(0, np.int64)
 
 
-def ask_for(frame: Frame, task: Task, table: PairTable | None, rules: int) -> Ask:
+def ask_for(frame: Frame, task: Task, table: PairTable | None, rules: int, own_frame: bool) -> Ask:
     n, d = frame.space.points.shape
     usable, stand_ins = usable_points(task, n), NONE
     if frame.has_copies and task.top == 1 and rules & COPIES:  # among alternatives, each copy counts
@@ -31,7 +31,7 @@ def ask_for(frame: Frame, task: Task, table: PairTable | None, rules: int) -> As
         given=np.append(task.include, n) if task.origin else task.include,
         rules=rules,
         table=table or PairTable.none(n),
-        recentre_seconds=2e-4 + n * n * (d + 100) * 2e-11,
+        recentre_seconds=0.0 if own_frame else 2e-4 + n * n * (d + 100) * 2e-11,
     )
 
 

@@ -38,7 +38,9 @@ class Run:
         self, found: Found, start: int, stop: int, memory: NDArray[np.uint8], work: float = np.inf, thread: int = 0
     ) -> float:
         is_main = threading.current_thread() is threading.main_thread()
-        share = Share(self._task.control.cancel.flag, self._enough, is_main, work, thread, self._board)
+        share = Share(
+            self._task.control.cancel.flag, self._enough, is_main, self._task.deadline, work, thread, self._board
+        )
         return solve(self._frame, self._ask, self._batch, start, stop, share, memory, found)
 
     def _abandon(self) -> None:
