@@ -86,14 +86,15 @@ def test_each_rule_agrees_with_the_plain_scan(kind, family):
                 problem.check(found)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_stored_angles_hold_from_the_middle_to_far_outside(family):
+@pytest.mark.parametrize(("family", "origin"), [(name, False) for name in FAMILIES] + [(name, True) for name in AFFINE])
+def test_stored_angles_hold_from_the_middle_to_far_outside(family, origin):
     """Around the longest distance that the table can hold, a falling goal lengthens the vector's own distances."""
     rng = seeded("stored", family)
     for n, d in ((64, 5), (128, 10), (64, 30), (300, 5)):
         points = rng.normal(size=(n, d))
         vectors = rng.normal(size=(6000, d)) * np.linspace(0, 6, 6000)[:, None]
-        task = Task(vectors, family, 2, np.full(len(vectors), np.inf))
+        points += {10: 2.0, 30: 50.0}.get(d, 0.0)  # at 50, the matrix is about the median
+        task = Task(vectors + points.mean(axis=0), family, 2, np.full(len(vectors), np.inf), origin=origin)
         frame, table = Gram.build(points, IndexOptions(), Control()).prepare(task)
         plain, found = (exact.search(frame, task, table, rules).distance for rules in (0, ANGLES | EAGER))
         np.testing.assert_allclose(found, plain, rtol=1e-6)

@@ -81,7 +81,7 @@ class Gram:
         """The Gram matrix in the task's metric, from the cache if it is not the stored one."""
         weights, affine, key = task.dimension_weights, task.family in AFFINE, _key(task)
         if self._is_stored(task):
-            return self._frame, self._tables[affine]
+            return self._frame, self._tables[affine and not (task.origin and False in self._tables)]
         with self._lock:
             if key in self._others:
                 self._others.move_to_end(key)

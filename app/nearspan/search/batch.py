@@ -125,7 +125,11 @@ def _configure(search: Search, frame: Frame, ask: Ask, share: Share) -> None:
         start_of(frame.scales),
     )
     open_table(search.stored, ask.table, problem.n)
-    problem.diagonal, search.stored_unit = start_of(frame.diagonal), ask.table.unit
+    problem.diagonal, problem.shift, search.stored_unit = (
+        start_of(frame.diagonal),
+        start_of(frame.shift),
+        ask.table.unit,
+    )
     fill(problem.zeros, 0.0, problem.metric.stride)
     fill(problem.is_given, 0.0, problem.width)
     fill(problem.groups, -2.0, problem.width)

@@ -26,8 +26,8 @@ def pose_linear(search: Search, frame: Frame, products: Reals, usable: Reals) ->
     """For subspace and cone. `products` holds the frame's rows times `problem.target`."""
     problem, stride = search.problem, search.problem.metric.stride
     problem.rest = problem.scale = dot(problem.target, problem.target, stride)
-    problem.off_centre = 0.0
-    centre = dot(start_of(frame.centre_row), problem.target, stride)
+    problem.off_centre, problem.products, problem.length = 0.0, products, problem.rest
+    centre = problem.own_shift = dot(start_of(frame.centre_row), problem.target, stride)
     for j in range(0, problem.width, LANES):
         shift = load(start_of(frame.shift), j)
         heights = (load(start_of(frame.diagonal), j) + 2.0 * shift) * (1 + RIDGE)
@@ -70,7 +70,9 @@ def pose_affine(search: Search, frame: Frame, row: Reals, products: Reals, usabl
             problem.doubtful = True
         problem.scale = lift if lift > RIDGE * off and not coincides else 0.0  # else another point may be much nearer
         lift = max(lift, off / 1e9, 1 / _RANGE)
-    problem.rest = lift
+    problem.rest, problem.products, centre = lift, products, start_of(frame.centre_row)
+    problem.own_shift = dot(row, centre, stride) + dot(centre, centre, stride) / 2
+    problem.length = off + 2 * problem.own_shift
     for j in range(0, width, LANES):
         lifts = (off + lift) / 2 - load(products, j)
         heights = load(diagonal, j) + 2.0 * lifts + RIDGE * (load(diagonal, j) + off + lift)

@@ -38,7 +38,7 @@ class PairTable(NamedTuple):
     order: Ints  # the points, near ones together, padded to whole blocks
     angles: NDArray[np.int16]  # empty if there is no table
     extremes: NDArray[np.int16]  # highs, then lows
-    unit: float  # angles for each unit of the frame's distance, for affine families
+    unit: float  # angles for each unit of the frame's distance; 0 in a table of true angles
 
     @classmethod
     def none(cls, n: int) -> "PairTable":
@@ -58,7 +58,7 @@ class PairTable(NamedTuple):
             return cls.none(n)._replace(order=order)
         blocks = block_number(0, width)
         angles, extremes = aligned(blocks * BLOCK * BLOCK, dtype=np.int16), aligned(2 * blocks * BLOCK, dtype=np.int16)
-        table = cls(order, angles, extremes, float(_LONGEST / np.sqrt(longest)))
+        table = cls(order, angles, extremes, float(_LONGEST / np.sqrt(longest)) if affine else 0.0)
         own = frame.diagonal if affine else frame.shift
         _fill(table, frame.gram, n, own[order], np.where(np.arange(width) < n, weights[order], 0.0), affine)
         return table

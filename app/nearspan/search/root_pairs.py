@@ -1,4 +1,4 @@
-"""Finishing a root with two places on the frame's stored table of angles."""
+"""Finishing a node with two places and no base but the origin, on the frame's stored table of angles."""
 
 import numpy as np
 
@@ -30,19 +30,19 @@ from nearspan.search.state import ANGLES, Node, Search
 @inline
 def root_pair_work(search: Search, node: Node) -> float:
     """Infinite where the table does not apply."""
-    n = search.stored.count
-    return (
-        200 + n * (3 + n * 0.005 * slowness(search.problem))
-        if n and node.depth == 0 and search.rules & ANGLES
-        else np.inf
-    )
+    problem, n = search.problem, search.stored.count
+    if problem.affine and search.stored_unit == 0:  # a table of angles, which serves with the origin as the base
+        applies = node.depth == 1 and node.point == problem.n
+    else:
+        applies = node.depth == 0
+    return 200 + n * (3 + n * 0.005 * slowness(problem)) if n and applies and search.rules & ANGLES else np.inf
 
 
 @kernel
 def scan_root_pairs(search: Search, node: Node) -> bool:
     """False if the vector is too far from the points for the table, or if too many pairs tie."""
     problem, best, table, row = search.problem, search.best, search.stored, search.table.own_row
-    if best.top > 1 or not (problem.affine or problem.signed):
+    if best.top > 1 or node.depth or not (problem.affine or problem.signed):
         settle_wild(search, node)  # otherwise the best single point has been offered, and so none is wild
     goal, signed = best.goal, problem.signed
     if node.needed_count == 0 or finished(search):
@@ -81,20 +81,20 @@ def scan_root_pairs(search: Search, node: Node) -> bool:
 def _aim(search: Search, node: Node, goal: float) -> bool:
     """Fill the vector's own row: its angle to each point, once the goal's share is taken out of it."""
     problem, table, row, values = search.problem, search.stored, search.table.own_row, search.scores
-    reach, farthest = unlifted(problem, goal) + problem.rest, splat(0.0)
     if not 0 < goal < node.rest:
         return False
-    for j in range(0, problem.width, LANES):
-        heights = load(node.heights, j)
-        if problem.affine:  # the length of a tangent from the point to the goal's sphere
+    by_distance, squared, farthest = problem.affine and node.depth == 0, unlifted(problem, goal), splat(0.0)
+    if by_distance:  # the length of a tangent from the point to the goal's sphere
+        for j in range(0, problem.width, LANES):
             ridges = RIDGE * (load(problem.diagonal, j) + problem.off_centre + problem.rest)
-            store(values, j, root(maximum(heights - ridges - reach, 0.0)) * search.stored_unit)
-        else:
-            store(values, j, load(node.correlations, j) / root(heights * ((node.rest - goal) / (1 + RIDGE))))
+            tangents = load(node.heights, j) - ridges - (squared + problem.rest)
+            store(values, j, root(maximum(tangents, 0.0)) * search.stored_unit)
+    elif not _cosines(search, squared):
+        return False
     for c in range(0, table.width, LANES):
         ordered = gather(values, at(table.order, c))
         farthest = maximum(ordered, farthest)
-        if problem.affine:
+        if by_distance:
             store(row, c, 0 - angles_at(where(ordered < FARTHEST, ordered, FARTHEST)))
         else:
             store(row, c, angles_of(0.0 - ordered))
@@ -103,7 +103,27 @@ def _aim(search: Search, node: Node, goal: float) -> bool:
         search.table.own_extremes[b // 16] = largest(load(row, b))
         search.table.own_extremes[b // 16 + 1] = smallest(load(row, b))
     spend(search.clock, 20 + table.width * 1.2)
-    return not (problem.affine and problem.signed and largest(farthest) > FARTHEST)
+    return not (by_distance and problem.signed and largest(farthest) > FARTHEST)
+
+
+@kernel
+def _cosines(search: Search, squared: float) -> bool:
+    """Put in `search.scores` each point's cosine with the vector, were that shorter by the goal. False if inexact.
+
+    With the origin as a vertex, an improving flat or simplex lies in an improving subspace or cone.
+    """
+    problem = search.problem
+    excess = problem.length - squared
+    if problem.affine and not excess > 1e-4 * (problem.length + problem.off_centre):
+        return False
+    for j in range(0, problem.width, LANES):
+        shift = load(problem.shift, j)
+        products = load(problem.products, j) + (
+            problem.own_shift + shift if problem.affine else splat(problem.own_shift)
+        )
+        lengths = load(problem.diagonal, j) + 2.0 * shift
+        store(search.scores, j, where(lengths > 0.0, products / root(lengths * excess), 0.0))
+    return True
 
 
 @inline
@@ -117,6 +137,6 @@ def _solve(search: Search, node: Node, i: int, j: int) -> None:
     if node.rest - alone * correlations[i] - along * weight >= search.best.target:
         return
     if problem.signed or min(weight, alone - share * weight) > 0:
-        trial = search.trial
-        trial.points[0], trial.points[1], trial.weights[0], trial.weights[1] = i, j, alone - share * weight, weight
+        points, weights = at(search.trial.points, node.depth), at(search.trial.weights, node.depth)
+        points[0], points[1], weights[0], weights[1] = i, j, alone - share * weight, weight
         offer_set(search, node, 2)

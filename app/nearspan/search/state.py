@@ -41,6 +41,10 @@ class Problem(Struct):
     affine: bool
     gram: Reals
     diagonal: Reals
+    shift: Reals  # as in the frame
+    products: Reals  # the frame's rows times the vector's
+    own_shift: float  # what moves those to the origin, with `shift` if the family is affine
+    length: float  # the vector's, squared
     lift: Reals
     heights: Reals  # the diagonal, with its ridge
     correlations: Reals
