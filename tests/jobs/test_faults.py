@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -32,16 +33,16 @@ def test_work_waits_for_redis_and_a_worker_and_a_task_that_keeps_dying_fails(tmp
         assert job(client, build["id"], PATIENCE)["status"] == "succeeded"
 
         id = ok(submit(client, "hopeless", np.ones((1, 20)), "subspace", **HOPELESS), 202)["id"]
-        for attempt in (1, 2, 3):
-            started = f'"task":"00000000.npz","attempt":{attempt}'
-            until(lambda started=started: started in worker.output)
-            if attempt == 2:
-                worker.kill()
-                worker.start()
-            else:
-                for child in until(lambda: len(children := worker.children()) == 2 and children):
+        until(lambda: '"task":"00000000.npz","attempt":1' in worker.output)
+        worker.kill()
+        worker.start()
+        until(lambda: '"task":"00000000.npz","attempt":2' in worker.output)
+        while (ended := job(client, id, 0.5))["status"] == "running":
+            for child in worker.children():
+                with suppress(ProcessLookupError):
                     os.kill(child, signal.SIGKILL)
-        ended = job(client, id, PATIENCE)
+        assert '"attempt":3' in worker.output
+        assert '"attempt":4' not in worker.output
         assert (ended["status"], ended["error"]["code"]) == ("failed", "process_died")
         upload(client, "next", np.eye(2))
         assert worker.stop() == 0
