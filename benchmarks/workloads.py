@@ -64,7 +64,7 @@ HEADLINE = (
     Workload("jasper", "simplex", 3, 500, ("SPAMS decompSimplex",)),
     Workload("cosmic_pcawg", "cone", 5, 1000, ("SciPy nnls",)),
     Workload("ibk_temperature", "subspace", 12, 1, ("R leaps",)),
-    Workload("usps", "simplex", 4, 100, ("SPAMS decompSimplex",)),
+    Workload("usps", "simplex", 4, 500, ("SPAMS decompSimplex",)),
 )
 
 OTHERS = (

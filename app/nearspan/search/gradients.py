@@ -14,7 +14,7 @@ from nearspan.search.memory import Reals, at, fill
 from nearspan.search.state import EAGER, HOT_ROWS, MAX_HOT, Hot, Node, Problem, Relaxation, Search
 from nearspan.search.vectors import place_of_largest
 
-_MANY_POINTS = 1200
+MANY_POINTS = 1200
 _CHUNK = 2048
 
 
@@ -97,9 +97,10 @@ def price_all(search: Search, node: Node, fit: Relaxation) -> tuple[int, int]:
             count += count_bits(bits(gradients > 0.0))
     _show_own_points(search, node, fit)
     _charge(search, node, step_work(problem, fit.size))
-    if count and (problem.width > _MANY_POINTS or (search.rules & EAGER and problem.n % 2)):
-        _heat(search, node)
-        _heat(search, node)
+    if count and (problem.width > MANY_POINTS or (search.rules & EAGER and problem.n % 2)):
+        half = problem.width // (2 * LANES) * LANES
+        _heat(search, node, 0, half)
+        _heat(search, node, half, problem.width)
     return count, place_of_largest(search.scores, problem.width) if count else -1
 
 
@@ -155,7 +156,7 @@ def _charge(search: Search, node: Node, work: float) -> None:
 
 
 @kernel
-def _heat(search: Search, node: Node) -> None:
+def _heat(search: Search, node: Node, start: int, stop: int) -> None:
     """In each lane, the steepest candidate that is not yet hot becomes so. A full set starts afresh."""
     problem, hot = search.problem, search.hot
     if hot.count in (0, MAX_HOT):
@@ -163,7 +164,7 @@ def _heat(search: Search, node: Node) -> None:
         fill(hot.row_of, -1, problem.width)
         hot.count = hot.row_count = 0
     steepest, places = splat(-np.inf), splat(0.0)
-    for j in range(0, problem.width, LANES):
+    for j in range(start, stop, LANES):
         scores = load(search.scores, j)
         better = (scores > steepest) & (load(node.open, j) > load(hot.holds, j))
         steepest, places = where(better, scores, steepest), where(better, lane_numbers(np.float64) + j, places)

@@ -15,7 +15,7 @@ EAGER = 1 << 6  # use each allowed rule wherever it is sound, whatever it costs:
 MAX_TABLE_POINTS = 8192  # an angle table takes n^2 bytes
 MAX_LEAPS_WIDTH = 1040  # an inverse takes 8 bytes a pair at each depth
 MAX_BEAM = 4096
-MAX_HOT, HOT_ROWS = 480, 320
+MAX_HOT, HOT_ROWS = 384, 320
 MAX_ASIDE = 256
 VECTORS_A_BLOCK = 32  # vectors whose correlations come from one matrix product
 

@@ -10,7 +10,7 @@ from nearspan.search import leaps
 from nearspan.search.base import complete, descend, offer_base, row_work, strike
 from nearspan.search.beam import widen
 from nearspan.search.compiler import inline, kernel
-from nearspan.search.gradients import step_work
+from nearspan.search.gradients import MANY_POINTS, step_work
 from nearspan.search.incumbents import finished, goal_of
 from nearspan.search.lanes import LANES, bits, count_bits, load, store, where
 from nearspan.search.memory import copy
@@ -133,7 +133,8 @@ def _choose(search: Search, node: Node) -> int:
     problem = search.problem
     while node.needed_count > 0 and not finished(search):
         scan = _finishing_work(search, node)
-        rent = (_GOOD_RENT if node.places == 3 and node.depth == search.root.depth else _RENT) * scan - node.spent
+        favoured = problem.width > MANY_POINTS or (node.places == 3 and node.depth == search.root.depth)
+        rent = (_GOOD_RENT if favoured else _RENT) * scan - node.spent
         widen(search, min(scan, 1e9) if node.places == 3 and (rent < 0 or problem.signed) else 0.0)
         if search.rules & EAGER:
             rent = np.inf
@@ -220,7 +221,7 @@ def _by_relaxation(search: Search, node: Node, rent: float) -> int:
     if node.places == 2 and node.given_count == 0:
         scan = pair_work(problem, node, node.needed_count)
         stored = root_pair_work(search, node) / scan
-        set_aside(search, node, _RENT * stored if stored < 1 else _GOOD_RENT if search.hot.count else _RENT)
+        set_aside(search, node, _RENT * stored if stored < 1 else _GOOD_RENT if problem.width > MANY_POINTS else _RENT)
         return UNDECIDED if node.needed_count else CLOSED
     outcome = relax(search, node, fit, rent, node.places == 0)  # with no place left, it is the problem itself
     if outcome == CONVERGED:
