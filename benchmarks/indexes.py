@@ -13,6 +13,7 @@ from time import perf_counter, process_time
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.workloads import mixtures, planted
 from nearspan import Index
 from nearspan.offline import nearest_segments
 from nearspan.options import FAMILIES
@@ -37,13 +38,6 @@ def row(*cells):
     print(
         "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
     )
-
-
-def mixtures(points, m, k, random, noise=10 ** (-30 / 20)):
-    """m mixtures of k points with Dirichlet weights and white noise, and their supports."""
-    supports = np.array([random.choice(len(points), k, replace=False) for _ in range(m)])
-    clean = np.einsum("mk,mkd->md", random.dirichlet(np.ones(k), m), points[supports])
-    return clean + noise * np.sqrt((clean**2).mean(axis=1, keepdims=True)) * random.normal(size=clean.shape), supports
 
 
 def built(points, name, cache):
@@ -98,8 +92,8 @@ def embeddings(cache):
         theirs, products = timed(lambda k=k: np.concatenate([omp(points, part, k) for part in np.split(vectors, 2)]))
         ours, batch = timed(query, vectors)
         two = timed(query, vectors, threads=2)[1]
-        planted, supports = mixtures(points, 500, k, random, noise=0.0)
-        recovered = (np.sort(query(planted).indices) == np.sort(supports)).all(axis=1).mean()
+        exact, supports = planted(points, 500, k, random, noise=0.0)
+        recovered = (np.sort(query(exact).indices) == np.sort(supports)).all(axis=1).mean()
         per = 1e3 / len(vectors)
         distance = f"{ours.distance.mean() / theirs.mean():.4f}"
         row(k, scan, one, scan / one, products * per, batch * per, products / batch, distance, recovered, batch / two)
@@ -159,7 +153,7 @@ def quality(cache):
     digits = real("usps")
     row("data", "family", "graph / gram", "graph ms", "gram ms", "gram proven")
     for points, queries in (
-        (spectra[m:], {"earthlib mixtures": mixtures(spectra[m:], m, 3, random)[0], "earthlib held out": spectra[:m]}),
+        (spectra[m:], {"earthlib mixtures": mixtures(spectra[m:], m, 3, random), "earthlib held out": spectra[:m]}),
         (digits["points"], {"usps": random.permutation(digits["queries"])[:m]}),
     ):
         graph, gram = Index(points, kind="graph"), Index(points, kind="gram")
@@ -175,7 +169,7 @@ def quality(cache):
 def kinds(cache):
     """The three kinds on 498 USGS spectra, for 500 mixtures at k = 2."""
     points = real("usgs498")["points"]
-    vectors = mixtures(points, 500, 2, np.random.default_rng(5))[0]
+    vectors = mixtures(points, 500, 2, 5)
     gram = Index(points)
     row("family", "kind", "build s", "MB", "batch ms", "one a call ms", "within 1.05")
     for family in ("subspace", "flat", "simplex", "cone"):

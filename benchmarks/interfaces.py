@@ -30,7 +30,7 @@ def table(seed: int) -> None:
         for n, m in SIZES:
             chosen = rng.choice(len(data["points"]), n, replace=False)
             points, groups = data["points"][chosen].astype(np.float64), data["groups"][chosen]
-            steps = _steps(Path(folder), client, points, groups, mixtures(rng, points, 2, m))
+            steps = _steps(Path(folder), client, points, groups, mixtures(points, m, 2, rng))
             for step, calls in steps.items():
                 row(f"{n:,}, {m:,}", step, *(duration(timed(call, 0.7)[0]) if call else "" for call in calls))
 

@@ -33,7 +33,7 @@ def reach(seed: int) -> None:
         for n in (size for size in SIZES if size <= len(points)):
             query = partial(Index(points[:n]).query, family=family, threads=1) if going else print
             for k in going.copy():
-                vectors = rng.normal(size=(3, 30)) if points is noise else mixtures(rng, points[:n], k, 3)
+                vectors = rng.normal(size=(3, 30)) if points is noise else mixtures(points[:n], 3, k, rng)
                 times: list[float] = []
                 while len(times) < 2 or (len(times) == 2 and min(times) <= 1 and max(times) > 1e-3):
                     times.append(timed(partial(query, vectors[len(times)], k), 0)[0])

@@ -6,7 +6,8 @@ import time
 
 import numpy as np
 
-from benchmarks.service_common import cluster, megabytes, mixtures, spectra
+from benchmarks.service_common import cluster, megabytes, spectra
+from benchmarks.workloads import mixtures
 from tests.api.calls import WAIT, hopeless_points, ok, submit, upload
 from tests.servers import PATIENCE, until
 

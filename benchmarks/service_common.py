@@ -19,13 +19,6 @@ def spectra():
     return demo.library().points.astype(np.float64)
 
 
-def mixtures(points, m, k, seed=0):
-    """k random points with Dirichlet(1) weights, and white noise at 30 dB."""
-    rng = np.random.default_rng(seed)
-    clean = np.einsum("mk,mkd->md", rng.dirichlet(np.ones(k), m), points[rng.integers(len(points), size=(m, k))])
-    return clean + rng.normal(size=clean.shape) * np.sqrt((clean**2).mean(axis=1, keepdims=True) / 1000)
-
-
 @contextmanager
 def cluster(redis=False, **settings):
     with tempfile.TemporaryDirectory() as folder, Cluster(folder, redis, **settings) as running:

@@ -6,7 +6,8 @@ import time
 
 import numpy as np
 
-from benchmarks.service_common import Connection, cluster, mixtures, spectra
+from benchmarks.service_common import Connection, cluster, spectra
+from benchmarks.workloads import mixtures
 from nearspan import Index
 from tests.api.calls import WAIT, npy, ok, query, result, submit, upload
 

@@ -13,7 +13,8 @@ from types import SimpleNamespace
 import httpx
 import numpy as np
 
-from benchmarks.service_common import Connection, cluster, megabytes, mixtures, spectra
+from benchmarks.service_common import Connection, cluster, megabytes, spectra
+from benchmarks.workloads import mixtures
 from tests.api.calls import WAIT, hopeless_points, npy, ok, upload
 
 CLIENTS = 64

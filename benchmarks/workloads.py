@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nearspan.arrays import Floats
+from nearspan.arrays import Floats, Ints
 from nearspan.options import Family
 
 
@@ -32,7 +32,7 @@ class Workload:
         data = read(self.data)
         points = data["points"].astype(np.float64)
         if "queries" not in data:
-            return points, mixtures(rng, points, self.k, self.count)
+            return points, mixtures(points, self.count, self.k, rng)
         queries = data["queries"].astype(np.float64)
         if "query_in_library" in data:  # the library was cut from the image
             queries = np.delete(queries, data["query_in_library"], axis=0)
@@ -48,11 +48,17 @@ def read(name: str) -> dict[str, np.ndarray]:
         return dict(data)
 
 
-def mixtures(rng: np.random.Generator, points: Floats, k: int, count: int) -> Floats:
-    """k random points with Dirichlet(1) weights, and white noise at 30 dB."""
-    clean = np.array([rng.dirichlet(np.ones(k)) @ points[rng.choice(len(points), k, False)] for _ in range(count)])
-    noise = np.sqrt(np.mean(clean**2, axis=1, keepdims=True)) * 10 ** (-30 / 20)
-    return clean + noise * rng.normal(size=clean.shape)
+def planted(
+    points: Floats, count: int, k: int, rng: np.random.Generator, noise: float = 10**-1.5
+) -> tuple[Floats, Ints]:
+    """Mixtures of k random points with Dirichlet(1) weights and white noise (30 dB), and the points in each."""
+    supports = np.array([rng.choice(len(points), k, replace=False) for _ in range(count)])
+    clean = np.einsum("mk,mkd->md", rng.dirichlet(np.ones(k), count), points[supports])
+    return clean + noise * np.sqrt((clean**2).mean(axis=1, keepdims=True)) * rng.normal(size=clean.shape), supports
+
+
+def mixtures(points: Floats, count: int, k: int, seed: int | np.random.Generator = 0) -> Floats:
+    return planted(points, count, k, np.random.default_rng(seed))[0]
 
 
 HEADLINE = (
@@ -60,11 +66,11 @@ HEADLINE = (
     Workload("usgs498", "subspace", 3, 200, ("R leaps",)),
     Workload("samson", "cone", 3, 2000, ("mesma",)),
     Workload("usgs498", "simplex", 3, 300, ("SPAMS decompSimplex",)),
-    Workload("usgs498", "simplex", 4, 200, ("SPAMS decompSimplex",)),
+    Workload("usgs498", "simplex", 4, 500, ("SPAMS decompSimplex",)),
     Workload("jasper", "simplex", 3, 500, ("SPAMS decompSimplex",)),
     Workload("cosmic_pcawg", "cone", 5, 1000, ("SciPy nnls",)),
     Workload("ibk_temperature", "subspace", 12, 1, ("R leaps",)),
-    Workload("usps", "simplex", 4, 500, ("SPAMS decompSimplex",)),
+    Workload("usps", "simplex", 4, 2007, ("SPAMS decompSimplex",)),
 )
 
 OTHERS = (

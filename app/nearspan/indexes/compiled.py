@@ -1,10 +1,14 @@
-"""How the hnswlib kinds compile their kernels. Numba's cache watches one file, so a kernel calls only its file's."""
+"""How the hnswlib kinds compile their kernels. Numba's cache watches one file, so a kernel calls only its file's and
+`dot`. After an edit here, delete the cached kernels.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.extending import intrinsic
+
+from nearspan.arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,3 +21,11 @@ def compiled(function: Function) -> Function:
 def instruction(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function that gives Numba a signature and the LLVM code for it."""
     return cast(Callable[..., Any], intrinsic(function))
+
+
+@compiled
+def dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total

@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 
 from nearspan.arrays import Bools, Floats, Ints, Points
-from nearspan.indexes.compiled import compiled, instruction
+from nearspan.indexes.compiled import compiled, dot, instruction
 
 _DEPENDENT = 1e-13  # a squared height below this share of the squared length is rounding
 _LAST = -1e300  # the score of a usable point that promises nothing
@@ -55,14 +55,6 @@ def _prefetch(context: Any, address: Any) -> Any:
 
 
 @compiled
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
-
-
-@compiled
 def _new_span(points: int, d: int) -> _Span:
     most = points + 3  # with the intercept, the origin and a row to work in
     owners, losses = np.empty(most, np.int64), np.empty(most)
@@ -84,7 +76,7 @@ def _project_away(span: _Span, size: int, vector: Floats, coordinates: Floats) -
     coordinates[:] = 0.0
     for _ in range(2):  # Gram-Schmidt is accurate when done twice
         for row in range(size):
-            along = _dot(vector, span.basis[row])
+            along = dot(vector, span.basis[row])
             coordinates[row] += along
             for i in range(len(vector)):
                 vector[i] -= along * span.basis[row, i]
@@ -97,15 +89,15 @@ def _extend(span: _Span, size: int, owner: int, work: Floats) -> int:
     `duals` grows as the inverse of the triangular factor.
     """
     vector = span.basis[size]
-    square = _dot(vector, vector)
+    square = dot(vector, vector)
     _project_away(span, size, vector, work)
-    if not _dot(vector, vector) > _DEPENDENT * square:
+    if not dot(vector, vector) > _DEPENDENT * square:
         return size
-    height = np.sqrt(_dot(vector, vector))
+    height = np.sqrt(dot(vector, vector))
     vector *= 1 / height
     span.duals[size] = 0.0
     for row in range(size):
-        span.duals[row, size] = -_dot(span.duals[row, :size], work[:size]) / height
+        span.duals[row, size] = -dot(span.duals[row, :size], work[:size]) / height
     span.duals[size, size], span.owners[size] = 1 / height, owner
     return size + 1
 
@@ -139,8 +131,8 @@ def _set_span(
     _project_away(span, size, span.residual, work)
     for row in range(size):  # the duals are triangular, so each loss needs only the coordinates from its row on
         dual = span.duals[row, :size]
-        dual *= 1 / np.sqrt(_dot(dual, dual))
-        work[row] = _dot(dual[row:], work[row:size])
+        dual *= 1 / np.sqrt(dot(dual, dual))
+        work[row] = dot(dual[row:], work[row:size])
     return size
 
 
@@ -160,7 +152,7 @@ def aim(points: Points, vectors: Floats, supports: Ints, origins: Bools, rules: 
         for i in range(d):
             lacking = (vectors[row, i] - rules.centre[i]) * span.scales[i] if empty else residual[i]
             direction[i] = lacking * rules.roots[i]
-        length = np.sqrt(_dot(direction, direction))
+        length = np.sqrt(dot(direction, direction))
         if not 0 < length < np.inf:
             direction[:] = 0.0
             continue
@@ -194,10 +186,10 @@ def _score(points: Points, usable: Ints, support: Ints, span: _Span, size: int, 
         for offset in range(0, min(stride, 4096), 64):
             _prefetch(start + usable[min(place + 2, len(usable) - 1)] * stride + offset)
         _lift(points[point], span, 1.0 * rules.affine, lifted)
-        square, correlation = _dot(lifted, lifted), _dot(lifted, span.residual)
+        square, correlation = dot(lifted, lifted), dot(lifted, span.residual)
         for row in range(size):
-            coordinates[row] = _dot(lifted, span.basis[row])
-        height = max(square - _dot(coordinates, coordinates), _DEPENDENT * square, 1e-300)  # squared
+            coordinates[row] = dot(lifted, span.basis[row])
+        height = max(square - dot(coordinates, coordinates), _DEPENDENT * square, 1e-300)  # squared
         rival = -1  # the point of the same group, which must make way
         for other in support[: len(support) if len(rules.groups) else 0]:
             rival = other if other >= 0 and rules.groups[other] == rules.groups[point] else rival

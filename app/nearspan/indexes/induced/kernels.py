@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspan.arrays import Bools, Floats, Ints
-from nearspan.indexes.compiled import compiled
+from nearspan.indexes.compiled import compiled, dot
 from nearspan.indexes.induced.forest import END, GRAPH, LEVEL, LOWER, START, UPPER, WHOLE, Forest
 
 _ON_THE_HULL = 1e-12  # a height below this share of a point's distance from the base is rounding
@@ -38,14 +38,6 @@ class Search(NamedTuple):
 
 
 @compiled
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
-
-
-@compiled
 def _reach(point: Floats, anchor: Floats, direction: Floats) -> float:
     """<point - anchor, direction>."""
     total = 0.0
@@ -65,15 +57,15 @@ def _project_away(frame: Frame, edges: int, vector: Floats) -> float:
     rest, coordinates = frame.direction, frame.coefficients
     for i in range(len(rest)):
         rest[i] = vector[i] - frame.anchor[i]
-    length = np.sqrt(_dot(rest, rest))
+    length = np.sqrt(dot(rest, rest))
     coordinates[:] = 0.0
     for _ in range(2):  # Gram-Schmidt is accurate when done twice
         for edge in range(edges):
-            along = _dot(rest, frame.basis[edge])
+            along = dot(rest, frame.basis[edge])
             coordinates[edge] += along
             for i in range(len(rest)):
                 rest[i] -= along * frame.basis[edge, i]
-    height = float(np.sqrt(_dot(rest, rest)))
+    height = float(np.sqrt(dot(rest, rest)))
     if not height > _ON_THE_HULL * length:
         return 0.0
     rest *= 1 / height
