@@ -1,4 +1,4 @@
-"""The same work through the library, the command line, HTTP and a batch job, at three sizes."""
+"""The same work through the library, the command line, HTTP and a batch job, at several sizes."""
 
 import subprocess
 import sys
@@ -16,7 +16,7 @@ from benchmarks.workloads import mixtures, read
 from nearspan import Index
 from tests.api.calls import WAIT, npy, ok, submit
 
-SIZES = ((100, 100), (700, 5_000), (7_000, 5_000), (700, 50_000))  # points and vectors
+SIZES = ((100, 100), (700, 3_000), (7_000, 3_000), (700, 30_000))  # points and vectors
 OPTIONS = {"k": 2, "time_limit": None}
 RICH = {"top": 3, "by_size": True, "one_per_group": True}
 

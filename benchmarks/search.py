@@ -22,7 +22,9 @@ from nearspan.search.state import ALL_RULES, ANGLES, BEAM
 
 def refit(points: Floats, queries: Floats, load: Workload, chosen: Ints) -> Floats:
     """The distances of the best weights on a peer's choices."""
-    return search_pools(points, Task(queries, load.family, load.k, np.full(len(queries), np.inf)), chosen).distance[:, 0]
+    return search_pools(points, Task(queries, load.family, load.k, np.full(len(queries), np.inf)), chosen).distance[
+        :, 0
+    ]
 
 
 def beside_peers(seed: int) -> None:
@@ -48,7 +50,7 @@ def beside_peers(seed: int) -> None:
 
 def beside_plain_scan(seed: int) -> None:
     """The plain scan visits every set, as pairs in float64 or as triples of angles, whichever is faster."""
-    heading("Data, family, k", "n x d", "Time", "Plain scan", "Ratio")
+    heading("Data, family, k", "n x d", "Time", "Plain scan", "Scan / search")
     for load in HEADLINE + OTHERS:
         points, queries = load.load(seed)
         task = Task(queries, load.family, load.k, np.full(len(queries), np.inf))
@@ -62,7 +64,13 @@ def beside_plain_scan(seed: int) -> None:
         ratio = plain.seconds.sum() / found.seconds[:50].sum()
         above = "over " if plain.status.any() else ""
         size = "{} x {}".format(*points.shape)
-        row(load.name, size, duration(ours), above + duration(ratio * ours), f"{above}{ratio:.1f}x faster")
+        row(
+            load.name,
+            size,
+            duration(ours),
+            above + duration(ratio * ours),
+            f"{above}{ratio:.2f}" if ratio < 2 else f"{above}{ratio:.0f}",
+        )
 
 
 def scan_rates(seed: int) -> None:

@@ -60,7 +60,7 @@ def plot(seed: int) -> None:
         best = runs[-1][1].distance
         curve = [(seconds / len(queries) * 1e3, 100 * np.mean(fits.distance / best - 1)) for seconds, fits in runs]
         axes.plot(*zip(*curve, strict=True), "o-", markersize=4, label="nearspan, by time limit")
-        axes.annotate("proven", curve[-1], xytext=(-12, 7), textcoords="offset points")
+        axes.annotate("proven", curve[-1], xytext=(5, 5), textcoords="offset points")
         for name, marker in zip(load.peers, "s^", strict=False):
             seconds, chosen = fastest(partial(PEERS[name][0], points, queries, load.k))
             above = 100 * np.mean(refit(points, queries, load, chosen) / best - 1)
@@ -68,9 +68,10 @@ def plot(seed: int) -> None:
         axes.set(title=f"498 USGS spectra, {load.family}, k = {load.k}", xscale="log", xlabel="Mean time a query (ms)")
         axes.set_yscale("symlog", linthresh=1)
         axes.set(ylim=(-0.1, 300), yticks=(0, 1, 10, 100), yticklabels=("0", "1%", "10%", "100%"))
-        axes.margins(x=0.12)
+        axes.set(xlim=(0.02, 6), xticks=(0.03, 0.1, 0.3, 1, 3), xticklabels=("0.03", "0.1", "0.3", "1", "3"))
+        axes.minorticks_off()
         axes.grid(alpha=0.3)
-        axes.legend(frameon=False, fontsize=9)
+        axes.legend(loc="lower left", fontsize=9)
     figure.axes[0].set_ylabel("Mean distance above the best")
     figure.savefig(PLOT)
     print(f"\nWrote {PLOT}")

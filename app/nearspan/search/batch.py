@@ -1,19 +1,15 @@
 """The compiled entry: each vector of a batch is posed, searched, refitted and written out."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.arrays import Bools, Floats, Ints
-from nearspan.fits import OPTIMAL, UNPROVEN, WITHIN_EPSILON
 from nearspan.search import beam, tree
+from nearspan.search.answer import write
 from nearspan.search.clock import (
     CANCELLED,
     GRACE,
     OFF_CENTRE,
     OUT_OF_TIME,
-    OUT_OF_WORK,
     RUNNING,
     SIGNALLED,
     look,
@@ -23,53 +19,16 @@ from nearspan.search.clock import (
 from nearspan.search.compiler import entry, kernel
 from nearspan.search.found import Found
 from nearspan.search.frame import Frame, set_metric
-from nearspan.search.incumbents import EXACT, LIFT_ROUNDING, clear, finished, is_off_centre, keep, offer, unlifted
+from nearspan.search.incumbents import LIFT_ROUNDING, clear, finished, is_off_centre, keep, offer
 from nearspan.search.lift import plant, pose_affine, pose_linear
 from nearspan.search.memory import Reals, at, copy, fill, start_of
-from nearspan.search.pair_table import PairTable, open_table
-from nearspan.search.refit import measure, polish, slope, sort_by_weight
+from nearspan.search.pair_table import open_table
+from nearspan.search.refit import measure, polish, slope
+from nearspan.search.request import NEEDS_OWN_FRAME, Ask, Batch, Share
 from nearspan.search.sharing import FIRST_POST, sign_off
 from nearspan.search.state import BEAM, UNTRIED, VECTORS_A_BLOCK, Fit, Search
 from nearspan.search.vectors import displace, multiply, normalise
 from nearspan.search.workspace import lay_out
-
-# In place of a status, for the caller to act on.
-NEEDS_OWN_FRAME, OUT_OF_ITS_WORK = -1, -2
-
-
-class Ask(NamedTuple):
-    """What all the vectors of a batch share."""
-
-    k: int  # the included points count, and the origin does not
-    top: int
-    signed: bool
-    affine: bool
-    epsilon: float
-    usable: Bools  # for each point and then the origin
-    stand_ins: Ints  # for each unusable copy of a point, the copy that is searched in its place; else empty
-    groups: Ints  # empty unless one_per_group
-    given: Ints  # the included points, then the origin if it is used
-    rules: int
-    table: PairTable
-    recentre_seconds: float  # what a frame about one vector would take to build; 0 if this is one
-
-
-class Share(NamedTuple):
-    """This thread's part in a call."""
-
-    cancel: Ints
-    enough: Floats
-    handles_signals: bool
-    deadline: float  # for the whole call, on the monotonic clock
-    work_limit: float  # for one vector
-    thread: int
-    board: Floats  # a row for each of the threads that divide one vector's proof, or else empty
-
-
-class Batch(NamedTuple):
-    vectors: Floats  # read-only
-    seconds: Floats
-    members: Ints  # empty, or the point that each vector may not use
 
 
 @entry
@@ -99,7 +58,7 @@ def solve(
             search.root, search.scout = roots
             search.best.count = 0
             if _pose(search, frame, ask, i, batch.members[row] if len(batch.members) else -1):
-                _write(search, ask, _run(search, seconds), found, row)
+                write(search, ask, _run(search, seconds), found, row)
             else:
                 found.status[row, 0] = NEEDS_OWN_FRAME
             sign_off(search)
@@ -119,17 +78,10 @@ def _configure(search: Search, frame: Frame, ask: Ask, share: Share) -> None:
     set_metric(problem.metric, frame.space)
     problem.n, problem.width, problem.k = len(frame.space.points), len(frame.gram), ask.k
     problem.signed, problem.affine, problem.grouped = ask.signed, ask.affine, len(ask.groups) > 0
-    problem.gram, problem.points, problem.scales = (
-        start_of(frame.gram),
-        start_of(frame.space.points),
-        start_of(frame.scales),
-    )
+    problem.points, problem.scales = start_of(frame.space.points), start_of(frame.scales)
+    problem.gram, problem.diagonal = start_of(frame.gram), start_of(frame.diagonal)
     open_table(search.stored, ask.table, problem.n)
-    problem.diagonal, problem.shift, search.stored_unit = (
-        start_of(frame.diagonal),
-        start_of(frame.shift),
-        ask.table.unit,
-    )
+    problem.shift, search.stored_unit = start_of(frame.shift), ask.table.unit
     fill(problem.zeros, 0.0, problem.metric.stride)
     fill(problem.is_given, 0.0, problem.width)
     fill(problem.groups, -2.0, problem.width)
@@ -188,7 +140,7 @@ def _pose(search: Search, frame: Frame, ask: Ask, i: int, member: int) -> bool:
         pose_linear(search, frame, products, usable)
     search.best.margin = 1e-13 * problem.scale / ask.k
     search.root, search.scout = plant(search, search.root, usable, places), plant(search, search.scout, usable, places)
-    search.shared_places = max(2 if places == 3 else 3, places // 2) if places > 2 else places
+    search.shared_places = 2 if places <= 3 else max(3, places // 2)  # deep enough for many subtrees to share out
     return True
 
 
@@ -246,62 +198,3 @@ def _spans_all(search: Search) -> bool:
             if root[-root.depth].open[j] > 0 and not slope(search, fit, j) <= tolerance * np.sqrt(problem.scale):
                 return False
     return True
-
-
-@kernel
-def _write(search: Search, ask: Ask, bound: float, found: Found, row: int) -> None:
-    problem, best = search.problem, search.best
-    doubtful = problem.doubtful or is_off_centre(search)
-    if best.top == 1:
-        polish(search, best.fits)
-    unit = problem.vector_scale
-    last = best.fits[best.count - 1].squared if best.count == best.top else np.inf
-    last = min(last, best.elsewhere + best.margin / 5)  # the other thread may still refit its own
-    if doubtful and not (last <= EXACT * best.margin and best.top == 1):
-        floor = 0.0
-    elif bound < np.inf:
-        floor = np.sqrt(unlifted(problem, bound)) / unit
-    else:
-        floor = np.sqrt(last) / unit / (1 + ask.epsilon) * (1 + 2.0**-51)
-    for rank in range(best.count):
-        fit = best.fits[rank]
-        distance, exact = np.sqrt(fit.squared) / unit, fit.squared <= EXACT * best.margin
-        optimal = exact or distance <= floor
-        found.distance[row, rank] = distance
-        found.lower_bound[row, rank] = 0.0 if exact else min(distance, floor)
-        near = distance <= (1 + ask.epsilon) * floor
-        found.status[row, rank] = OPTIMAL if optimal else WITHIN_EPSILON if near else UNPROVEN
-        _write_weights(search, fit, found, row, rank)
-    for rank in range(best.count, best.top):
-        found.status[row, rank] = OPTIMAL if floor == np.inf else UNPROVEN
-    if search.clock.stopped == OUT_OF_WORK and bound < np.inf:
-        found.status[row, 0] = OUT_OF_ITS_WORK
-    elif search.clock.stopped == OFF_CENTRE or (best.may_recentre and is_off_centre(search)):
-        found.status[row, 0] = NEEDS_OWN_FRAME
-
-
-@kernel
-def _write_weights(search: Search, fit: Fit, found: Found, row: int, rank: int) -> None:
-    problem, out = search.problem, search.trial
-    if problem.metric.intercept:
-        own = 0.0 if problem.affine else displace(problem.metric, search.basis, problem.vector, problem.zeros, 1.0)
-        found.intercept[row, rank] = own - measure(search, fit)
-    out.size = 0
-    for i in range(fit.size):
-        j = fit.points[i]
-        if j == problem.n:
-            found.origin_weight[row, rank] = fit.weights[i]
-        else:
-            out.points[out.size], out.weights[out.size] = j, fit.weights[i] * (problem.scales[j] / problem.vector_scale)
-            out.size += 1
-    for g in range(problem.given_count):
-        listed = problem.given[g] == problem.n
-        for i in range(out.size):
-            listed |= out.points[i] == problem.given[g]
-        if not listed:
-            out.points[out.size], out.weights[out.size] = problem.given[g], 0.0
-            out.size += 1
-    sort_by_weight(out)
-    place = (row * found.indices.shape[1] + rank) * found.indices.shape[2]
-    copy(at(start_of(found.indices), place), out.points, out.size)
-    copy(at(start_of(found.weights), place), out.weights, out.size)

@@ -116,7 +116,7 @@ def plant(search: Search, first: Node, usable: Reals, places: int) -> Node:
     """The root of the path that starts at `first`. With signed weights, the given points are its base."""
     problem, node = search.problem, first
     node.heights, node.correlations, node.rest = problem.heights, problem.correlations, problem.rest
-    node.places, node.given_count, node.shared = places, 0, False
+    node.places, node.given_count, node.shared, node.spent = places, 0, False, 0.0
     copy(node.open, usable, problem.width)
     for g in range(problem.given_count):
         node.given_count += usable[problem.given[g]] > 0

@@ -86,11 +86,8 @@ def _near_together(frame: Frame, weights: Floats | None) -> Ints:
         part = parts.pop()
         one = nearness(part[nearness(part[0], part).argmin()], part)
         part[:] = part[np.argsort(one - nearness(part[one.argmin()], part), kind="stable")]
-        half = (
-            1 << (len(part) - 1).bit_length() - 1
-            if len(part) <= 2 * BLOCK
-            else (len(part) + BLOCK) // (2 * BLOCK) * BLOCK
-        )
+        step = BLOCK if len(part) > BLOCK else _LEAF
+        half = (len(part) + step) // (2 * step) * step
         parts += [piece for piece in (part[:half], part[half:]) if len(piece) > _LEAF]
     return order
 

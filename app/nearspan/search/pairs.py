@@ -66,12 +66,8 @@ def _with_partners(search: Search, node: Node, rows: Four[int], reaches: Four[fl
         if problem.signed:
             h0, h1, h2, h3 = 0.0 - absolute(h0), 0.0 - absolute(h1), 0.0 - absolute(h2), 0.0 - absolute(h3)
         column = load(spans, j)
-        h0, h1, h2, h3 = (
-            h0 + reaches[0] * column,
-            h1 + reaches[1] * column,
-            h2 + reaches[2] * column,
-            h3 + reaches[3] * column,
-        )
+        h0, h1 = h0 + reaches[0] * column, h1 + reaches[1] * column
+        h2, h3 = h2 + reaches[2] * column, h3 + reaches[3] * column
         if bits(minimum(minimum(h0, h1), minimum(h2, h3)) < 0.0):
             for place, margins in enumerate((h0, h1, h2, h3)):
                 hits = bits(margins < 0.0) & (bits(load(groups, j) != groups[rows[place]]) if problem.grouped else -1)

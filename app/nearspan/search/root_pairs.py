@@ -35,7 +35,11 @@ def root_pair_work(search: Search, node: Node) -> float:
         applies = node.depth == 1 and node.point == problem.n
     else:
         applies = node.depth == 0
-    return 200 + n * (3 + n * 0.005 * slowness(problem)) if n and applies and search.rules & ANGLES else np.inf
+    return (
+        200 + n * (3 + n * (0.006 if problem.signed else 0.003) * slowness(problem))
+        if n and applies and search.rules & ANGLES
+        else np.inf
+    )
 
 
 @kernel

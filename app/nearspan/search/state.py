@@ -141,6 +141,7 @@ class Node(Struct):
     child: int  # the point being searched below, or -1
     spent: float  # work on this node and its children
     priced_at: float  # `spent` when all the candidates were last priced
+    retry_at: float  # the `spent` at which a failed inverse may be tried again
     child_start: float  # the clock's work when the child began
     shared: bool  # every thread walks this node alike, and they divide what lies below
     turn: int  # whose the next child is

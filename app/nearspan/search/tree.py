@@ -45,9 +45,9 @@ from nearspan.search.triples import scan_triples, scan_work, table_work
 from nearspan.search.vectors import place_of_largest
 
 CLOSED, UNDECIDED = -1, -2  # in place of a point to branch on
-# A bound may take this share of what a scan would, before the scan takes over. It gets more at a root with three
-# places, where it succeeds more often, and where hot points make its steps cheap.
-_RENT, _GOOD_RENT = 0.25, 1.0
+# A bound may take this share of what a scan would, before the scan takes over. With three places, the relaxation
+# often succeeds at the root and seldom below it. Among many points, the hot ones make its steps cheap.
+_POOR_RENT, _RENT, _GOOD_RENT = 0.08, 0.25, 1.0
 _FEW_GIVEN = 6  # with more, the faces where some of them have weight 0 outnumber the other choices
 
 
@@ -95,7 +95,7 @@ def _begin(search: Search, node: Node) -> bool:
     if offer_base(search, node) and not node.shared:
         return False
     node.child, node.spent, node.filtered, node.bounding = -1, 0.0, False, UNTRIED
-    node.priced_at, node.turn, count = 0.0, 0 if is_root else node.point, 0
+    node.priced_at, node.retry_at, node.turn, count = 0.0, 0.0, 0 if is_root else node.point, 0
     for j in range(0, problem.width, LANES):  # a completion with positive weights has a positive correlation
         needed = load(node.open, j)
         if not problem.signed:
@@ -134,7 +134,9 @@ def _choose(search: Search, node: Node) -> int:
     while node.needed_count > 0 and not finished(search):
         scan = _finishing_work(search, node)
         favoured = problem.width > MANY_POINTS or (node.places == 3 and node.depth == search.root.depth)
-        rent = (_GOOD_RENT if favoured else _RENT) * scan - node.spent
+        rent = (
+            _GOOD_RENT if favoured else _RENT if problem.signed or node.places < 3 else _POOR_RENT
+        ) * scan - node.spent
         widen(search, min(scan, 1e9) if node.places == 3 and (rent < 0 or problem.signed) else 0.0)
         if search.rules & EAGER:
             rent = np.inf
@@ -147,10 +149,8 @@ def _choose(search: Search, node: Node) -> int:
             complete(search, node)
             return CLOSED
         if node.places == 2:
-            stored = root_pair_work(search, node) < (
-                np.inf if search.rules & EAGER else pair_work(problem, node, node.needed_count)
-            )
-            if not (stored and scan_root_pairs(search, node)):
+            by_rows = np.inf if search.rules & EAGER else pair_work(problem, node, node.needed_count)
+            if not (root_pair_work(search, node) < by_rows and scan_root_pairs(search, node)):
                 scan_pairs(search, node)
             return CLOSED
         if node.places > 3 or not _table_pays(search, node, 0):
@@ -166,10 +166,8 @@ def _choose(search: Search, node: Node) -> int:
 @inline
 def _children_work(search: Search, node: Node, count: int) -> float:
     """Of `count` children with two places each, scanned."""
-    share = 1 - count / (1.5 * node.open_count)
-    return count * (
-        150 + row_work(search.problem, node[1]) * (8 + share * node.open_count / (3 if search.problem.signed else 8))
-    )
+    rows = (node.open_count - count / 1.5) / (3 if search.problem.signed else 8)
+    return count * (150 + row_work(search.problem, node[1]) * (8 + rows))
 
 
 @kernel
@@ -185,12 +183,10 @@ def _finishing_work(search: Search, node: Node) -> float:
     """What it would take to finish the node with no bound."""
     if node.places > 3 or node.given_count > 0:
         return np.inf
-    if node.places < 3:
-        return (
-            min(pair_work(search.problem, node, node.needed_count), root_pair_work(search, node))
-            if node.places == 2
-            else 0.0
-        )
+    if node.places == 1:
+        return 0.0
+    if node.places == 2:
+        return min(pair_work(search.problem, node, node.needed_count), root_pair_work(search, node))
     if _table_pays(search, node, 0):
         return table_work(search.problem, node) + scan_work(search.problem, node)
     return _children_work(search, node, node.needed_count)
@@ -238,14 +234,16 @@ def _by_relaxation(search: Search, node: Node, rent: float) -> int:
 
 @kernel
 def _by_leaps(search: Search, node: Node, rent: float) -> int:
-    problem = search.problem
-    if not search.rules & LEAPS or problem.width > MAX_LEAPS_WIDTH or rent < leaps.sweep_work(problem, node):
+    problem, sweep = search.problem, leaps.sweep_work(search.problem, node)
+    if not search.rules & LEAPS or problem.width > MAX_LEAPS_WIDTH or rent < sweep:
         node.bounding = GIVEN_UP
     elif node.bounding == UNTRIED and node.depth > search.root.depth and node[-1].bounding == IN_USE:
         leaps.inherit(problem, node)
         node.bounding = IN_USE
-    elif node.bounding == UNTRIED and rent > node.open_count * leaps.sweep_work(problem, node):
-        node.bounding = IN_USE if leaps.invert(search, node) else UNTRIED  # a strike may end the dependence
+    elif node.bounding == UNTRIED and node.spent >= node.retry_at and rent > node.open_count * sweep:
+        before = node.spent
+        node.bounding = IN_USE if leaps.invert(search, node) else UNTRIED
+        node.retry_at = node.spent + 16 * (node.spent - before)  # later strikes may end the dependence
     if node.bounding != IN_USE:
         return UNDECIDED
     if leaps.full_bound(search, node, node.full_rest) >= goal_of(search, node) or not _still_open(search, node):

@@ -4,8 +4,6 @@ Scaled to a unit diagonal, the H of `pairs.py` holds cosines, and a triple impro
 `angles.py`. That takes two integer operations for 32 triples, or six with signed weights.
 """
 
-import numpy as np
-
 from nearspan.search.angles import (
     BLOCK,
     LIMIT,
@@ -35,6 +33,7 @@ from nearspan.search.lanes import (
     where,
 )
 from nearspan.search.memory import at, fill
+from nearspan.search.pairs import set_spans
 from nearspan.search.sharing import exchange
 from nearspan.search.state import Node, Problem, Search
 from nearspan.search.vectors import add_multiple
@@ -61,25 +60,35 @@ def scan_work(problem: Problem, node: Node) -> float:
 def scan_triples(search: Search, node: Node, goal: float, give_up_work: float) -> None:
     """Strike the needed points as their triples are searched. The spans must be set for `goal`, with none wild.
 
-    It returns early if the goal has moved so far that a new table would pay, or if checking hits has taken
-    `give_up_work`, as it may among ties.
+    The table is built anew once the goal has moved so far that this pays. The scan gives up if checking hits has
+    taken `give_up_work`, as it may among ties.
     """
+    table = search.table
+    table.goal, table.give_up_work = goal, give_up_work
+    while not _scan_table(search, node) and not (node.filtered or finished(search)):
+        table.goal = search.best.goal
+        set_spans(search, node, table.goal)  # a lower goal makes no point wild
+
+
+@kernel
+def _scan_table(search: Search, node: Node) -> bool:
+    """False if interrupted."""
     problem, table = search.problem, search.table
     _arrange(search, node)
-    table.goal, table.hit_work, table.give_up_work = goal, 0.0, give_up_work
-    table.rebuild_work = np.inf if node.shared else table_work(problem, node)
+    table.hit_work, table.rebuild_work = 0.0, table_work(problem, node)
     for a in range(table.panels.count):
         _fill_row(search, node, a)
         if _interrupted(search, node):
-            return
+            return False
     finish_table(table.panels)
     for first in range(0, table.needed_count, BLOCK):
         last = min(first + BLOCK, table.needed_count)
         exchange(search)
         if not _scan_rows(search, node, first, last):
-            return
+            return False
         for a in range(first, last):
             strike(problem, node, table.panels.order[a])
+    return True
 
 
 @inline
@@ -164,23 +173,26 @@ def _scan_rows(search: Search, node: Node, first: int, last: int) -> bool:
     """Search the triples that start with one of a block's rows. False if interrupted."""
     table, panels, signed = search.table, search.table.panels, search.problem.signed
     highs, lows = table.row_extremes, at(table.row_extremes, BLOCK)
-    start, step = (first + search.thread, search.threads) if node.shared else (first, 1)
+    mine = 0  # a triple belongs to the thread of its first point, in an order that every table of this node keeps
+    for a in range(last - first):
+        mine |= int(not node.shared or panels.order[first + a] % search.threads == search.thread) << a
     for b in range(first, panels.width, BLOCK):
         to_rows, work = row_at(panels, first, b), 0.0
-        for a in range(start - first, last - first, step):
+        for a in range(last - first):
             highs[a] = largest(load(to_rows, a * BLOCK))
-            if signed:
-                lows[a] = (
-                    smallest(load(to_rows, a * BLOCK)) if b > first else panels.lows[block_number(b, b) * BLOCK + a]
-                )
+            if signed and b > first:
+                lows[a] = smallest(load(to_rows, a * BLOCK))
+            elif signed:
+                lows[a] = panels.lows[block_number(b, b) * BLOCK + a]  # the same, without the diagonal
         for c in range(b, panels.width, BLOCK):
-            block, to_columns, todo = block_number(b, c), row_at(panels, first, c), 0
-            for a in range(start - first, last - first, step):
-                todo |= int(may_hit(panels, block, highs[a], lows[a], load(to_columns, a * BLOCK), signed)) << a
+            block, to_columns, uncleared = block_number(b, c), row_at(panels, first, c), 0
+            for a in range(last - first):
+                uncleared |= int(may_hit(panels, block, highs[a], lows[a], load(to_columns, a * BLOCK), signed)) << a
+            uncleared &= mine
             rows = at(panels.angles, block * BLOCK * BLOCK)
-            work += 30 + count_bits(todo) * (26 if signed else 13)
-            while todo:
-                a, todo = first_bit(todo), todo & (todo - 1)
+            work += 30 + count_bits(uncleared) * (26 if signed else 13)
+            while uncleared:
+                a, uncleared = first_bit(uncleared), uncleared & (uncleared - 1)
                 least = a + 1 if b == first else 0
                 hitting = hitting_rows(rows, at(to_rows, a * BLOCK), least, load(to_columns, a * BLOCK), signed)
                 while hitting:
@@ -205,7 +217,7 @@ def _check_lanes(search: Search, node: Node, a: int, b: int, start: int) -> None
         for group in (groups[a], groups[b]):
             hits &= bits(load(groups, start) != group) | bits(load(later, 0) != group) << LANES
         hits *= groups[a] != groups[b]
-    work = 10.0 + count_bits(hits) * (15 + 2 * node.depth)
+    work = 10.0 + count_bits(hits) * (12 + 2 * node.depth) * slowness(search.problem)
     table.hit_work += work
     spend(search.clock, work)
     while hits:

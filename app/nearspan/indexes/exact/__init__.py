@@ -11,9 +11,9 @@ from nearspan.indexes.exact.ask import ask_for, usable_points
 from nearspan.indexes.exact.merge import merge
 from nearspan.indexes.exact.run import Run, in_threads
 from nearspan.indexes.protocol import Found, Task
-from nearspan.search.batch import NEEDS_OWN_FRAME, OUT_OF_ITS_WORK
 from nearspan.search.frame import Frame, Space, vector_frame
 from nearspan.search.pair_table import PairTable
+from nearspan.search.request import NEEDS_OWN_FRAME, OUT_OF_ITS_WORK
 from nearspan.search.state import ALL_RULES
 
 SOLO_WORK = 1e6  # a proof that takes longer than these nanoseconds is worth dividing among idle threads

@@ -5,9 +5,9 @@ import numpy as np
 from nearspan.arrays import Bools, Ints
 from nearspan.indexes.protocol import Task
 from nearspan.options import AFFINE, NON_NEGATIVE
-from nearspan.search.batch import Ask
 from nearspan.search.frame import Frame
 from nearspan.search.pair_table import PairTable
+from nearspan.search.request import Ask
 from nearspan.search.state import COPIES
 
 NONE = np.empty(0, np.int64)

@@ -12,8 +12,9 @@ from nearspan.indexes.exact.ask import NONE
 from nearspan.indexes.exact.merge import merge
 from nearspan.indexes.protocol import Found, Task
 from nearspan.search import workspace
-from nearspan.search.batch import NEEDS_OWN_FRAME, Ask, Batch, Share, solve
+from nearspan.search.batch import solve
 from nearspan.search.frame import Frame, read_only
+from nearspan.search.request import NEEDS_OWN_FRAME, Ask, Batch, Share
 from nearspan.search.sharing import new_board
 from nearspan.search.state import VECTORS_A_BLOCK
 
