@@ -113,8 +113,12 @@ def main(seconds):
             time.sleep(seconds / 50)
             memory.append((megabytes(api), megabytes(worker)))
         statuses, times = loading.result(), probing.result()
-        errors = sum(process.output.count('"level":"error"') for process in (api, worker))
-    print(f"{statuses.total():,} actions in {seconds:g} s: {dict(statuses)}; {errors} errors logged")
+        errors = [line for line in (api.output + worker.output).splitlines() if '"level":"error"' in line]
+    print(
+        f"{statuses.total():,} actions in {seconds:g} s: {dict(statuses)}; {len(errors)} errors logged",
+        *errors[:5],
+        sep="\n",
+    )
     median, high = np.percentile(times, [50, 99])
     print(f"/healthz, {len(times):,} calls: median {median:.1f} ms, 99% within {high:.1f} ms, all {max(times):.1f} ms")
     for name, fifths in zip(("API", "worker"), np.median(np.reshape(memory, (5, 10, 2)), axis=1).T, strict=True):

@@ -1,7 +1,6 @@
 """What the routes share, and its life from start to stop."""
 
 import asyncio
-import ctypes
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -15,6 +14,7 @@ from nearspan.api.searches import Searches
 from nearspan.api.serving import ServingIndexes
 from nearspan.errors import NearspanError
 from nearspan.jobs import builds, files
+from nearspan.jobs.allocator import return_free_memory
 from nearspan.jobs.child import Child
 from nearspan.jobs.queue import Queue
 from nearspan.jobs.worker import Worker, repeat, widen_threads
@@ -27,8 +27,6 @@ log = logging.getLogger(__name__)
 _READERS = min(max(CORES // 2, 2), 8)  # processes at most. The second starts only when the first is busy, and so on.
 _REFRESH_SECONDS = 1.0
 _TRIM_SECONDS = 5.0
-
-_libc = ctypes.CDLL(None)
 
 T = TypeVar("T")
 
@@ -100,7 +98,7 @@ class Service:
             if worker is not None:
                 await worker.warm_up()
 
-        trim = repeat(lambda: asyncio.to_thread(_return_free_memory), _TRIM_SECONDS)
+        trim = repeat(lambda: asyncio.to_thread(return_free_memory), _TRIM_SECONDS)
         await asyncio.gather(repeat(refresh, _REFRESH_SECONDS), trim, start_children())
 
     def _close(self, chores: asyncio.Task[None]) -> None:
@@ -108,12 +106,6 @@ class Service:
         self.searches.close()
         for reader in self._readers:
             reader.stop()
-
-
-def _return_free_memory() -> None:
-    """glibc keeps what each thread has freed, so without this the process creeps toward the sum of their peaks."""
-    if trim := getattr(_libc, "malloc_trim", None):
-        trim(0)
 
 
 def service_of(request: Request) -> Service:

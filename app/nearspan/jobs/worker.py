@@ -12,6 +12,7 @@ from functools import partial
 
 from nearspan import logs
 from nearspan.errors import NearspanError
+from nearspan.jobs.allocator import use_one_arena
 from nearspan.jobs.builds import warm_up
 from nearspan.jobs.child import TICK
 from nearspan.jobs.queue import LANES, Lane, Queue
@@ -89,6 +90,7 @@ async def repeat(chore: Callable[[], Awaitable[object]], seconds: float) -> None
 
 def prepare_process(settings: Settings) -> Store:
     """Set up the logs and the data directory, which also takes the temporary files: they may be too large for /tmp."""
+    use_one_arena()
     logs.configure(settings.log_level)
     store = Store.open(settings)
     tempfile.tempdir = str(store.directory.tmp)
