@@ -89,8 +89,9 @@ class Jobs:
                 folders = [paths.input, paths.vectors, paths.running, *([paths.fits] if job.error else [])]
                 for folder in folders:
                     shutil.rmtree(folder, ignore_errors=True)
-                for leftover in (*paths.folder.glob(".*.tmp"), *paths.fits.glob(".*.tmp")):
-                    leftover.unlink(missing_ok=True)
+                with suppress(FileNotFoundError):  # the job may be deleted meanwhile
+                    for leftover in (*paths.folder.glob(".*.tmp"), *paths.fits.glob(".*.tmp")):
+                        leftover.unlink(missing_ok=True)
                 if any(folder.exists() for folder in folders):  # a task has yet to notice, and is still writing
                     continue
             elif exists:
