@@ -47,6 +47,17 @@ def test_far_alternatives_do_not_blur_the_best(kind, family):
             assert ranked == pytest.approx(distances, rel=1e-6)
 
 
+def test_a_set_is_listed_once_whatever_the_origin_adds():
+    """Among far clusters, the origin may add so little that a set also looks best without it."""
+    rng = seeded("once")
+    for _ in range(150):
+        points = rng.normal(size=(14, 40)) + 1e5 * rng.normal(size=(2, 40))[rng.integers(0, 2, 14)]
+        vector = rng.dirichlet(np.ones(14)) @ points
+        fits = Index(points).query(vector, k=3, family="simplex", origin=True, top=40, time_limit=None)
+        sets = [frozenset(fit.indices[0]) for fit in (fits, *fits.alternatives) if fit.distance[0] >= 0]
+        assert len(set(sets)) == len(sets)
+
+
 @pytest.mark.parametrize("names", [*combinations(OPTIONS, 1), *combinations(OPTIONS, 2), OPTIONS], ids="+".join)
 def test_options_alone_and_in_pairs(names):
     rng = seeded(*names)

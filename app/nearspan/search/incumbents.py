@@ -71,7 +71,7 @@ def keep(search: Search, fit: Fit) -> None:
     best = search.best
     place = min(best.count, best.top - 1)
     for rank in range(best.count if best.top > 1 else 0):
-        if _same_points(best.fits[rank], fit):
+        if _same_points(best.fits[rank], fit, search.problem.n):
             place = rank
     if not fit.squared < (best.fits[place].squared if place < best.count else np.inf):
         return
@@ -106,12 +106,17 @@ def is_off_centre(search: Search) -> bool:
 
 
 @kernel
-def _same_points(one: Fit, other: Fit) -> bool:
-    common = 0
-    for i in range(one.size if one.size == other.size else 0):
-        for j in range(other.size):
-            common += one.points[i] == other.points[j]
-    return one.size == other.size == common
+def _same_points(one: Fit, other: Fit, origin: int) -> bool:
+    """The origin takes no place, so it does not tell two fits apart."""
+    unmatched = 0
+    for j in range(other.size):
+        unmatched += other.points[j] != origin
+    for i in range(one.size):
+        if one.points[i] != origin:
+            unmatched += 1
+            for j in range(other.size):
+                unmatched -= 2 * (one.points[i] == other.points[j])
+    return unmatched == 0
 
 
 @kernel
