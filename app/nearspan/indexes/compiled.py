@@ -1,5 +1,5 @@
 """How the hnswlib kinds compile their kernels. Numba's cache watches one file, so a kernel calls only its file's and
-`dot`. After an edit here, delete the cached kernels.
+those here. After an edit here, delete the cached kernels.
 """
 
 from collections.abc import Callable
@@ -29,3 +29,15 @@ def dot(left: Floats, right: Floats) -> float:
     for i in range(len(left)):
         total += left[i] * right[i]
     return total
+
+
+@compiled
+def project_away(basis: Floats, count: int, vector: Floats, coordinates: Floats) -> None:
+    """Take the first `count` orthonormal rows of `basis` out of `vector`, leaving its `coordinates` along them."""
+    coordinates[:] = 0.0
+    for _ in range(2):  # Gram-Schmidt is accurate when done twice
+        for row in range(count):
+            along = dot(vector, basis[row])
+            coordinates[row] += along
+            for i in range(len(vector)):
+                vector[i] -= along * basis[row, i]

@@ -62,16 +62,14 @@ class Run:
             while taken < m and self._enough[0] > 0:
                 with lock:
                     start = taken
-                    taken = stop = min(
-                        m, start + (size if threads == 1 else min(size, (m - start) // (2 * threads) + 1))
-                    )
+                    fair = size if threads == 1 else (m - start) // (2 * threads) + 1
+                    taken = stop = min(m, start + min(size, fair))
                 began = monotonic()
                 self.solve(found, start, stop, memory, work_limit)
                 pace = (monotonic() - began + 1e-9) / max(stop - start, 1)
                 size = max(1, min(8 * size, int(_CHUNK_SECONDS / pace), 16 * VECTORS_A_BLOCK))
-                size += (
-                    -size % 4 if pace < _CHUNK_SECONDS / 2 else 0
-                )  # the matrix product takes four at the price of one
+                if pace < _CHUNK_SECONDS / 2:
+                    size += -size % 4  # the matrix product takes four at the price of one
                 with lock:
                     done += stop - start
                 (control if thread == 0 else control.silent()).report(done / m)

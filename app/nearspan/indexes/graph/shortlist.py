@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 
 from nearspan.arrays import Bools, Floats, Ints, Points
-from nearspan.indexes.compiled import compiled, dot, instruction
+from nearspan.indexes.compiled import compiled, dot, instruction, project_away
 
 _DEPENDENT = 1e-13  # a squared height below this share of the squared length is rounding
 _LAST = -1e300  # the score of a usable point that promises nothing
@@ -72,17 +72,6 @@ def _lift(point: Points, span: _Span, last: float, lifted: Floats) -> None:
 
 
 @compiled
-def _project_away(span: _Span, size: int, vector: Floats, coordinates: Floats) -> None:
-    coordinates[:] = 0.0
-    for _ in range(2):  # Gram-Schmidt is accurate when done twice
-        for row in range(size):
-            along = dot(vector, span.basis[row])
-            coordinates[row] += along
-            for i in range(len(vector)):
-                vector[i] -= along * span.basis[row, i]
-
-
-@compiled
 def _extend(span: _Span, size: int, owner: int, work: Floats) -> int:
     """Take the vector in row `size` into the basis unless it is dependent, and return the new size.
 
@@ -90,7 +79,7 @@ def _extend(span: _Span, size: int, owner: int, work: Floats) -> int:
     """
     vector = span.basis[size]
     square = dot(vector, vector)
-    _project_away(span, size, vector, work)
+    project_away(span.basis, size, vector, work)
     if not dot(vector, vector) > _DEPENDENT * square:
         return size
     height = np.sqrt(dot(vector, vector))
@@ -128,7 +117,7 @@ def _set_span(
         if point >= 0:
             _lift(points[point], span, last, span.basis[size])
             size = _extend(span, size, -1 if point in rules.include else point, work)
-    _project_away(span, size, span.residual, work)
+    project_away(span.basis, size, span.residual, work)
     for row in range(size):  # the duals are triangular, so each loss needs only the coordinates from its row on
         dual = span.duals[row, :size]
         dual *= 1 / np.sqrt(dot(dual, dual))

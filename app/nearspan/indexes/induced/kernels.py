@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspan.arrays import Bools, Floats, Ints
-from nearspan.indexes.compiled import compiled, dot
+from nearspan.indexes.compiled import compiled, dot, project_away
 from nearspan.indexes.induced.forest import END, GRAPH, LEVEL, LOWER, START, UPPER, WHOLE, Forest
 
 _ON_THE_HULL = 1e-12  # a height below this share of a point's distance from the base is rounding
@@ -58,13 +58,7 @@ def _project_away(frame: Frame, edges: int, vector: Floats) -> float:
     for i in range(len(rest)):
         rest[i] = vector[i] - frame.anchor[i]
     length = np.sqrt(dot(rest, rest))
-    coordinates[:] = 0.0
-    for _ in range(2):  # Gram-Schmidt is accurate when done twice
-        for edge in range(edges):
-            along = dot(rest, frame.basis[edge])
-            coordinates[edge] += along
-            for i in range(len(rest)):
-                rest[i] -= along * frame.basis[edge, i]
+    project_away(frame.basis, edges, rest, coordinates)
     height = float(np.sqrt(dot(rest, rest)))
     if not height > _ON_THE_HULL * length:
         return 0.0
