@@ -119,7 +119,8 @@ def test_members_and_a_saved_index(run, index):
 
 @pytest.mark.parametrize("kind", ["graph", "induced"])
 def test_other_kinds(kind, run, index):
-    run(f"fit points.csv vectors.csv -k 2 --family flat --kind {kind} --save-index saved -o out.npz")
+    # With no time limit, since a first use compiles kernels on the clock.
+    run(f"fit points.csv vectors.csv -k 2 --family flat --kind {kind} --time-limit none --save-index saved -o out.npz")
     assert Index.load("saved").kind == kind
     assert_allclose(np.load("out.npz")["distance"], index.query(VECTORS, 2, "flat").distance)
 
