@@ -14,6 +14,7 @@ lint: $(UV)
 	$(UV) run --frozen ruff check
 	$(UV) run --frozen ruff format --check
 	$(UV) run --frozen mypy
+	$(UV) run --frozen lint-imports --no-cache --no-logo
 
 bench: $(UV)
 	$(UV) run --frozen --group peers python -m benchmarks $(ARGS)

@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.workloads import mixtures, planted
 from nearspan import Index
+from nearspan.core.options import FAMILIES
 from nearspan.offline import nearest_segments
-from nearspan.options import FAMILIES
 
 MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 

@@ -14,7 +14,7 @@ from benchmarks.service_common import cluster
 from benchmarks.timing import duration, heading, row, timed
 from benchmarks.workloads import mixtures, read
 from nearspan import Index
-from tests.api.calls import WAIT, npy, ok, submit
+from tests.service.api.calls import WAIT, npy, ok, submit
 
 SIZES = ((100, 100), (700, 3_000), (7_000, 3_000), (700, 30_000))  # points and vectors
 OPTIONS = {"k": 2, "time_limit": None}

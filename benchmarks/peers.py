@@ -14,7 +14,7 @@ from time import perf_counter
 
 import numpy as np
 
-from nearspan.arrays import Floats, Ints
+from nearspan.core.arrays import Floats, Ints
 
 Answer = tuple[float, Ints]
 

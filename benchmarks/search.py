@@ -10,14 +10,14 @@ from benchmarks.peers import PEERS
 from benchmarks.timing import duration, fastest, heading, row, timed
 from benchmarks.workloads import HEADLINE, OTHERS, Workload
 from nearspan import Index
-from nearspan.arrays import Floats, Ints
-from nearspan.control import Control
-from nearspan.indexes import exact
+from nearspan.core.arrays import Floats, Ints
+from nearspan.core.control import Control
+from nearspan.core.options import IndexOptions
 from nearspan.indexes.gram import Gram
 from nearspan.indexes.pools import search_pools
-from nearspan.indexes.protocol import Task
-from nearspan.options import IndexOptions
+from nearspan.search import driver
 from nearspan.search.state import ALL_RULES, ANGLES, BEAM
+from nearspan.search.task import Task
 
 
 def refit(points: Floats, queries: Floats, load: Workload, chosen: Ints) -> Floats:
@@ -55,11 +55,11 @@ def beside_plain_scan(seed: int) -> None:
         points, queries = load.load(seed)
         task = Task(queries, load.family, load.k, np.full(len(queries), np.inf))
         frame, table = Gram.build(points, IndexOptions(), Control()).prepare(task)
-        seconds, found = timed(partial(exact.search, frame, task, table, ALL_RULES), 0.5)
+        seconds, found = timed(partial(driver.search, frame, task, table, ALL_RULES), 0.5)
         ours = seconds / len(queries)
         # Scans are cut off at ten times the search's time for the same vector, and then count as that.
         some = Task(queries[:50], load.family, load.k, 10 * found.seconds[:50] + 0.01)
-        scans = [timed(partial(exact.search, frame, some, table, rules), 0.2)[1] for rules in (0, ANGLES | BEAM)]
+        scans = [timed(partial(driver.search, frame, some, table, rules), 0.2)[1] for rules in (0, ANGLES | BEAM)]
         plain = min(scans, key=lambda scan: scan.seconds.sum())
         ratio = plain.seconds.sum() / found.seconds[:50].sum()
         above = "over " if plain.status.any() else ""
@@ -83,5 +83,5 @@ def scan_rates(seed: int) -> None:
             some = queries[: 2 if k == 3 else None]
             task = Task(some, "subspace", k, np.full(len(some), np.inf))
             frame, table = gram.prepare(task)
-            rates.append(len(some) * comb(n, k) / timed(partial(exact.search, frame, task, table, rules), 0.5)[0])
+            rates.append(len(some) * comb(n, k) / timed(partial(driver.search, frame, task, table, rules), 0.5)[0])
         row(f"{n:,}", *(f"{rate / 1e9:.1f} G/s" for rate in rates))

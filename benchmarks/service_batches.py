@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.service_common import cluster, megabytes, spectra
 from benchmarks.workloads import mixtures
-from tests.api.calls import WAIT, hopeless_points, ok, submit, upload
 from tests.servers import PATIENCE, until
+from tests.service.api.calls import WAIT, hopeless_points, ok, submit, upload
 
 
 def scaling():

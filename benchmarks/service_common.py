@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nearspan import demo
+from nearspan.service import demo
 from tests.servers import Cluster
 
 

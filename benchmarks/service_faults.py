@@ -8,9 +8,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.api.test_spec import fuzz
 from tests.faults import FAULTS, Trial
 from tests.servers import Cluster
+from tests.service.api.test_spec import fuzz
 
 
 def strike(folder, count, seed, small_disk):

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.service_common import Connection, cluster, spectra
 from benchmarks.workloads import mixtures
 from nearspan import Index
-from tests.api.calls import WAIT, npy, ok, query, result, submit, upload
+from tests.service.api.calls import WAIT, npy, ok, query, result, submit, upload
 
 
 def medians(calls, rounds):

@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.service_common import Connection, cluster, megabytes, spectra
 from benchmarks.workloads import mixtures
-from tests.api.calls import WAIT, hopeless_points, npy, ok, upload
+from tests.service.api.calls import WAIT, hopeless_points, npy, ok, upload
 
 CLIENTS = 64
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nearspan.arrays import Floats, Ints
-from nearspan.options import Family
+from nearspan.core.arrays import Floats, Ints
+from nearspan.core.options import Family
 
 
 @dataclass(frozen=True)

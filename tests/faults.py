@@ -17,9 +17,9 @@ import httpx
 import numpy as np
 
 from nearspan import Index
-from nearspan.storage.points import PointSet
-from tests.api.calls import assert_same, job, npy, ok, query, result, submit, upload
+from nearspan.service.storage.points import PointSet
 from tests.servers import PATIENCE, until
+from tests.service.api.calls import assert_same, job, npy, ok, query, result, submit, upload
 
 FAULTS = ("kill_api", "kill_worker", "kill_child", "empty_redis", "stop_redis", "freeze_redis", "fill_disk")
 EXACT = {"k": 2, "time_limit": None}

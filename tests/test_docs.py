@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from nearspan.options import QueryOptions
+from nearspan.core.options import QueryOptions
 from tests.manual import ROOT, blocks, run_shell
 from tests.servers import Cluster
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from nearspan import Cancel, Index, offline
-from nearspan.control import Control
+from nearspan.core.control import Control
 from nearspan.errors import Cancelled, InvalidOption
 from nearspan.offline import nearest_segments, opposite_pairs
 from tests import oracle, problems

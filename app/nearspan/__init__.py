@@ -1,8 +1,8 @@
 """Nearest induced subspace, flat, simplex and cone queries, with proofs."""
 
-from nearspan.control import Cancel
+from nearspan.core.control import Cancel
+from nearspan.core.fits import Fits
 from nearspan.errors import NearspanError
-from nearspan.fits import Fits
-from nearspan.index import Index
+from nearspan.library.index import Index
 
 __all__ = ["Cancel", "Fits", "Index", "NearspanError"]

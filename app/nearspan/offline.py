@@ -13,19 +13,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.arrays import Floats, Ints, Points
-from nearspan.control import Control
+from nearspan.core.arrays import Floats, Ints, Points
+from nearspan.core.control import Control
+from nearspan.core.fits import Fits
+from nearspan.core.options import Family, IndexOptions, QueryOptions
 from nearspan.errors import InvalidOption
-from nearspan.fits import Fits
-from nearspan.index import Index
 from nearspan.indexes.blocks import in_blocks
 from nearspan.indexes.hnsw import Hnsw, Scan, Shape, first_copies
 from nearspan.indexes.pools import search_pools
-from nearspan.indexes.protocol import Found, Task
 from nearspan.indexes.refusals import refuse
 from nearspan.indexes.views import Centred, unit
-from nearspan.inputs import read_names, read_points
-from nearspan.options import Family, IndexOptions, QueryOptions
+from nearspan.library.index import Index
+from nearspan.library.inputs import read_names, read_points
+from nearspan.search.found import Found
+from nearspan.search.task import Task
 
 LEAF_SIZE = 4096  # fewer directions are scanned, which is quicker than building a graph for one use
 DEFAULT_EF = 16

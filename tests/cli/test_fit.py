@@ -14,8 +14,8 @@ from spectral.io import envi
 
 from nearspan import Index
 from nearspan.cli import inputs
+from nearspan.core.options import IndexOptions, QueryOptions
 from nearspan.formats import ReadOptions
-from nearspan.options import IndexOptions, QueryOptions
 
 RANDOM = np.random.default_rng(0)
 POINTS, VECTORS = RANDOM.random((12, 6)), RANDOM.random((5, 6))

@@ -10,7 +10,7 @@ import httpx
 import pytest
 import yaml
 
-from nearspan.settings import Settings
+from nearspan.service.settings import Settings
 from tests.servers import PATIENCE, Process, environment, free_port, needs_redis, until
 
 ROOT = Path(__file__).parents[2]

@@ -5,7 +5,8 @@ from numpy.testing import assert_array_equal
 
 from nearspan import formats
 from nearspan.errors import InvalidOption, LimitExceeded
-from nearspan.formats import AmbiguousFile, BadValue, MissingValue, ReadLimits, UnreadableFile, delimited
+from nearspan.formats import AmbiguousFile, BadValue, MissingValue, ReadLimits, UnreadableFile
+from nearspan.formats.tables import delimited
 
 NAN = np.nan
 CLEAN = "name,b1,b2,b3\nquartz,0.125,1200.5,-3\ncafé,0.25,2400.25,4\nNA,0.5,1234567.75,5\n"

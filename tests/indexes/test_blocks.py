@@ -3,9 +3,10 @@ import time
 import numpy as np
 import pytest
 
-from nearspan.control import Control
+from nearspan.core.control import Control
 from nearspan.indexes.blocks import in_blocks
-from nearspan.indexes.protocol import Found, Task
+from nearspan.search.found import Found
+from nearspan.search.task import Task
 
 
 def task_for(m, **control):

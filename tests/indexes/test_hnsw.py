@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nearspan.control import Control
+from nearspan.core.control import Control
 from nearspan.indexes.hnsw import Hnsw, Scan, Shape, first_copies
 
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from nearspan.fits import OPTIMAL, UNPROVEN
+from nearspan.core.fits import OPTIMAL, UNPROVEN
+from nearspan.core.options import AFFINE, FAMILIES
 from nearspan.indexes.pools import search_pools
-from nearspan.indexes.protocol import Task
-from nearspan.options import AFFINE, FAMILIES
+from nearspan.search.task import Task
 from tests import oracle
 from tests.problems import seeded
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from nearspan import Index
-from nearspan.options import AFFINE, FAMILIES
+from nearspan.core.options import AFFINE, FAMILIES
 from tests import oracle, problems
 from tests.problems import seeded
 

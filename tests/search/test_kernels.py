@@ -5,10 +5,10 @@ import re
 import numpy as np
 from numba.core.caching import NullCache
 
+from nearspan.jit.compiler import entry
+from nearspan.jit.memory import start_of
+from nearspan.jit.simd import LANES, load, store
 from nearspan.search.angles import RIGHT_ANGLE, angles_of, any_hit
-from nearspan.search.compiler import entry
-from nearspan.search.lanes import LANES, load, store
-from nearspan.search.memory import start_of
 
 
 def compiled(function):

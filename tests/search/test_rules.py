@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nearspan.control import Control
-from nearspan.fits import OPTIMAL, UNPROVEN, WITHIN_EPSILON
-from nearspan.indexes import exact
+from nearspan.core.control import Control
+from nearspan.core.fits import OPTIMAL, UNPROVEN, WITHIN_EPSILON
+from nearspan.core.options import AFFINE, FAMILIES, IndexOptions
 from nearspan.indexes.gram import Gram
-from nearspan.indexes.protocol import Task
-from nearspan.options import AFFINE, FAMILIES, IndexOptions
+from nearspan.search import driver
 from nearspan.search.state import ALL_RULES, ANGLES, BEAM, COPIES, EAGER, HEAVY_PAIRS, LEAPS, RELAXATION
+from nearspan.search.task import Task
 from tests import oracle, problems
 from tests.problems import seeded
 
@@ -48,7 +48,7 @@ class Problem:
         self.plain = self.search(0)
 
     def search(self, rules, **changes):
-        return exact.search(self.frame, replace(self.task, **changes), self.table, rules)
+        return driver.search(self.frame, replace(self.task, **changes), self.table, rules)
 
     def check(self, found, epsilon=0.0):
         """The contract, with the plain scan's fits as the rivals."""
@@ -96,7 +96,7 @@ def test_stored_angles_hold_from_the_middle_to_far_outside(family, origin):
         points += {10: 2.0, 30: 50.0}.get(d, 0.0)  # at 50, the matrix is about the median
         task = Task(vectors + points.mean(axis=0), family, 2, np.full(len(vectors), np.inf), origin=origin)
         frame, table = Gram.build(points, IndexOptions(), Control()).prepare(task)
-        plain, found = (exact.search(frame, task, table, rules).distance for rules in (0, ANGLES | EAGER))
+        plain, found = (driver.search(frame, task, table, rules).distance for rules in (0, ANGLES | EAGER))
         np.testing.assert_allclose(found, plain, rtol=1e-6)
 
 
@@ -117,7 +117,7 @@ def test_early_stops_claim_only_what_is_true(kind, family):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("kind", problems.KINDS)
 def test_threads_divide_a_proof_without_losing_a_set(kind, family, monkeypatch):
-    monkeypatch.setattr(exact, "SOLO_WORK", 0.0)
+    monkeypatch.setattr(driver, "SOLO_WORK", 0.0)
     rng = seeded("threads", kind.__name__, family)
     for turn, (k, most) in enumerate(((3, 300), (4, 70), (5, 36), (8, 20), (4, 60), (3, 150))):
         problem = Problem(rng, kind, family, k, most, with_options=turn >= 4)

@@ -10,8 +10,8 @@ import pytest
 from scipy.optimize import nnls
 
 from nearspan import Cancel, Index
+from nearspan.core.options import AFFINE, FAMILIES, NON_NEGATIVE
 from nearspan.errors import Cancelled
-from nearspan.options import AFFINE, FAMILIES, NON_NEGATIVE
 from tests import oracle
 from tests.problems import seeded, spectra
 

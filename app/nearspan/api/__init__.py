@@ -1,1 +1,1 @@
-"""The HTTP service: a module for each resource, with errors and access in one place each."""
+"""Only the command that prints the OpenAPI document. The routes are in `nearspan.service.api`."""

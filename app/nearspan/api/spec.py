@@ -2,7 +2,7 @@
 
 import json
 
-from nearspan.api.app import openapi
+from nearspan.service.api.app import openapi
 
 if __name__ == "__main__":
     print(json.dumps(openapi(), indent=2))

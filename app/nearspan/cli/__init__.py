@@ -32,7 +32,7 @@ def serve(*, host: str | None = None, port: int | None = None, demo: bool = Fals
         port: The port to listen on.
         demo: Load a library of spectra, and print a request to try.
     """
-    from nearspan.api import server
+    from nearspan.service.api import server
 
     server.serve(host, port, demo)
 
@@ -40,7 +40,7 @@ def serve(*, host: str | None = None, port: int | None = None, demo: bool = Fals
 @app.command
 def worker() -> None:
     """Run index builds and batches from the Redis at NEARSPAN_REDIS_URL."""
-    from nearspan.jobs.worker import run
+    from nearspan.service.jobs.worker import run
 
     run()
 

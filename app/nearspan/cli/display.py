@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from nearspan.fits import Fits
+from nearspan.core.fits import Fits
 from nearspan.formats import Reading
 from nearspan.formats.pieces import listing
 

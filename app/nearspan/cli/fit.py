@@ -14,11 +14,11 @@ from nearspan.cli import display, inputs
 from nearspan.cli.flags import Flags, as_flags, with_flags
 from nearspan.cli.outputs import Outputs
 from nearspan.cli.run import Run
+from nearspan.core.options import Family, IndexOptions, QueryOptions, parse
 from nearspan.errors import InvalidOption
 from nearspan.formats import Reading, ReadOptions, Table
 from nearspan.formats.model import Layout
-from nearspan.index import Index
-from nearspan.options import Family, IndexOptions, QueryOptions, parse
+from nearspan.library.index import Index
 
 _WHAT, _QUERY, _OUTPUT, _INDEX, _POINTS, _VECTORS = map(
     Group.create_ordered, ("Input", "Query", "Output", "Index", "Reading POINTS", "Reading VECTORS")

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, g
 
 from cyclopts import Group, Parameter, Token
 
-from nearspan.options import Model, parse
+from nearspan.core.options import Model, parse
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

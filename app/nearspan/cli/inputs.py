@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from nearspan import formats
-from nearspan.arrays import Points
 from nearspan.cli.flags import Flags, as_flags
-from nearspan.dimensions import match
+from nearspan.core.arrays import Points
 from nearspan.errors import InvalidInput, InvalidOption
 from nearspan.formats import ReadOptions, Table
-from nearspan.index import Index
-from nearspan.inputs import Names
+from nearspan.library.index import Index
+from nearspan.library.inputs import Names
+from nearspan.library.pairing import match
 
 _CHUNK_CELLS = 1 << 21
 

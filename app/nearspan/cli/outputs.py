@@ -8,11 +8,11 @@ from pathlib import Path
 
 from nearspan import formats
 from nearspan.cli.display import print_table
+from nearspan.core.fits import Fits
 from nearspan.errors import InvalidOption
-from nearspan.fits import Fits
 from nearspan.formats import ResultFormat
-from nearspan.formats.maps import ENVI_EXTENSIONS, envi_paths
-from nearspan.inputs import Names
+from nearspan.formats.writers.maps import ENVI_EXTENSIONS, envi_paths
+from nearspan.library.inputs import Names
 
 _TABLES: dict[str, ResultFormat] = {".csv": "csv", ".parquet": "parquet", ".npz": "npz"}
 _PICTURES = (".png", ".svg", ".pdf", ".jpg")

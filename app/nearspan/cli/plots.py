@@ -9,15 +9,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nearspan.archive import publish
-from nearspan.arrays import Floats, Points
 from nearspan.cli.display import printable, short, terms
-from nearspan.fits import Fits
+from nearspan.core.archive import publish
+from nearspan.core.arrays import Floats, Points
+from nearspan.core.fits import Fits, combine
 from nearspan.formats.axes import is_steady
-from nearspan.formats.maps import Maps
-from nearspan.index import Index
-from nearspan.inputs import Names
-from nearspan.report import combine
+from nearspan.formats.writers.maps import Maps
+from nearspan.library.index import Index
+from nearspan.library.inputs import Names
 
 MOST_VECTORS = 6
 MOST_MAPS = 10

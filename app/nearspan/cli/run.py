@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from nearspan.arrays import Points
 from nearspan.cli import display, inputs
 from nearspan.cli.outputs import Outputs
+from nearspan.core.arrays import Points
+from nearspan.core.fits import Fits
 from nearspan.errors import InvalidOption
-from nearspan.fits import Fits
 from nearspan.formats import Image, Reading, Table
-from nearspan.formats.maps import Maps
-from nearspan.index import Index
+from nearspan.formats.writers.maps import Maps
+from nearspan.library.index import Index
 
 _MOST_BANDS = 256
 

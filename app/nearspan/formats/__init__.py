@@ -3,9 +3,9 @@
 from nearspan.formats.errors import AmbiguousFile, BadValue, MissingValue, UnreadableFile
 from nearspan.formats.model import Image, Reading, ReadLimits, ReadOptions, Source, Table
 from nearspan.formats.reader import read_points, read_points_and_targets, read_vectors, stream_vectors
-from nearspan.formats.results import ResultFormat, write_fits, write_fits_to
-from nearspan.formats.shards import load_fits, save_fits
 from nearspan.formats.sources import local_source
+from nearspan.formats.writers.results import ResultFormat, write_fits, write_fits_to
+from nearspan.formats.writers.shards import load_fits, save_fits
 
 __all__ = [
     "AmbiguousFile",

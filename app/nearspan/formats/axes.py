@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearspan.arrays import Points
-from nearspan.inputs import Names
+from nearspan.core.arrays import Points
+from nearspan.library.inputs import Names
 
 LONG = 8  # random values rise this far once in 40,320 times
 

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr
 
-from nearspan.arrays import Ints, Points
+from nearspan.core.arrays import Ints, Points
+from nearspan.core.options import Options
 from nearspan.errors import LimitExceeded
-from nearspan.inputs import Names
-from nearspan.options import Options
+from nearspan.library.inputs import Names
 
 Format = Literal["delimited", "xlsx", "parquet", "json", "npy", "npz", "mat", "envi"]
 Layout = Literal["rows", "columns"]

@@ -6,10 +6,10 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from nearspan.arrays import Points
+from nearspan.core.arrays import Points
 from nearspan.errors import InvalidOption
 from nearspan.formats.model import ColumnName, Image, Reading, ReadLimits, ReadOptions, Role, Source
-from nearspan.inputs import Names
+from nearspan.library.inputs import Names
 
 PIECE_BYTES = 2 << 20
 _USGS_NO_DATA = (-1.3e34, -1e25)

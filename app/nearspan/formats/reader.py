@@ -14,19 +14,19 @@ from nearspan.formats.errors import BadValue, MissingValue, UnreadableFile
 from nearspan.formats.model import Format, ReadLimits, ReadOptions, Source, Table
 from nearspan.formats.pieces import Contents, Piece, Request, listing, mark_usgs_no_data, quoted
 from nearspan.formats.sources import detect
-from nearspan.inputs import LARGEST
+from nearspan.library.inputs import LARGEST
 
 _MOST_NOTED = 5
 
 _READERS: dict[Format, tuple[str, str]] = {  # imported on demand, each with its libraries
-    "delimited": ("delimited", "read"),
-    "xlsx": ("workbook", "read"),
-    "parquet": ("parquet", "read"),
-    "json": ("json_files", "read"),
-    "npy": ("numpy_files", "read_npy"),
-    "npz": ("numpy_files", "read_npz"),
-    "mat": ("matlab", "read"),
-    "envi": ("envi", "read"),
+    "delimited": ("tables.delimited", "read"),
+    "xlsx": ("tables.workbook", "read"),
+    "parquet": ("tables.parquet", "read"),
+    "json": ("tables.json_files", "read"),
+    "npy": ("arrays.numpy_files", "read_npy"),
+    "npz": ("arrays.numpy_files", "read_npz"),
+    "mat": ("arrays.matlab", "read"),
+    "envi": ("images.envi", "read"),
 }
 
 
@@ -108,7 +108,7 @@ def _opened(request: Request) -> Iterator[Contents]:
             with read(request) as contents:
                 yield contents
         else:
-            from nearspan.formats.groups import join_groups
+            from nearspan.formats.tables.groups import join_groups
 
             with read(replace(request, options=request.options.model_copy(update={"group_column": None}))) as contents:
                 yield join_groups(contents, request)

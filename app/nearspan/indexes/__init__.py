@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
+from nearspan.core.options import Kind
 from nearspan.indexes.protocol import Structure
-from nearspan.options import Kind
 
 
 def structure(kind: Kind) -> type[Structure]:

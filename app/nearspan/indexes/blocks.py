@@ -8,8 +8,9 @@ from time import monotonic
 
 import numpy as np
 
-from nearspan.control import Cancel, Control
-from nearspan.indexes.protocol import Found, Task
+from nearspan.core.control import Cancel, Control
+from nearspan.search.found import Found
+from nearspan.search.task import Task
 
 _POLL_SECONDS = 0.05
 

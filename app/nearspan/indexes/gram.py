@@ -9,24 +9,25 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.arrays import Ints, Points
-from nearspan.control import Control
+from nearspan.core.arrays import Ints, Points
+from nearspan.core.control import Control
+from nearspan.core.options import AFFINE, Family, IndexOptions, QueryOptions
 from nearspan.errors import InvalidOption
-from nearspan.indexes import exact
-from nearspan.indexes.exact.ask import usable_points
 from nearspan.indexes.pools import search_pools
-from nearspan.indexes.protocol import Found, Task
-from nearspan.options import AFFINE, Family, IndexOptions, QueryOptions
-from nearspan.search.frame import Frame, Space, affine_frame, linear_frame, shared_centre
-from nearspan.search.pair_table import PairTable
+from nearspan.search import driver
+from nearspan.search.driver.options import usable_points
+from nearspan.search.found import Found
+from nearspan.search.gram.matrix import GramMatrix, Space, affine_frame, linear_frame, shared_centre
+from nearspan.search.gram.pair_table import PairTable
+from nearspan.search.task import Task
 
 CACHE_BYTES = 256 << 20  # of matrices for other metrics. The one used last stays, whatever its size.
 
-Prepared = tuple[Frame, PairTable]
+Prepared = tuple[GramMatrix, PairTable]
 
 
 class Gram:
-    def __init__(self, frame: Frame, serves_linear: bool) -> None:
+    def __init__(self, frame: GramMatrix, serves_linear: bool) -> None:
         self._frame = frame
         self._tables = {affine: PairTable.build(frame, affine) for affine in (True, False) if affine or serves_linear}
         self._others: OrderedDict[tuple[bytes, bool, bool], Prepared] = OrderedDict()
@@ -45,7 +46,7 @@ class Gram:
     @classmethod
     def restore(cls, points: Points, options: IndexOptions, arrays: Mapping[str, NDArray[Any]]) -> Self:
         space = Space.of(points.astype(np.float64, copy=False), None, False)
-        return cls(Frame.restore(space, arrays), bool(arrays["serves_linear"]))
+        return cls(GramMatrix.restore(space, arrays), bool(arrays["serves_linear"]))
 
     def arrays(self) -> Mapping[str, NDArray[Any]]:
         return {**self._frame.arrays(), "serves_linear": np.array(False in self._tables)}
@@ -66,7 +67,7 @@ class Gram:
         if monotonic() > task.deadline and not self._is_stored(task) and _key(task) not in self._others:
             return search_pools(self._frame.space.points, task, self._nearest(task))  # no time to build a matrix
         frame, table = self.prepare(task)
-        return exact.search(frame, task, table)
+        return driver.search(frame, task, table)
 
     def _is_stored(self, task: Task) -> bool:
         return task.dimension_weights is None and not task.intercept and (task.family in AFFINE) in self._tables

@@ -8,8 +8,8 @@ import hnswlib
 import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.arrays import Ints, Points
-from nearspan.control import Control
+from nearspan.core.arrays import Ints, Points
+from nearspan.core.control import Control
 
 Vectors: TypeAlias = Callable[[Ints], Points]
 """Gives the vectors that some labels stand for, so that no caller need hold them all beside hnswlib's copy."""

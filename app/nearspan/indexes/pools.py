@@ -5,15 +5,16 @@ from time import monotonic
 
 import numpy as np
 
-from nearspan.arrays import Ints, Points
-from nearspan.fits import UNPROVEN
-from nearspan.indexes.exact.ask import ask_for, may_be_chosen
-from nearspan.indexes.exact.run import Run
-from nearspan.indexes.protocol import Found, Task
-from nearspan.options import AFFINE
-from nearspan.search.frame import NEAREST_SCALE, OWN_SCALES, Space, empty_frame, fill_frame, scratch_for
-from nearspan.search.lanes import LANES
+from nearspan.core.arrays import Ints, Points
+from nearspan.core.fits import UNPROVEN
+from nearspan.core.options import AFFINE
+from nearspan.jit.simd import LANES
+from nearspan.search.driver.options import ask_for, may_be_chosen
+from nearspan.search.driver.run import Runner
+from nearspan.search.found import Found
+from nearspan.search.gram.matrix import NEAREST_SCALE, OWN_SCALES, Space, empty_frame, fill_frame, scratch_for
 from nearspan.search.state import ALL_RULES
+from nearspan.search.task import Task
 
 
 def search_pools(points: Points, task: Task, pools: Ints) -> Found:
@@ -61,7 +62,7 @@ def _search_alike(
     groups = None if task.groups is None else np.arange(room)
     local = replace(task, allowed=None, members=None, include=np.arange(len(task.include)), groups=groups)
     ask = ask_for(frame, local, None, ALL_RULES, own_frame=True)
-    run = Run(frame, ask, local)
+    run = Runner(frame, ask, local)
     memory, scratch = run.memory(), scratch_for(frame)
     for row in rows:
         began, count = monotonic(), counts[row]

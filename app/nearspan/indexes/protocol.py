@@ -1,54 +1,15 @@
 """What the library asks of an index kind, and what it gets back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.arrays import Bools, Floats, Ints, Points
-from nearspan.control import Control
-from nearspan.options import Family, IndexOptions, QueryOptions
+from nearspan.core.arrays import Points
+from nearspan.core.control import Control
+from nearspan.core.options import Family, IndexOptions, QueryOptions
 from nearspan.search.found import Found
-
-__all__ = ["Found", "Structure", "Task"]
-
-
-@dataclass(frozen=True, slots=True)
-class Task:
-    """A validated query for m vectors at one size, with points named by position."""
-
-    vectors: Floats
-    """m x d, C-contiguous and finite, in the order of the points' dimensions."""
-    family: Family
-    k: int
-    seconds: Floats
-    """m time limits, which may be infinite."""
-    epsilon: float = 0.0
-    top: int = 1
-    allowed: Bools | None = None
-    """n flags, false for the points in `exclude`."""
-    include: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    groups: Ints | None = None
-    """n group numbers, only under `one_per_group`."""
-    members: Ints | None = None
-    """For leave-one-out: the point that each of the m vectors is, and may not use."""
-    origin: bool = False
-    intercept: bool = False
-    dimension_weights: Floats | None = None
-    """d weights that all m vectors share: a call is split by its patterns of missing dimensions."""
-    ef: int | None = None
-    deadline: float = np.inf
-    """For the whole call, by `time.monotonic`. Past it, each vector gets the quickest answer."""
-    work: float = np.inf
-    """For `search_pools`: a repeatable limit on each vector's search, in rough nanoseconds."""
-    control: Control = field(default_factory=Control)
-
-    def rows(self, rows: Ints | slice) -> "Task":
-        """The same query for some of the vectors."""
-        members = None if self.members is None else self.members[rows]
-        return replace(self, vectors=self.vectors[rows], seconds=self.seconds[rows], members=members)
+from nearspan.search.task import Task
 
 
 class Structure(Protocol):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from nearspan.core.options import QueryOptions
 from nearspan.errors import InvalidOption
-from nearspan.options import QueryOptions
 
 
 def refuse(options: QueryOptions, names: Iterable[str], who: str) -> None:

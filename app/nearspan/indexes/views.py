@@ -6,7 +6,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from nearspan.arrays import Floats, Points
+from nearspan.core.arrays import Floats, Points
 
 View: TypeAlias = Callable[[Points], Floats]
 

@@ -7,8 +7,9 @@ a right angle, so that changing a point's sign changes theirs.
 
 import numpy as np
 
-from nearspan.search.compiler import inline, kernel
-from nearspan.search.lanes import (
+from nearspan.jit.compiler import inline, kernel
+from nearspan.jit.memory import Integers, Shorts, Struct, at, fill
+from nearspan.jit.simd import (
     SHORT_LANES,
     Lanes,
     absolute,
@@ -23,7 +24,6 @@ from nearspan.search.lanes import (
     store,
     where,
 )
-from nearspan.search.memory import Integers, Shorts, Struct, at, fill
 
 BLOCK = SHORT_LANES
 RIGHT_ANGLE = 10_800  # three fit an int16

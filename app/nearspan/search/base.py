@@ -2,20 +2,20 @@
 
 import numpy as np
 
+from nearspan.jit.compiler import inline, kernel
+from nearspan.jit.memory import Reals, at
+from nearspan.jit.simd import LANES, Lanes, bits, count_bits, load, maximum, store, where
 from nearspan.search.clock import spend
-from nearspan.search.compiler import inline, kernel
 from nearspan.search.incumbents import finished, offer
-from nearspan.search.lanes import LANES, Lanes, bits, count_bits, load, maximum, store, where
-from nearspan.search.memory import Reals, at
 from nearspan.search.refit import IDLE
-from nearspan.search.state import Node, Problem, Search
+from nearspan.search.state import GramProblem, Node, Search
 from nearspan.search.vectors import place_of_largest
 
 RIDGE = 1e-13  # on the Gram diagonal. It outweighs rounding, so no pivot needs a test.
 
 
 @inline
-def projected(problem: Problem, node: Node, i: int, j: int) -> Lanes:
+def projected(problem: GramProblem, node: Node, i: int, j: int) -> Lanes:
     """Gram entries (i, j), (i, j + 1) and so on, with the node's base projected away."""
     entries = load(problem.gram, i * problem.width + j) + (load(problem.lift, j) + problem.lift[i])
     row = node.row
@@ -26,7 +26,7 @@ def projected(problem: Problem, node: Node, i: int, j: int) -> Lanes:
 
 
 @inline
-def projected_entry(problem: Problem, node: Node, i: int, j: int) -> float:
+def projected_entry(problem: GramProblem, node: Node, i: int, j: int) -> float:
     entry = problem.gram[i * problem.width + j] + (problem.lift[j] + problem.lift[i])
     row = node.row
     for _ in range(node.depth):
@@ -36,13 +36,13 @@ def projected_entry(problem: Problem, node: Node, i: int, j: int) -> float:
 
 
 @inline
-def slowness(problem: Problem) -> float:
+def slowness(problem: GramProblem) -> float:
     """Longer rows come from slower memory."""
     return min(1.2 + problem.width / 2500, 4.0)
 
 
 @inline
-def row_work(problem: Problem, node: Node) -> float:
+def row_work(problem: GramProblem, node: Node) -> float:
     """The cost of one row of `projected`."""
     return 5 + problem.width / LANES * (1.2 + 0.35 * node.depth) * slowness(problem)
 
@@ -53,7 +53,12 @@ def descend(search: Search, node: Node, point: int) -> Node:
     problem, child = search.problem, node[1]
     scale = 1 / np.sqrt(node.heights[point])
     along = node.correlations[point] * scale
-    child.point, child.inverse_pivot, child.along, child.rest = point, scale, along, node.rest - along * along
+    child.point, child.inverse_pivot, child.along, child.residual_squared = (
+        point,
+        scale,
+        along,
+        node.residual_squared - along * along,
+    )
     child.places = node.places - int(problem.is_given[point] == 0)
     row, heights, correlations, candidates = child.row, child.heights, child.correlations, child.open
     for j in range(0, problem.width, LANES):
@@ -72,7 +77,7 @@ def descend(search: Search, node: Node, point: int) -> Node:
 
 
 @inline
-def close(problem: Problem, node: Node, point: int) -> None:
+def close(problem: GramProblem, node: Node, point: int) -> None:
     if node.open[point] > 0:
         node.open[point] = 0.0
         node.open_count -= 1
@@ -80,7 +85,7 @@ def close(problem: Problem, node: Node, point: int) -> None:
 
 
 @inline
-def strike(problem: Problem, node: Node, point: int) -> None:
+def strike(problem: GramProblem, node: Node, point: int) -> None:
     """Every set that holds the base and `point` has been searched."""
     close(problem, node, point)
     node.needed_count -= int(node.needed[point] > 0)
@@ -88,7 +93,7 @@ def strike(problem: Problem, node: Node, point: int) -> None:
 
 
 @kernel
-def narrow(problem: Problem, node: Node, group: float) -> None:
+def narrow(problem: GramProblem, node: Node, group: float) -> None:
     """Close the candidates of `group`, and all that need a place if none is left. Count the rest."""
     count = 0
     for j in range(0, problem.width, LANES):
@@ -106,7 +111,7 @@ def rate(search: Search, node: Node, value: float, feasible: bool) -> bool:
     With `feasible`, a candidate counts only if the base's weights stay positive too, where they must.
     """
     problem, scores = search.problem, search.scores
-    excess, weights, any_hit = node.rest - value, search.small, False
+    excess, weights, any_hit = node.residual_squared - value, search.small, False
     for j in range(0, problem.width, LANES):
         heights, correlations = load(node.heights, j), load(node.correlations, j)
         hits = (correlations * correlations > excess * heights) & (load(node.open, j) > 0.0)
@@ -152,7 +157,7 @@ def offer_set(search: Search, node: Node, extra: int) -> float:
 @kernel
 def offer_base(search: Search, node: Node) -> bool:
     """Offer the base if it would rank. Returns whether it fits exactly, so that more points would get no weight."""
-    return node.rest < search.best.target and offer_set(search, node, 0) <= IDLE * search.problem.scale
+    return node.residual_squared < search.best.target and offer_set(search, node, 0) <= IDLE * search.problem.scale
 
 
 @kernel
@@ -163,7 +168,7 @@ def complete(search: Search, node: Node) -> None:
     scores: Reals = search.scores
     while True:
         j = place_of_largest(scores, search.problem.width)
-        if j < 0 or node.rest - scores[j] >= search.best.target:
+        if j < 0 or node.residual_squared - scores[j] >= search.best.target:
             return
         scores[j] = 0.0
         search.trial.points[node.depth], search.trial.weights[node.depth] = j, node.correlations[j] / node.heights[j]

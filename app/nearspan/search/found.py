@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearspan.arrays import Bools, Floats, Ints
-from nearspan.fits import OPTIMAL, UNPROVEN
+from nearspan.core.arrays import Bools, Floats, Ints
+from nearspan.core.fits import OPTIMAL, UNPROVEN
 
 
 class Found(NamedTuple):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from nearspan.jit.compiler import inline, kernel
 from nearspan.search.clock import OFF_CENTRE, RUNNING, spend
-from nearspan.search.compiler import inline, kernel
 from nearspan.search.refit import copy_fit, measure, polish, slope
-from nearspan.search.state import Fit, Node, Problem, Search
+from nearspan.search.state import GramProblem, Node, Search, Solution
 
 OFF_CENTRE_RATIO = 3e6  # of squared distances: beyond it the ridge, which grows with the centre's, exceeds the slack
 LIFT_ROUNDING = 1e-14  # of a lifted value, relative to the lift
@@ -14,16 +14,16 @@ EXACT = 9.0  # a squared distance of this many margins is within the slack of ev
 
 
 @inline
-def lifted(problem: Problem, squared: float) -> float:
+def lifted(problem: GramProblem, squared: float) -> float:
     """The Gram problem's value for a squared distance."""
     if not problem.affine or squared <= 0:
         return squared
-    return problem.rest * (squared / (problem.rest + squared))
+    return problem.target_squared * (squared / (problem.target_squared + squared))
 
 
 @inline
-def unlifted(problem: Problem, value: float) -> float:
-    return problem.rest * (value / (problem.rest - value)) if problem.affine else value
+def unlifted(problem: GramProblem, value: float) -> float:
+    return problem.target_squared * (value / (problem.target_squared - value)) if problem.affine else value
 
 
 @inline
@@ -41,7 +41,7 @@ def finished(search: Search) -> bool:
 def clear(search: Search) -> None:
     best = search.best
     best.count, best.elsewhere = 0, np.inf
-    best.target = best.goal = 2 * search.problem.rest + 1  # above every set's value
+    best.target = best.goal = 2 * search.problem.target_squared + 1  # above every set's value
 
 
 @kernel
@@ -67,7 +67,7 @@ def offer(search: Search) -> float:
 
 
 @kernel
-def keep(search: Search, fit: Fit) -> None:
+def keep(search: Search, fit: Solution) -> None:
     best = search.best
     place = min(best.count, best.top - 1)
     for rank in range(best.count if best.top > 1 else 0):
@@ -91,7 +91,11 @@ def set_goal(search: Search) -> None:
     problem, best = search.problem, search.best
     worst = min(best.fits[best.top - 1].squared if best.count == best.top else np.inf, best.elsewhere)
     if worst < np.inf:
-        far = LIFT_ROUNDING * problem.rest if problem.affine and worst > _LIFT_RANGE * problem.rest else 0.0
+        far = (
+            LIFT_ROUNDING * problem.target_squared
+            if problem.affine and worst > _LIFT_RANGE * problem.target_squared
+            else 0.0
+        )
         best.target = lifted(problem, worst - best.margin + problem.blur) + far
         best.goal = lifted(problem, worst * best.shrink - best.margin + problem.blur) + far
 
@@ -106,7 +110,7 @@ def is_off_centre(search: Search) -> bool:
 
 
 @kernel
-def _same_points(one: Fit, other: Fit, origin: int) -> bool:
+def _same_points(one: Solution, other: Solution, origin: int) -> bool:
     """The origin takes no place, so it does not tell two fits apart."""
     unmatched = 0
     for j in range(other.size):
@@ -120,7 +124,7 @@ def _same_points(one: Fit, other: Fit, origin: int) -> bool:
 
 
 @kernel
-def _lacks_a_given_point(search: Search, fit: Fit) -> bool:
+def _lacks_a_given_point(search: Search, fit: Solution) -> bool:
     """A fit that an included point or the origin would improve is not the best on its own points."""
     problem = search.problem
     if problem.given_count:

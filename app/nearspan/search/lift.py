@@ -7,12 +7,12 @@ So the search knows only signed and non-negative weights.
 
 import numpy as np
 
+from nearspan.jit.compiler import kernel
+from nearspan.jit.memory import Reals, copy, start_of
+from nearspan.jit.simd import LANES, bits, count_bits, largest, load, maximum, root, splat, store, where
 from nearspan.search.base import RIDGE, descend, narrow
-from nearspan.search.compiler import kernel
-from nearspan.search.frame import Frame
+from nearspan.search.gram.matrix import GramMatrix
 from nearspan.search.incumbents import OFF_CENTRE_RATIO
-from nearspan.search.lanes import LANES, bits, count_bits, largest, load, maximum, root, splat, store, where
-from nearspan.search.memory import Reals, copy, start_of
 from nearspan.search.refit import vertex
 from nearspan.search.state import Node, Search
 from nearspan.search.vectors import dot, place_of_largest
@@ -22,11 +22,11 @@ _RANGE = 1e60  # of squared distances in the frame's units, within which their s
 
 
 @kernel
-def pose_linear(search: Search, frame: Frame, products: Reals, usable: Reals) -> None:
+def pose_linear(search: Search, frame: GramMatrix, products: Reals, usable: Reals) -> None:
     """For subspace and cone. `products` holds the frame's rows times `problem.target`."""
     problem, stride = search.problem, search.problem.metric.stride
-    problem.rest = problem.scale = dot(problem.target, problem.target, stride)
-    problem.off_centre, problem.products, problem.length = 0.0, products, problem.rest
+    problem.target_squared = problem.scale = dot(problem.target, problem.target, stride)
+    problem.off_centre, problem.products, problem.length = 0.0, products, problem.target_squared
     centre = problem.own_shift = dot(start_of(frame.centre_row), problem.target, stride)
     for j in range(0, problem.width, LANES):
         shift = load(start_of(frame.shift), j)
@@ -39,7 +39,7 @@ def pose_linear(search: Search, frame: Frame, products: Reals, usable: Reals) ->
 
 
 @kernel
-def pose_affine(search: Search, frame: Frame, row: Reals, products: Reals, usable: Reals) -> bool:
+def pose_affine(search: Search, frame: GramMatrix, row: Reals, products: Reals, usable: Reals) -> bool:
     """For flat and simplex. `row` is the vector as a row of the frame. False if it needs a frame of its own."""
     problem, scores, diagonal = search.problem, search.scores, start_of(frame.diagonal)
     width, stride = problem.width, problem.metric.stride
@@ -70,7 +70,7 @@ def pose_affine(search: Search, frame: Frame, row: Reals, products: Reals, usabl
             problem.doubtful = True
         problem.scale = lift if lift > RIDGE * off and not coincides else 0.0  # else another point may be much nearer
         lift = max(lift, off / 1e9, 1 / _RANGE)
-    problem.rest, problem.products, centre = lift, products, start_of(frame.centre_row)
+    problem.target_squared, problem.products, centre = lift, products, start_of(frame.centre_row)
     problem.own_shift = dot(row, centre, stride) + dot(centre, centre, stride) / 2
     problem.length = off + 2 * problem.own_shift
     for j in range(0, width, LANES):
@@ -96,7 +96,7 @@ def _next_nearest(search: Search, off: float) -> float:
 
 
 @kernel
-def _is_far(search: Search, frame: Frame, usable: Reals) -> bool:
+def _is_far(search: Search, frame: GramMatrix, usable: Reals) -> bool:
     """Whether most of the points, seen from the vector, crowd around the nearest one."""
     problem, diagonal, nearest = search.problem, start_of(frame.diagonal), search.problem.nearest
     crowd = count = 0
@@ -115,7 +115,11 @@ def _is_far(search: Search, frame: Frame, usable: Reals) -> bool:
 def plant(search: Search, first: Node, usable: Reals, places: int) -> Node:
     """The root of the path that starts at `first`. With signed weights, the given points are its base."""
     problem, node = search.problem, first
-    node.heights, node.correlations, node.rest = problem.heights, problem.correlations, problem.rest
+    node.heights, node.correlations, node.residual_squared = (
+        problem.heights,
+        problem.correlations,
+        problem.target_squared,
+    )
     node.places, node.given_count, node.shared, node.spent = places, 0, False, 0.0
     copy(node.open, usable, problem.width)
     for g in range(problem.given_count):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nearspan.search.compiler import kernel
-from nearspan.search.memory import Reals, at, copy
-from nearspan.search.state import Fit, Problem, Search
+from nearspan.jit.compiler import kernel
+from nearspan.jit.memory import Reals, at, copy
+from nearspan.search.state import GramProblem, Search, Solution
 from nearspan.search.vectors import add_multiple, displace, dot
 
 _DEPENDENT = 1e-14  # a squared height, over the squared length: such a point would need weights above 1e7
@@ -12,14 +12,14 @@ IDLE = 1e-18  # the squared share of the scale below which a point's contributio
 
 
 @kernel
-def vertex(problem: Problem, j: int, out: Reals) -> float:
+def vertex(problem: GramProblem, j: int, out: Reals) -> float:
     """Point j, scaled, and seen from the vector if the family is affine. Returns what `displace` does."""
     point = at(problem.points, j * problem.metric.d) if j < problem.n else problem.zeros
     return displace(problem.metric, out, point, problem.vector if problem.affine else problem.zeros, problem.scales[j])
 
 
 @kernel
-def measure(search: Search, fit: Fit) -> float:
+def measure(search: Search, fit: Solution) -> float:
     """Set `fit.squared`, leave fitted minus vector in `search.residual`, and return the intercept's share of points."""
     problem, residual = search.problem, search.residual
     stride = problem.metric.stride
@@ -35,14 +35,14 @@ def measure(search: Search, fit: Fit) -> float:
 
 
 @kernel
-def copy_fit(target: Fit, source: Fit) -> None:
+def copy_fit(target: Solution, source: Solution) -> None:
     target.size, target.squared = source.size, source.squared
     copy(target.points, source.points, source.size)
     copy(target.weights, source.weights, source.size)
 
 
 @kernel
-def polish(search: Search, fit: Fit) -> None:
+def polish(search: Search, fit: Solution) -> None:
     """Refit by Gram-Schmidt, without the points that add nothing. The result is kept if feasible and no worse."""
     problem, new = search.problem, search.refitted
     copy_fit(new, fit)
@@ -63,7 +63,7 @@ def polish(search: Search, fit: Fit) -> None:
 
 
 @kernel
-def sort_by_weight(fit: Fit) -> None:
+def sort_by_weight(fit: Solution) -> None:
     points, weights = fit.points, fit.weights
     for i in range(1, fit.size):
         while i > 0 and (abs(weights[i]), -points[i]) > (abs(weights[i - 1]), -points[i - 1]):
@@ -73,7 +73,7 @@ def sort_by_weight(fit: Fit) -> None:
 
 
 @kernel
-def _solve(search: Search, fit: Fit) -> None:
+def _solve(search: Search, fit: Solution) -> None:
     """Least squares on the fit's points, giving weight 0 to the dependent and the idle.
 
     An affine fit is the linear one on the edges from its first point.
@@ -116,7 +116,7 @@ def _solve(search: Search, fit: Fit) -> None:
 
 
 @kernel
-def slope(search: Search, fit: Fit, j: int) -> float:
+def slope(search: Search, fit: Solution, j: int) -> float:
     """How fast point j would shorten the fit that was last measured, for each unit of its length."""
     problem, stride = search.problem, search.problem.metric.stride
     vertex(problem, j, search.basis)

@@ -5,9 +5,10 @@ Each posts its own at fixed amounts of work, and reads the others' one post late
 
 import numpy as np
 
-from nearspan.arrays import Floats
-from nearspan.search.clock import look, rest
-from nearspan.search.compiler import inline, kernel
+from nearspan.core.arrays import Floats
+from nearspan.jit.compiler import inline, kernel
+from nearspan.jit.interpreter import pause
+from nearspan.search.clock import look
 from nearspan.search.incumbents import set_goal
 from nearspan.search.state import Search
 
@@ -34,7 +35,7 @@ def _post_and_read(search: Search) -> None:
     search.posts, search.next_post = post + 1, search.next_post * _GROWTH if post + 1 < _POSTS else np.inf
     for thread in range(search.threads if post else 0):
         while board[thread * _POSTS + post - 1] < 0 and not search.clock.stopped:
-            rest()
+            pause()
             look(search.clock)
         if not search.clock.stopped:
             best.elsewhere = min(best.elsewhere, board[thread * _POSTS + post - 1])

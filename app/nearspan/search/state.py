@@ -3,9 +3,9 @@
 Arrays over the points are `width` long: n, then the origin, then padding to whole lanes.
 """
 
+from nearspan.jit.memory import Integers, Reals, Shorts, Struct
 from nearspan.search.angles import Panels
 from nearspan.search.clock import Clock
-from nearspan.search.memory import Integers, Reals, Shorts, Struct
 
 # The rules that a search may use. With none, it is the plain scan of all sets.
 RELAXATION, LEAPS, HEAVY_PAIRS, ANGLES, COPIES, BEAM = (1 << bit for bit in range(6))
@@ -31,7 +31,7 @@ class Metric(Struct):
     first: int  # a dimension with positive weight
 
 
-class Problem(Struct):
+class GramProblem(Struct):
     """One vector's query as least squares on a Gram matrix: entry (i, j) is gram[i, j] + lift[i] + lift[j]."""
 
     n: int  # also the origin's position
@@ -48,7 +48,7 @@ class Problem(Struct):
     lift: Reals
     heights: Reals  # the diagonal, with its ridge
     correlations: Reals
-    rest: float  # the target's squared length
+    target_squared: float
     nearest: int  # the nearest point, for affine families
     scale: float  # squared: the vector's length, or its distance to the nearest point
     off_centre: float  # squared distance from the Gram matrix's centre to the vector, for affine families
@@ -71,7 +71,7 @@ class Problem(Struct):
     zeros: Reals
 
 
-class Fit(Struct):
+class Solution(Struct):
     size: int
     points: Integers
     weights: Reals
@@ -83,7 +83,7 @@ class Best(Struct):
 
     top: int
     count: int
-    fits: Fit
+    fits: Solution
     shrink: float  # 1 / (1 + epsilon)^2
     margin: float
     target: float  # a set below this is worth measuring
@@ -130,7 +130,7 @@ class Node(Struct):
     row: Reals  # every point's coordinate along that point's new direction; the parent's row lies just before
     inverse_pivot: float
     along: float  # the target's coordinate
-    rest: float  # the squared residual
+    residual_squared: float
     heights: Reals  # squared distances from the base's span
     correlations: Reals  # with the residual
     open: Reals  # 1 / length for the candidates, 0 for the rest
@@ -152,11 +152,11 @@ class Node(Struct):
     own_inverse: Reals
     full_weights: Reals  # leaps: the fit on all candidates
     full_pivots: Reals  # the diagonal of `inverse`
-    full_rest: float
+    full_squared: float
     full_error: float
 
 
-class Table(Struct):
+class TripleTable(Struct):
     """The angles between a node's candidates, and what they are made from."""
 
     room: int
@@ -185,7 +185,7 @@ class Beam(Struct):
 
 
 class Search(Struct):
-    problem: Problem
+    problem: GramProblem
     best: Best
     clock: Clock
     rules: int
@@ -193,13 +193,13 @@ class Search(Struct):
     root: Node  # of the proof; a signed family's given points are its base
     scout: Node  # the same root, on a path of its own for the heuristics
     scouted: int  # how many nodes of that path are up to date
-    table: Table
+    table: TripleTable
     stored: Panels  # the frame's own; with no table, only its order counts
     stored_unit: float
     beams: Beam
     beam_width: int  # of the next beam
-    trial: Fit
-    refitted: Fit
+    trial: Solution
+    refitted: Solution
     spare: Relaxation
     hot: Hot
     aside: Integers  # candidates that are closed for a moment, and their values in `open`

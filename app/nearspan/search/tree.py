@@ -6,17 +6,14 @@ finished when no needed point is left.
 
 import numpy as np
 
-from nearspan.search import leaps
+from nearspan.jit.compiler import inline, kernel
+from nearspan.jit.memory import copy
+from nearspan.jit.simd import LANES, bits, count_bits, load, store, where
 from nearspan.search.base import complete, descend, offer_base, row_work, strike
-from nearspan.search.beam import widen
-from nearspan.search.compiler import inline, kernel
-from nearspan.search.gradients import MANY_POINTS, step_work
-from nearspan.search.incumbents import finished, goal_of
-from nearspan.search.lanes import LANES, bits, count_bits, load, store, where
-from nearspan.search.memory import copy
-from nearspan.search.nnls import copy_relaxation, reset
-from nearspan.search.pairs import cover_heavy_pairs, next_wild, pair_work, scan_pairs, set_spans
-from nearspan.search.relaxation import (
+from nearspan.search.bounds import leaps
+from nearspan.search.bounds.gradients import MANY_POINTS, step_work
+from nearspan.search.bounds.nnls import copy_relaxation, reset
+from nearspan.search.bounds.relaxation import (
     BELOW_GOAL,
     CONVERGED,
     STALLED,
@@ -26,7 +23,11 @@ from nearspan.search.relaxation import (
     relax,
     set_aside,
 )
-from nearspan.search.root_pairs import root_pair_work, scan_root_pairs
+from nearspan.search.heuristics.beam import widen
+from nearspan.search.incumbents import finished, goal_of
+from nearspan.search.scans.pairs import cover_heavy_pairs, next_wild, pair_work, scan_pairs, set_spans
+from nearspan.search.scans.root_pairs import root_pair_work, scan_root_pairs
+from nearspan.search.scans.triples import scan_triples, scan_work, table_work
 from nearspan.search.sharing import exchange
 from nearspan.search.state import (
     ANGLES,
@@ -41,13 +42,12 @@ from nearspan.search.state import (
     Node,
     Search,
 )
-from nearspan.search.triples import scan_triples, scan_work, table_work
 from nearspan.search.vectors import place_of_largest
 
 CLOSED, UNDECIDED = -1, -2  # in place of a point to branch on
 # A bound may take this share of what a scan would, before the scan takes over. With three places, the relaxation
 # often succeeds at the root and seldom below it. Among many points, the hot ones make its steps cheap.
-_POOR_RENT, _RENT, _GOOD_RENT = 0.08, 0.25, 1.0
+_POOR_SHARE, _SHARE, _GOOD_SHARE = 0.08, 0.25, 1.0
 _FEW_GIVEN = 6  # with more, the faces where some of them have weight 0 outnumber the other choices
 
 
@@ -134,13 +134,13 @@ def _choose(search: Search, node: Node) -> int:
     while node.needed_count > 0 and not finished(search):
         scan = _finishing_work(search, node)
         favoured = problem.width > MANY_POINTS or (node.places == 3 and node.depth == search.root.depth)
-        rent = (
-            _GOOD_RENT if favoured else _RENT if problem.signed or node.places < 3 else _POOR_RENT
+        budget = (
+            _GOOD_SHARE if favoured else _SHARE if problem.signed or node.places < 3 else _POOR_SHARE
         ) * scan - node.spent
-        widen(search, min(scan, 1e9) if node.places == 3 and (rent < 0 or problem.signed) else 0.0)
+        widen(search, min(scan, 1e9) if node.places == 3 and (budget < 0 or problem.signed) else 0.0)
         if search.rules & EAGER:
-            rent = np.inf
-        point = _by_leaps(search, node, rent) if problem.signed else _by_relaxation(search, node, rent)
+            budget = np.inf
+        point = _by_leaps(search, node, budget) if problem.signed else _by_relaxation(search, node, budget)
         if point != UNDECIDED:
             return point
         if node.given_count > 0:
@@ -203,9 +203,9 @@ def _still_open(search: Search, node: Node) -> bool:
 
 
 @kernel
-def _by_relaxation(search: Search, node: Node, rent: float) -> int:
+def _by_relaxation(search: Search, node: Node, budget: float) -> int:
     problem, fit = search.problem, node.relaxation
-    if node.bounding == GIVEN_UP or not search.rules & RELAXATION or rent < step_work(problem, node.depth + 2):
+    if node.bounding == GIVEN_UP or not search.rules & RELAXATION or budget < step_work(problem, node.depth + 2):
         return UNDECIDED
     if node.bounding == UNTRIED:
         node.bounding = IN_USE
@@ -217,9 +217,11 @@ def _by_relaxation(search: Search, node: Node, rent: float) -> int:
     if node.places == 2 and node.given_count == 0:
         scan = pair_work(problem, node, node.needed_count)
         stored = root_pair_work(search, node) / scan
-        set_aside(search, node, _RENT * stored if stored < 1 else _GOOD_RENT if problem.width > MANY_POINTS else _RENT)
+        set_aside(
+            search, node, _SHARE * stored if stored < 1 else _GOOD_SHARE if problem.width > MANY_POINTS else _SHARE
+        )
         return UNDECIDED if node.needed_count else CLOSED
-    outcome = relax(search, node, fit, rent, node.places == 0)  # with no place left, it is the problem itself
+    outcome = relax(search, node, fit, budget, node.places == 0)  # with no place left, it is the problem itself
     if outcome == CONVERGED:
         if node.places == 0:
             offer_iterate(search, fit)
@@ -233,20 +235,20 @@ def _by_relaxation(search: Search, node: Node, rent: float) -> int:
 
 
 @kernel
-def _by_leaps(search: Search, node: Node, rent: float) -> int:
+def _by_leaps(search: Search, node: Node, budget: float) -> int:
     problem, sweep = search.problem, leaps.sweep_work(search.problem, node)
-    if not search.rules & LEAPS or problem.width > MAX_LEAPS_WIDTH or rent < sweep:
+    if not search.rules & LEAPS or problem.width > MAX_LEAPS_WIDTH or budget < sweep:
         node.bounding = GIVEN_UP
     elif node.bounding == UNTRIED and node.depth > search.root.depth and node[-1].bounding == IN_USE:
         leaps.inherit(problem, node)
         node.bounding = IN_USE
-    elif node.bounding == UNTRIED and node.spent >= node.retry_at and rent > node.open_count * sweep:
+    elif node.bounding == UNTRIED and node.spent >= node.retry_at and budget > node.open_count * sweep:
         before = node.spent
         node.bounding = IN_USE if leaps.invert(search, node) else UNTRIED
         node.retry_at = node.spent + 16 * (node.spent - before)  # later strikes may end the dependence
     if node.bounding != IN_USE:
         return UNDECIDED
-    if leaps.full_bound(search, node, node.full_rest) >= goal_of(search, node) or not _still_open(search, node):
+    if leaps.full_bound(search, node, node.full_squared) >= goal_of(search, node) or not _still_open(search, node):
         return CLOSED
     point = leaps.most_important(search, node)
     return point if point >= 0 else UNDECIDED
@@ -284,4 +286,4 @@ def lower_bound(search: Search) -> float:
         return search.spare.value if relax(search, search.scout, search.spare, np.inf, True) == CONVERGED else 0.0
     if root.bounding != IN_USE and root.places > 1 and problem.width <= MAX_LEAPS_WIDTH and leaps.invert(search, root):
         root.bounding = IN_USE
-    return max(leaps.full_bound(search, root, root.full_rest), 0.0) if root.bounding == IN_USE else 0.0
+    return max(leaps.full_bound(search, root, root.full_squared), 0.0) if root.bounding == IN_USE else 0.0

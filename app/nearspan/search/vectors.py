@@ -2,9 +2,9 @@
 
 import math
 
-from nearspan.search.compiler import inline, kernel
-from nearspan.search.lanes import LANES, absolute, bits, first_bit, largest, load, maximum, splat, store, total
-from nearspan.search.memory import Reals, at
+from nearspan.jit.compiler import inline, kernel
+from nearspan.jit.memory import Reals, at
+from nearspan.jit.simd import LANES, absolute, bits, first_bit, largest, load, maximum, splat, store, total
 from nearspan.search.state import Metric
 
 _SUM_BLOCK = 256  # dimensions summed in one run, which keeps rounding near 1e-15 at any d

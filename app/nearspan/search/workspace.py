@@ -5,11 +5,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from nearspan.jit.compiler import entry, kernel
+from nearspan.jit.memory import CACHE_LINE, Arena, at, carve, local
+from nearspan.jit.simd import LANES
 from nearspan.search.angles import BLOCK, Panels, block_number
 from nearspan.search.clock import Clock
-from nearspan.search.compiler import entry, kernel
-from nearspan.search.lanes import LANES
-from nearspan.search.memory import CACHE_LINE, Arena, at, carve, local
 from nearspan.search.state import (
     HOT_ROWS,
     MAX_ASIDE,
@@ -20,14 +20,14 @@ from nearspan.search.state import (
     VECTORS_A_BLOCK,
     Beam,
     Best,
-    Fit,
+    GramProblem,
     Hot,
     Metric,
     Node,
-    Problem,
     Relaxation,
     Search,
-    Table,
+    Solution,
+    TripleTable,
 )
 
 _STRUCT_BYTES = 1 << 16  # about twice what the structs take at the largest k and top
@@ -86,8 +86,8 @@ def lay_out(memory: NDArray[np.uint8], width: int, stride: int, k: int, top: int
 
 
 @kernel
-def _problem(structs: Arena, buffers: Arena, width: int, stride: int, most: int) -> Problem:
-    problem: Problem = carve(structs, Problem, 1)
+def _problem(structs: Arena, buffers: Arena, width: int, stride: int, most: int) -> GramProblem:
+    problem: GramProblem = carve(structs, GramProblem, 1)
     problem.metric = carve(structs, Metric, 1)
     problem.lift, problem.heights = carve(buffers, np.float64, width), carve(buffers, np.float64, width)
     problem.correlations, problem.usable = carve(buffers, np.float64, width), carve(buffers, np.float64, width)
@@ -97,8 +97,8 @@ def _problem(structs: Arena, buffers: Arena, width: int, stride: int, most: int)
 
 
 @kernel
-def _fits(structs: Arena, buffers: Arena, count: int, most: int) -> Fit:
-    fits: Fit = carve(structs, Fit, count)
+def _fits(structs: Arena, buffers: Arena, count: int, most: int) -> Solution:
+    fits: Solution = carve(structs, Solution, count)
     for rank in range(count):
         fits[rank].points, fits[rank].weights = carve(buffers, np.int64, most), carve(buffers, np.float64, most)
     return fits
@@ -142,8 +142,8 @@ def _path(structs: Arena, buffers: Arena, width: int, most: int, room: int, leap
 
 
 @kernel
-def _table(structs: Arena, buffers: Arena, points: int, most: int) -> Table:
-    table: Table = carve(structs, Table, 1)
+def _table(structs: Arena, buffers: Arena, points: int, most: int) -> TripleTable:
+    table: TripleTable = carve(structs, TripleTable, 1)
     table.room = room = whole_lanes(points, BLOCK)
     table.terms, table.groups = carve(buffers, np.float64, most * room), carve(buffers, np.float64, room)
     table.lift, table.inverse_spans = carve(buffers, np.float64, room), carve(buffers, np.float64, room)

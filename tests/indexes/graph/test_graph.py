@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from nearspan import Cancel, Index
+from nearspan.core.options import FAMILIES
 from nearspan.errors import Cancelled, DamagedFile
-from nearspan.index import estimate
 from nearspan.indexes.hnsw import FIXED_BYTES, Hnsw
-from nearspan.options import FAMILIES
+from nearspan.library.index import estimate
 from tests import oracle, problems
 
 N, D = 2000, 24

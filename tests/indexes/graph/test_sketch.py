@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nearspan.control import Control
+from nearspan.core.control import Control
 from nearspan.indexes.graph.sketch import Sketch
 from nearspan.indexes.views import Centred, unit
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from nearspan import Cancel, Index
+from nearspan.core.options import FAMILIES, IndexOptions
 from nearspan.errors import Cancelled, InvalidOption, LimitExceeded
-from nearspan.index import estimate
 from nearspan.indexes.induced import forest
-from nearspan.options import FAMILIES, IndexOptions
+from nearspan.library.index import estimate
 from tests import oracle, problems
 
 

@@ -9,10 +9,11 @@ from time import monotonic
 
 import numpy as np
 
-from nearspan.arrays import Ints
-from nearspan.indexes.graph.scout import Scout
+from nearspan.core.arrays import Ints
+from nearspan.indexes.graph.candidates import CandidateFinder
 from nearspan.indexes.pools import search_pools
-from nearspan.indexes.protocol import Found, Task
+from nearspan.search.found import Found
+from nearspan.search.task import Task
 
 DEFAULT_EF = 32
 _SIEVED = 6  # replies from the sketch, for each unit of ef
@@ -28,61 +29,61 @@ _LEADING_POINTS = 48  # the swaps are for as many of the best fits as hold this 
 _ROUNDS = 20
 _PROGRESS = 0.005  # a round that shortens the distance by less has not paid
 _RUGGED = 0.1  # where exploring has gained this much in all, luck counts, and it gets more tries
-_CLOSE = 0.9  # in the terms of `Scout.reach`
-_ROOMY, _CROWDED = 0.3, 4.0  # values of `Atlas.crowding`
+_CLOSE = 0.9  # in the terms of `CandidateFinder.reach`
+_ROOMY, _CROWDED = 0.3, 4.0  # values of `SketchedGraph.crowding`
 
 
-def pursue(scout: Scout, task: Task) -> Found:
+def pursue(finder: CandidateFinder, task: Task) -> Found:
     deadline = monotonic() + task.seconds.sum()
     task = replace(task, vectors=np.require(task.vectors, requirements="W"), control=task.control.silent())
-    if scout.count <= (1024 if scout.atlas.crowding > _CROWDED else 256):  # the pools would grow to hold them all
-        return _fit(scout, task, np.tile(scout.allowed_points(), (len(task.vectors), 1)), deadline)
-    found = _fit(scout, task, _gather(scout, task, deadline), deadline)
+    if finder.count <= (1024 if finder.graph.crowding > _CROWDED else 256):  # the pools would grow to hold them all
+        return _fit(finder, task, np.tile(finder.allowed_points(), (len(task.vectors), 1)), deadline)
+    found = _fit(finder, task, _gather(finder, task, deadline), deadline)
     if len(task.include) < task.k:
-        _explore(scout, task, found, deadline)
+        _explore(finder, task, found, deadline)
     return found
 
 
-def _gather(scout: Scout, task: Task, deadline: float) -> Ints:
+def _gather(finder: CandidateFinder, task: Task, deadline: float) -> Ints:
     """Pools that hold each vector's forward selection among the replies, and the best rivals to it."""
     m, ef, places = len(task.vectors), task.ef or DEFAULT_EF, task.k - len(task.include)
     supports, origins = np.tile(task.include, (m, 1)), np.full(m, task.origin)
-    pools, sieves = scout.near(task, task.vectors, max(ef, task.top)), _sieves(scout, task)
+    pools, sieves = finder.near(task, task.vectors, max(ef, task.top)), _sieves(finder, task)
     for step in range(places):
         task.control.report(0.0)
         replies = [pools]
         if step in sieves and (step == sieves[0] or monotonic() < deadline):
-            replies.append(scout.correlated(task, supports, origins, _SIEVED * max(ef, task.k), new_groups=True))
+            replies.append(finder.correlated(task, supports, origins, _SIEVED * max(ef, task.k), new_groups=True))
         width = _FIRST_POOL if step == places - 1 else 2 * min(ef, 128)
-        pools = scout.shortlist(task, supports, origins, replies, width + task.k + task.top)
+        pools = finder.shortlist(task, supports, origins, replies, width + task.k + task.top)
         supports = pools[:, : supports.shape[1] + 1].copy()
     return pools if places else supports
 
 
-def _sieves(scout: Scout, task: Task) -> list[int]:
+def _sieves(finder: CandidateFinder, task: Task) -> list[int]:
     """The steps of forward selection at which to consult the sketch."""
     places = task.k - len(task.include)
-    if scout.atlas.crowding >= _ROOMY:
+    if finder.graph.crowding >= _ROOMY:
         return list(range(places))
-    if scout.rules.affine:  # a first point at weight 1 overshoots, and skews the next residual
+    if finder.rules.affine:  # a first point at weight 1 overshoots, and skews the next residual
         return [step for step in range(places) if step == 1 or step % 2 == 0]
     # Here a point removes little of a residual, so the replies to one suit the next two as well. The graph gives
     # the first point, unless the task makes that something other than a near neighbour.
-    altered = scout.own_metric or task.allowed is not None or len(task.include)
+    altered = finder.own_metric or task.allowed is not None or len(task.include)
     return [0] * bool(altered or places == 1) + list(range(1, places, 3))
 
 
-def _explore(scout: Scout, task: Task, best: Found, deadline: float) -> None:
+def _explore(finder: CandidateFinder, task: Task, best: Found, deadline: float) -> None:
     """Improve `best` by searching ever wider pools, until a vector's rounds stop paying."""
-    crowding = scout.atlas.crowding
+    crowding = finder.graph.crowding
     going = ~best.exact()[:, -1]
     if crowding < _ROOMY:  # greed is then near the best, unless the fit is close
-        going &= (scout.reach(task, best)[1] < _CLOSE).any(axis=1)
+        going &= (finder.reach(task, best)[1] < _CLOSE).any(axis=1)
     rows = np.flatnonzero(going)
     pairs = task.k == 2  # a pool's pairs cost no more than its Gram matrix
     patience = 1 if crowding < _ROOMY else 3 if crowding > _CROWDED or pairs else 2
     idle, leaders = np.zeros(len(rows), np.int64), best.rows(rows)
-    share = 1 / 8 if crowding < _ROOMY else min(max(crowding / scout.effective_share / 5, 0.25), 0.4)
+    share = 1 / 8 if crowding < _ROOMY else min(max(crowding / finder.effective_share / 5, 0.25), 0.4)
     first, cost = best.distance[:, 0].copy(), float(best.seconds.sum())
     for number in range(_ROUNDS):
         start = monotonic()
@@ -90,8 +91,8 @@ def _explore(scout: Scout, task: Task, best: Found, deadline: float) -> None:
             break
         scale = share * min((task.ef or DEFAULT_EF) / DEFAULT_EF, 4)
         part, kept = task.rows(rows), ceil(_LEADING_POINTS * scale / max(task.k, 3))
-        pools = _widen(scout, part, leaders, kept, scale, np.random.default_rng(number))
-        leaders = _fit(scout, replace(part, top=max(task.top, kept)), pools, deadline)
+        pools = _widen(finder, part, leaders, kept, scale, np.random.default_rng(number))
+        leaders = _fit(finder, replace(part, top=max(task.top, kept)), pools, deadline)
         before, after = best.distance[rows, 0], leaders.distance[:, 0]
         no_worse = after <= before * (1 + 1e-12)
         best.put(rows[no_worse], _ranks(leaders, task.top).rows(no_worse))
@@ -102,7 +103,9 @@ def _explore(scout: Scout, task: Task, best: Found, deadline: float) -> None:
         share, cost = min(2 * share, 1.0), (monotonic() - start) * going.mean()
 
 
-def _widen(scout: Scout, task: Task, leaders: Found, kept: int, scale: float, random: np.random.Generator) -> Ints:
+def _widen(
+    finder: CandidateFinder, task: Task, leaders: Found, kept: int, scale: float, random: np.random.Generator
+) -> Ints:
     """Pools of the leading fits, of swaps for the first `kept` of them, and of near and random points.
 
     A good fit is often one near point and two far ones that cancel. Only a search among many can find such a pair.
@@ -113,11 +116,11 @@ def _widen(scout: Scout, task: Task, leaders: Found, kept: int, scale: float, ra
     each = task.rows(np.repeat(np.arange(m), count))
     fits = Found._make([*(array.reshape(m * count, 1, *array.shape[2:]) for array in first[:-1]), each.seconds])
     supports, origins = fits.indices[:, 0].copy(), fits.origin_weight[:, 0] != 0
-    correlated = scout.correlated(each, supports, origins, _SIEVED * ef, new_groups=False)
-    replies = [correlated, scout.replacements(each, fits, ef)]
-    swaps = scout.shortlist(each, supports, origins, replies, ceil(_SWAPS * scale / count))
-    near = scout.nearest(task, ceil(_NEAREST * scale))
-    some = np.tile(scout.sample(ceil(_RANDOM * scale), random), (m, 1))
+    correlated = finder.correlated(each, supports, origins, _SIEVED * ef, new_groups=False)
+    replies = [correlated, finder.replacements(each, fits, ef)]
+    swaps = finder.shortlist(each, supports, origins, replies, ceil(_SWAPS * scale / count))
+    near = finder.nearest(task, ceil(_NEAREST * scale))
+    some = np.tile(finder.sample(ceil(_RANDOM * scale), random), (m, 1))
     return np.hstack([leaders.indices.reshape(m, -1), swaps.reshape(m, -1), near, some])
 
 
@@ -126,10 +129,12 @@ def _ranks(found: Found, top: int) -> Found:
     return Found._make([*(array[:, :top] for array in found[:-1]), found.seconds])
 
 
-def _fit(scout: Scout, task: Task, pools: Ints, deadline: float) -> Found:
+def _fit(finder: CandidateFinder, task: Task, pools: Ints, deadline: float) -> Found:
     m, size = pools.shape
     work = (
-        _WORK_FOR_ALL if size == len(scout.points) else _WORK_FOR_A_PAIR * size**2 + _WORK_FOR_A_FIT * task.k * task.top
+        _WORK_FOR_ALL
+        if size == len(finder.points)
+        else _WORK_FOR_A_PAIR * size**2 + _WORK_FOR_A_FIT * task.k * task.top
     )
     seconds = np.full(m, max(deadline - monotonic(), 0.0) / m)
-    return search_pools(scout.points, replace(task, seconds=seconds, work=work), pools)
+    return search_pools(finder.points, replace(task, seconds=seconds, work=work), pools)

@@ -1,15 +1,14 @@
 """What a fit lacks, and which few of hundreds of replies the exact search should see. Nothing here is an answer."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 from numpy.typing import NDArray
 
-from nearspan.arrays import Bools, Floats, Ints, Points
-from nearspan.indexes.compiled import compiled, dot, instruction, project_away
+from nearspan.core.arrays import Bools, Floats, Ints, Points
+from nearspan.indexes.orthogonal import dot, project_away
+from nearspan.jit.compiler import compiled
+from nearspan.jit.simd import prefetch
 
 _DEPENDENT = 1e-13  # a squared height below this share of the squared length is rounding
 _LAST = -1e300  # the score of a usable point that promises nothing
@@ -39,19 +38,6 @@ class _Span(NamedTuple):
     owners: Ints  # each row's point, or -1 if it cannot be dropped
     residual: Floats  # d + 1
     losses: Floats  # the target's coordinate along each dual
-
-
-@instruction
-def _prefetch(context: Any, address: Any) -> Any:
-    """Start loading the cache line at an address."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        whole = ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, whole, whole, whole])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), whole(0), whole(3), whole(1)])
-
-    return types.void(types.intp), emit
 
 
 @compiled
@@ -173,7 +159,7 @@ def _score(points: Points, usable: Ints, support: Ints, span: _Span, size: int, 
     start, stride = np.intp(points.ctypes.data), points.strides[0]
     for place, point in enumerate(usable):
         for offset in range(0, min(stride, 4096), 64):
-            _prefetch(start + usable[min(place + 2, len(usable) - 1)] * stride + offset)
+            prefetch(start + usable[min(place + 2, len(usable) - 1)] * stride + offset)
         _lift(points[point], span, 1.0 * rules.affine, lifted)
         square, correlation = dot(lifted, lifted), dot(lifted, span.residual)
         for row in range(size):

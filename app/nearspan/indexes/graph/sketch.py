@@ -10,13 +10,13 @@ from math import ceil
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
-from nearspan.arrays import Bools, Floats, Ints, Points
-from nearspan.control import Control
-from nearspan.indexes.compiled import compiled, instruction
+from nearspan.core.arrays import Bools, Floats, Ints, Points
+from nearspan.core.control import Control
 from nearspan.indexes.views import View, sample
+from nearspan.jit.compiler import compiled
+from nearspan.jit.simd import disagreement
 
 LANES = 1024  # points in a tile. A pass keeps the best point of each lane, which needs no branch.
 _MOST_BITS = 512
@@ -110,22 +110,6 @@ def _whitening(centred: Floats, bits: int) -> tuple[Floats, Floats, Floats]:
     return axes / spreads @ rotation, axes * spreads @ rotation, variances
 
 
-@instruction
-def _disagreement(context: Any, signs: Any, aim: Any) -> Any:
-    """Within one word, the total size of the residual's coordinates whose sign differs from the point's.
-
-    Numba's own operators would widen the words to 64 bits, and so halve the points that an instruction handles.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        negative, odd, large = (builder.extract_value(arguments[1], plane) for plane in range(3))
-        differs = builder.xor(arguments[0], negative)
-        ones, twos = builder.ctpop(builder.and_(differs, odd)), builder.ctpop(builder.and_(differs, large))
-        return builder.add(ones, builder.add(twos, twos))
-
-    return types.int32(types.uint32, types.UniTuple(types.uint32, 3)), emit
-
-
 @compiled
 def _triple(planes: Words, word: int) -> tuple[np.uint32, np.uint32, np.uint32]:
     """Three words as values, which a loop can keep in registers."""
@@ -164,8 +148,8 @@ def _count(signs: Words, planes: Words, against: Counts) -> None:
             _triple(planes, word + 3),
         )
         for lane in range(LANES):
-            first = _disagreement(signs[word, lane], a) + _disagreement(signs[word + 1, lane], b)
-            against[lane] += first + _disagreement(signs[word + 2, lane], c) + _disagreement(signs[word + 3, lane], d)
+            first = disagreement(signs[word, lane], a) + disagreement(signs[word + 1, lane], b)
+            against[lane] += first + disagreement(signs[word + 2, lane], c) + disagreement(signs[word + 3, lane], d)
 
 
 @compiled

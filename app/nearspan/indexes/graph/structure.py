@@ -7,15 +7,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.arrays import Points
-from nearspan.control import Control
+from nearspan.core.arrays import Points
+from nearspan.core.control import Control
+from nearspan.core.options import Family, IndexOptions, QueryOptions
 from nearspan.indexes.blocks import in_blocks
-from nearspan.indexes.graph.atlas import Atlas
+from nearspan.indexes.graph.candidates import CandidateFinder
 from nearspan.indexes.graph.pursuit import pursue
-from nearspan.indexes.graph.scout import Scout
-from nearspan.indexes.protocol import Found, Task
+from nearspan.indexes.graph.sketched import SketchedGraph
 from nearspan.indexes.views import Centred, View, unit
-from nearspan.options import Family, IndexOptions, QueryOptions
+from nearspan.search.found import Found
+from nearspan.search.task import Task
 
 _BLOCK = 32
 _SAME_LENGTH = 1e-4  # lengths this close give one order of neighbours by angle and by distance
@@ -24,38 +25,38 @@ _SAME_LENGTH = 1e-4  # lengths this close give one order of neighbours by angle 
 @dataclass(frozen=True, slots=True)
 class Graph:
     points: Points
-    atlases: list[Atlas]
+    graphs: list[SketchedGraph]
     """By angle, for subspaces and cones, then by distance. Points of one length need only one."""
 
     @classmethod
     def estimate(cls, n: int, d: int, options: IndexOptions) -> int:
-        return 8 * n * d + 2 * Atlas.estimate(n, d)
+        return 8 * n * d + 2 * SketchedGraph.estimate(n, d)
 
     @classmethod
     def build(cls, points: Points, options: IndexOptions, control: Control) -> Self:
         views = _views(points)
         parts = [control.part(number / len(views), (number + 1) / len(views)) for number in range(len(views))]
-        return cls(points, [Atlas.build(points, view, part) for view, part in zip(views, parts, strict=True)])
+        return cls(points, [SketchedGraph.build(points, view, part) for view, part in zip(views, parts, strict=True)])
 
     @classmethod
     def restore(cls, points: Points, options: IndexOptions, arrays: Mapping[str, NDArray[Any]]) -> Self:
         views = enumerate(_views(points))
-        return cls(points, [Atlas.restore(points, view, arrays, f"{number}/") for number, view in views])
+        return cls(points, [SketchedGraph.restore(points, view, arrays, f"{number}/") for number, view in views])
 
     def arrays(self) -> Mapping[str, NDArray[Any]]:
-        parts = [atlas.arrays(f"{number}/") for number, atlas in enumerate(self.atlases)]
+        parts = [graph.arrays(f"{number}/") for number, graph in enumerate(self.graphs)]
         return {name: array for part in parts for name, array in part.items()}
 
     @property
     def nbytes(self) -> int:
-        return self.points.nbytes + sum(atlas.nbytes for atlas in self.atlases)
+        return self.points.nbytes + sum(graph.nbytes for graph in self.graphs)
 
     def check(self, family: Family, options: QueryOptions, members: bool) -> None:
         """Every query is honoured."""
 
     def search(self, task: Task) -> Found:
-        scout = Scout.of(self.points, self.atlases[0], self.atlases[-1], task)
-        return in_blocks(lambda block: pursue(scout, block), task, _BLOCK)
+        finder = CandidateFinder.of(self.points, self.graphs[0], self.graphs[-1], task)
+        return in_blocks(lambda block: pursue(finder, block), task, _BLOCK)
 
 
 def _views(points: Points) -> list[View]:

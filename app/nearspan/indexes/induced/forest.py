@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearspan.arrays import Floats, Ints
+from nearspan.core.arrays import Floats, Ints
 
 LEAF_SIZE = 256  # smaller sets are scanned: an hnswlib index costs 2.5 MiB however few vectors it holds
 

@@ -6,13 +6,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearspan.arrays import Floats, Ints
-from nearspan.control import Control
+from nearspan.core.arrays import Floats, Ints
+from nearspan.core.control import Control
+from nearspan.core.options import AFFINE, NON_NEGATIVE, IndexOptions
 from nearspan.indexes.hnsw import Shape
 from nearspan.indexes.induced import forest as trees
 from nearspan.indexes.induced.forest import Forest, Planter, tree_size
 from nearspan.indexes.induced.kernels import survey
-from nearspan.options import AFFINE, NON_NEGATIVE, IndexOptions
 
 SHAPE = Shape(links=12, breadth=64)
 _STEP_FLOPS = 1 << 25  # the arithmetic between two looks at the cancel switch

@@ -8,20 +8,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.arrays import Floats, Ints, Points
-from nearspan.control import Control
+from nearspan.core.arrays import Floats, Ints, Points
+from nearspan.core.control import Control
+from nearspan.core.options import Family, IndexOptions, QueryOptions
 from nearspan.errors import InvalidOption
 from nearspan.indexes.blocks import in_blocks
-from nearspan.indexes.cloud import Cloud
 from nearspan.indexes.hnsw import Hnsw, Scan, Vectors, first_copies
 from nearspan.indexes.induced.forest import Forest
-from nearspan.indexes.induced.kernels import UNASKED, WANTED, Search, advance, directions
+from nearspan.indexes.induced.kernels import UNASKED, WANTED, Sweep, advance, directions
 from nearspan.indexes.induced.layout import SHAPE, Layout, grow
+from nearspan.indexes.neighbours import NeighbourIndex
 from nearspan.indexes.pools import search_pools
-from nearspan.indexes.protocol import Found, Task
 from nearspan.indexes.refusals import refuse
 from nearspan.indexes.views import Centred, View, unit
-from nearspan.options import Family, IndexOptions, QueryOptions
+from nearspan.search.found import Found
+from nearspan.search.task import Task
 
 DEFAULT_EF = 16
 _BLOCK = 256
@@ -80,7 +81,7 @@ class Bases:
     def best_sets(self, task: Task) -> Ints:
         """For each vector, the best base and last point found, and the nearest point, padded with -1."""
         m, (count, size), layout = len(task.vectors), self.forest.bases.shape, self.layout
-        search = Search(
+        sweep = Sweep(
             vectors=self.view(task.vectors),
             affine=layout.affine,
             signed=layout.signed,
@@ -89,69 +90,69 @@ class Bases:
             squares=np.full(m, np.inf),
             winners=np.full((m, size + 1), -1),
         )
-        search.winners[:, 0] = 0  # the answer if time runs out before an independent base is met
+        sweep.winners[:, 0] = 0  # the answer if time runs out before an independent base is met
         deadline = monotonic() + task.seconds.sum()
         first, step = 0, 1
         while first < count:
             task.control.report(first / count)
             start = monotonic()
-            self._step(search, first, min(first + step, count), task.ef or DEFAULT_EF)
+            self._step(sweep, first, min(first + step, count), task.ef or DEFAULT_EF)
             now = monotonic()
             if now > deadline:
                 break
             first, step = first + step, 2 * step if now - start < _STEP_SECONDS / 2 else max(step // 2, 1)
         if size == 0:
-            return search.winners
+            return sweep.winners
         # The nearest point sets the scale of an exact fit, and is the whole answer for a vector equal to it.
         return np.hstack(
-            [search.winners, Scan(np.arange(len(self.seen)), self.seen.__getitem__).nearest(search.vectors, 1)]
+            [sweep.winners, Scan(np.arange(len(self.seen)), self.seen.__getitem__).nearest(sweep.vectors, 1)]
         )
 
-    def _step(self, search: Search, first: int, last: int, ef: int) -> None:
+    def _step(self, sweep: Sweep, first: int, last: int, ef: int) -> None:
         """Finish some bases. Each graph gets one call for all the vectors that are waiting for it."""
         forest = self.forest
-        finished = np.zeros((last - first, len(search.vectors)), np.bool_)
+        finished = np.zeros((last - first, len(sweep.vectors)), np.bool_)
         low, high = np.searchsorted(forest.graph_bases, (first, last))
-        advance(self.seen, forest, search, first, finished)
+        advance(self.seen, forest, sweep, first, finished)
         while not finished.all():
-            wanted = search.replies[low:high, 0] == WANTED
+            wanted = sweep.replies[low:high, 0] == WANTED
             for number in low + np.flatnonzero(wanted.any(axis=1)):
                 (rows,) = wanted[number - low].nonzero()
                 base = forest.bases[forest.graph_bases[number]]
-                aims = directions(self.seen, base, search.affine, search.vectors, rows)
-                both = np.concatenate([aims, -aims]) if search.signed else aims  # a graph stores one sign
-                search.replies[number, :, rows] = self.graphs[number].nearest(both, ef)[:, 0].reshape(-1, len(rows)).T
-            advance(self.seen, forest, search, first, finished)
+                aims = directions(self.seen, base, sweep.affine, sweep.vectors, rows)
+                both = np.concatenate([aims, -aims]) if sweep.signed else aims  # a graph stores one sign
+                sweep.replies[number, :, rows] = self.graphs[number].nearest(both, ef)[:, 0].reshape(-1, len(rows)).T
+            advance(self.seen, forest, sweep, first, finished)
 
 
 @dataclass(frozen=True, slots=True)
 class Induced:
     points: Points
     options: IndexOptions
-    parts: Bases | Cloud
-    """A cloud for a flat or simplex of one point, which is a plain nearest neighbour."""
+    parts: Bases | NeighbourIndex
+    """A neighbour index for a flat or simplex of one point, which is a plain nearest neighbour."""
 
     @classmethod
     def estimate(cls, n: int, d: int, options: IndexOptions) -> int:
         layout = Layout.of(n, d, options)
-        return 8 * n * d + (Cloud.estimate(n, d) if layout.nearest_point else 8 * n * d + layout.nbytes(n, d))
+        return 8 * n * d + (NeighbourIndex.estimate(n, d) if layout.nearest_point else 8 * n * d + layout.nbytes(n, d))
 
     @classmethod
     def build(cls, points: Points, options: IndexOptions, control: Control) -> Self:
         layout, view = _plan(points, options)
         if layout.nearest_point:
-            return cls(points, options, Cloud.build(points, view, control))
+            return cls(points, options, NeighbourIndex.build(points, view, control))
         return cls(points, options, Bases.build(points, layout, view, control))
 
     @classmethod
     def restore(cls, points: Points, options: IndexOptions, arrays: Mapping[str, NDArray[Any]]) -> Self:
         layout, view = _plan(points, options)
         if layout.nearest_point:
-            return cls(points, options, Cloud.restore(points, view, arrays, ""))
+            return cls(points, options, NeighbourIndex.restore(points, view, arrays, ""))
         return cls(points, options, Bases.restore(points, layout, view, arrays))
 
     def arrays(self) -> Mapping[str, NDArray[Any]]:
-        return self.parts.arrays("") if isinstance(self.parts, Cloud) else self.parts.arrays()
+        return self.parts.arrays("") if isinstance(self.parts, NeighbourIndex) else self.parts.arrays()
 
     @property
     def nbytes(self) -> int:
@@ -177,7 +178,7 @@ class Induced:
         return in_blocks(self._search_block, task, _BLOCK)
 
     def _search_block(self, task: Task) -> Found:
-        if isinstance(self.parts, Cloud):
+        if isinstance(self.parts, NeighbourIndex):
             pools = self.parts.neighbours.nearest(self.parts.view(task.vectors), task.ef or 4 * DEFAULT_EF)
         else:
             pools = self.parts.best_sets(task)

@@ -1,0 +1,1 @@
+"""What every layer shares: options, answers, cancelling and saved files."""

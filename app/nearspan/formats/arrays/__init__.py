@@ -1,0 +1,1 @@
+"""Bare arrays of numbers: NumPy and MATLAB files."""

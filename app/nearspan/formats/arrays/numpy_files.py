@@ -1,0 +1,46 @@
+"""npy and npz files. Nothing is unpickled."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from nearspan.formats.arrays import matrix
+from nearspan.formats.arrays.matrix import TEXT_OPTIONS, Matrix
+from nearspan.formats.arrays.stored import open_npy
+from nearspan.formats.errors import UnreadableFile
+from nearspan.formats.model import Reading
+from nearspan.formats.pieces import Contents, Request
+
+
+@contextmanager
+def read_npy(request: Request) -> Iterator[Contents]:
+    request.refuse(["key", *TEXT_OPTIONS], "to an npy file")
+    path = request.source.path
+    with path.open("rb") as file, ExitStack() as stack:
+        yield matrix.contents(Matrix(open_npy(file, path.stat().st_size), Reading(format="npy")), request, stack)
+
+
+@contextmanager
+def read_npz(request: Request) -> Iterator[Contents]:
+    request.refuse(TEXT_OPTIONS, "to an npz file")
+    with zipfile.ZipFile(request.source.path) as archive, ExitStack() as stack:
+        members = {info.filename[:-4]: info for info in archive.infolist() if info.filename.endswith(".npy")}
+        request.limits.check_bytes(sum(info.file_size for info in members.values()))
+        shapes = {}
+        for name, info in members.items():
+            with archive.open(info) as member:
+                array = open_npy(member, info.file_size)
+            if array.dtype.kind in "biuf":
+                shapes[name] = array.shape
+        key = matrix.choose_array(request, shapes, list(members))
+        keys = matrix.name_keys(request, key, list(members))
+        arrays = {
+            what: open_npy(stack.enter_context(archive.open(members[name])), members[name].file_size)
+            for what, name in {"values": key, **keys}.items()
+        }
+        for what, name in keys.items():
+            if arrays[what].dtype.hasobject:
+                raise UnreadableFile(f"The array {name!r} is pickled, which is unsafe to read. Save it as dtype str.")
+        reading = Reading(format="npz", key=key, label_column=keys.get("labels"), group_column=keys.get("groups"))
+        values = arrays.pop("values")
+        yield matrix.contents(Matrix(values, reading, dict(arrays), described="points" in members), request, stack)

@@ -1,0 +1,1 @@
+"""Image cubes and spectral libraries."""

@@ -1,0 +1,185 @@
+"""Rows of cells, from text, a workbook or JSON: the kind of each column, and the careful reading of rows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspan.formats import axes
+from nearspan.formats.errors import AmbiguousFile, UnreadableFile
+from nearspan.formats.model import Reading
+from nearspan.formats.notation import Kind, kind_of, settle, text_of, with_decimal_point
+from nearspan.formats.pieces import Request, listing, quoted
+from nearspan.formats.tables import heading
+from nearspan.formats.tables.grid import Block, Grid, Wanted
+from nearspan.formats.tables.heading import Seen
+
+HEAD_ROWS = 500  # the rows that settle how a table is read, or fewer where they are long
+HEAD_CELLS = 20_000
+
+
+class Row(NamedTuple):
+    line: int
+    cells: Sequence[Any]
+
+
+def head_size(width: int) -> int:
+    return max(axes.LONG + 4, min(HEAD_ROWS, HEAD_CELLS // max(width, 1)))
+
+
+def is_empty(cells: Sequence[Any]) -> bool:
+    return not any(cell.strip() if isinstance(cell, str) else cell is not None for cell in cells)
+
+
+def held_grid(rows: Sequence[Row], request: Request, reading: Reading) -> Grid:
+    """The grid of rows that are all in memory."""
+    filled = [row for row in rows if not is_empty(row.cells)]
+    size = HEAD_ROWS // 10 + head_size(len(filled[-1].cells) if filled else 0)
+    sheet = Sheet(filled[:size], request, reading, "row")
+    body = [row for row in rows if row.line >= sheet.first_line]
+    return sheet.grid(lambda wanted: iter([sheet.block(body, wanted)]))
+
+
+def _usual_length(rows: list[Seen]) -> int:
+    numeric = [row for row in rows if row.numeric]
+    if not numeric:
+        cause = "holds no numbers" if rows else "is empty"
+        raise UnreadableFile(f"The table {cause}. Give a file with a row or column of numbers for each point.")
+    lengths = Counter[int]()
+    for row in numeric:
+        lengths[len(row.cells)] += row.numeric if len(numeric) > 2 else 1
+    return lengths.most_common(1)[0][0]
+
+
+class Sheet:
+    """How a table is laid out, as its first rows show."""
+
+    def __init__(
+        self, head: Sequence[Row], request: Request, reading: Reading, row_word: str, doubt_points: bool = False
+    ) -> None:
+        options, self._limits = request.options, request.limits
+        self.reading, self.row_word = reading, row_word
+        rows = [Seen.of(*row) for row in head if not is_empty(row.cells)]
+        self.width = _usual_length(rows)
+        header: Seen | None
+        if options.skip_rows is not None and options.has_header is not None:
+            header, body = (rows[0], rows[1:]) if options.has_header else (None, rows)
+        else:
+            header, body = heading.find_text_header(rows, self.width, options.has_header)
+        self.notation = settle((cell for row in body for cell in row.cells), options.decimal_mark, doubt_points)
+        undecided = header is None and options.has_header is not False
+        if undecided and (options.has_header or heading.starts_with_header(body, self.width, self.notation, row_word)):
+            header, body = body[0], body[1:]
+        if not body:
+            raise UnreadableFile("The table has a header and no rows. Add rows, or set has_header to false.")
+        self.header = None if header is None else self._names(header)
+        self.repeated = header.cells if header is not None and Kind.TEXT in header.kinds else None
+        """The header as it would come again in files that were joined."""
+        passed = [row for row in rows if row.line < body[0].line and row is not header]
+        self.first_line = body[0].line if passed else -1 if header is None else header.line + 1
+        if passed:
+            first = quoted(next(filter(None, map(text_of, passed[0].cells)), ""))
+            span = f"{len(passed)} {row_word}s above the data, from" if passed[1:] else f"{row_word} {passed[0].line},"
+            reading.notes.append(f"Passed over {span} {first}.")
+        if self.notation.mark == ",":
+            reading.notes.append("Read commas as decimal marks.")
+        self._body = [row for row in body if len(row.cells) == self.width and row.cells != self.repeated]
+        if not self._body:
+            raise AmbiguousFile(
+                f"The header ({listing(self.header or (), 4)}) has {self.width} names, and {row_word} {body[0].line} "
+                f"has {len(body[0].cells)} fields. Give every row the same length, or set delimiter."
+            )
+
+    def _names(self, header: Seen) -> list[str]:
+        names = [text_of(cell) for cell in header.cells]
+        if self.notation.mark == ",":
+            names = [*map(with_decimal_point, names)]
+        if names[0] == "#" and len(names) > self.width:  # NumPy's savetxt starts its header so
+            del names[0]
+        names[0] = names[0].removeprefix("# ")
+        while len(names) > self.width and not names[-1]:
+            names.pop()
+        self.width = max(self.width, len(names))  # the header says what the rows should hold
+        return names
+
+    def grid(self, blocks: Callable[[Wanted], Iterator[Block]]) -> Grid:
+        kinds = np.array([row.kinds for row in self._body], np.int8)
+        is_number, is_text = np.isin(kinds, (Kind.NUMBER, Kind.ALMOST)), kinds == Kind.TEXT
+        numbers, words, empty = is_number.sum(axis=0), is_text.sum(axis=0), (kinds == Kind.EMPTY).all(axis=0)
+        has_number = np.count_nonzero(kinds == Kind.NUMBER, axis=0) > 0
+        sample = heading.numbers(self._body, self.width, self.notation)
+        header = self._full_header(empty, labelled=bool(words[0]) or axes.is_steady(sample[:, 0]))
+        if header is None:  # an empty column between others is a missing value
+            blank = np.logical_and.accumulate(empty) | np.logical_and.accumulate(empty[::-1])[::-1]
+        else:
+            blank = empty & np.array([not name for name in header])
+        grid = Grid(self.reading, header, sample, blocks, set(), row_word=self.row_word)
+        grid.blanks, grid.decimal_comma = set(np.flatnonzero(blank).tolist()), self.notation.mark == ","
+        for column in np.flatnonzero((words > 0) | ((numbers == 0) & ~blank)).tolist():
+            named = header is not None and axes.is_naming(header[column])  # whatever its cells: NA, 101 or A7
+            wordy = not has_number[column] and 4 * words[column] > numbers[column]
+            if named or wordy or (words[column] > numbers[column] and blank[:column].all()):
+                grid.texts.add(column)
+            elif words[column] > numbers[column]:
+                examples = [self._body[found[:, column].argmax()].cells[column] for found in (is_number, is_text)]
+                grid.doubtful[column] = f"holds both numbers and text ({listing(examples)})"
+        return grid
+
+    def _full_header(self, empty: Any, labelled: bool) -> list[str] | None:
+        header = self.header
+        if header is None or empty[len(header) :].all():
+            return header and header + [""] * (self.width - len(header))
+        if len(header) == self.width - 1 and labelled:
+            return ["", *header]  # R leaves out the name of the labels' column
+        raise AmbiguousFile(
+            f"The header ({listing(header, 4)}) has {len(header)} names, and the rows have {self.width} fields. "
+            "Name every column, set delimiter, or set skip_rows to pass over the header."
+        )
+
+    def block(self, rows: Sequence[Row], wanted: Wanted, last: bool = True) -> Block:
+        """Read rows cell by cell. In the `last` block, short lines of text at the end are a footer."""
+        rows = [row for row in rows if not is_empty(row.cells) or self._is_empty_vector(row, wanted)]
+        rows = [row for row in rows if row.cells != self.repeated]
+        end = len(rows)
+        while last and end and self._is_note(rows[end - 1].cells):
+            end -= 1
+        if end < len(rows):
+            self.reading.notes.append(f"Passed over the text below the data, from {self.row_word} {rows[end].line}.")
+        self._limits.check_bytes(8 * end * len(wanted.numbers))
+        block = Block(np.empty((end, len(wanted.numbers))), [[] for _ in wanted.texts], [row.line for row in rows])
+        for number, (_, cells) in enumerate(rows[:end]):
+            if len(cells) != self.width or wanted.blanks:
+                cells = self._fitted(cells, wanted, block, number)
+            chosen = [cells[column] for column in wanted.numbers]
+            block.values[number] = self.notation.plain_numbers(chosen) or [*self._careful(chosen, block, number)]
+            for texts, column in zip(block.texts, wanted.texts, strict=True):
+                texts.append(text_of(cells[column]))
+        return block
+
+    def _is_note(self, cells: Sequence[Any]) -> bool:
+        kinds = [*map(kind_of, cells)] if 2 * len(cells) <= self.width else []
+        return Kind.TEXT in kinds and Kind.NUMBER not in kinds
+
+    def _is_empty_vector(self, row: Row, wanted: Wanted) -> bool:
+        """Unlabelled vectors are known by position, so `,,` is one with no values, and not a blank row."""
+        return wanted.keep_empty_rows and len(row.cells) == self.width and self.reading.format != "xlsx"
+
+    def _fitted(self, cells: Sequence[Any], wanted: Wanted, block: Block, number: int) -> Sequence[Any]:
+        """A row cut or padded to the table's width, noted as bad unless only padding differs."""
+        padded = [*cells[: self.width], *[None] * (self.width - len(cells))]
+        stray = [*cells[self.width :], *(padded[column] for column in wanted.blanks)]
+        if not is_empty(stray) or not set(range(len(cells), self.width)) <= set(wanted.blanks):
+            fields = len(cells) - sum(column < len(cells) and is_empty([cells[column]]) for column in wanted.blanks)
+            block.bad_rows[number] = (
+                f"has {fields} fields where the table has {self.width - len(wanted.blanks)}. "
+                "Check that the file is whole, and give every row the same length."
+            )
+        return padded
+
+    def _careful(self, cells: Sequence[Any], block: Block, number: int) -> Iterator[float]:
+        for column, cell in enumerate(cells):
+            value = self.notation.number(cell)
+            if value is None:
+                block.bad_cells.append((number, column, cell))
+            yield np.nan if value is None else value

@@ -1,0 +1,188 @@
+"""Parquet, by Arrow. A column of equal lists, such as embeddings, spreads over as many coordinates."""
+
+import math
+import tempfile
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from nearspan.formats.arrays.matrix import TEXT_OPTIONS
+from nearspan.formats.errors import UnreadableFile
+from nearspan.formats.model import Reading, ReadLimits
+from nearspan.formats.notation import Kind, kind_of, text_of
+from nearspan.formats.pieces import PIECE_BYTES, Contents, Request, quoted
+from nearspan.formats.tables import grid
+from nearspan.formats.tables.cells import head_size
+from nearspan.formats.tables.grid import Block, Grid, Wanted
+
+_BUFFER_BYTES = 1 << 16  # for each column, so that a row group is never read whole
+_BATCH_ROWS = 1024
+_SHORT_GROUP = 20_000
+_BAND_COLUMNS = 4
+_MOST_BANDS = 64  # each is an open file
+
+
+class _Field(NamedTuple):
+    """One of the file's columns, and the grid's columns that it fills."""
+
+    start: int
+    width: int
+    numeric: bool
+    is_list: bool
+
+
+@contextmanager
+def read(request: Request) -> Iterator[Contents]:
+    request.refuse(["key", *TEXT_OPTIONS], "to a Parquet file")
+    request.refuse(
+        ["has_header"] if request.options.has_header is False else [], "to Parquet, whose columns have names"
+    )
+    with pa.OSFile(str(request.source.path)) as source, ExitStack() as stack:
+        file = parquet.ParquetFile(source, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+        total, limits = file.metadata.num_rows, request.limits
+        if total == 0:
+            raise UnreadableFile("The table has no rows.")
+        limits.check_shape(*((0, total) if request.options.layout == "columns" else (total, 0)))
+        _check_size(file, limits)
+        has_lists = any(_is_list(field.type) for field in file.schema_arrow)
+        batches = _batches(file, max(_BATCH_ROWS, 0 if has_lists else PIECE_BYTES // (8 * file.metadata.num_columns)))
+        stack.callback(batches.close)
+        first = next(batches)
+        head = first.slice(0, head_size(first.nbytes // (8 * len(first))))
+        fields, header = _fields(head)
+        single = all(_item_type(head.schema[i].type) == pa.float32() for i, each in enumerate(fields) if each.numeric)
+        dtype = np.float32 if single else np.float64
+
+        def blocks(wanted: Wanted) -> Iterator[Block]:
+            start, unpacked = 0, 0
+            for batch in chain([first], batches):
+                unpacked += batch.nbytes
+                limits.check_bytes(unpacked)
+                values, bad_rows = _numbers(batch, fields, dtype)
+                texts = [_texts(batch, fields, values, column) for column in wanted.texts]
+                lines, start = range(start, start + len(batch)), start + len(batch)
+                chosen = values if len(wanted.numbers) == len(header) else values.take(wanted.numbers, axis=1)
+                yield Block(chosen, texts, lines, bad_rows=bad_rows, done=start / total)
+
+        texts = {field.start for field in fields if not field.numeric}
+        table = Grid(Reading(format="parquet"), header, _numbers(head, fields, dtype)[0], blocks, texts)
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        table.texts |= {column for column, name in enumerate(header) if name in index and not name.startswith("__")}
+        _ask_about_numbers_as_text(head, fields, table)
+        yield grid.contents(table, request)
+
+
+def _batches(file: Any, rows: int) -> Generator[Any, None, None]:
+    """Decoding holds megabytes for each column of a long row group, so those are decoded a few columns at a time."""
+    names = file.schema_arrow.names
+    band = max(_BAND_COLUMNS, math.ceil(len(names) / _MOST_BANDS))
+    for group in range(file.num_row_groups):
+        if file.metadata.row_group(group).num_rows <= _SHORT_GROUP or not band < len(names) == len(set(names)):
+            yield from file.iter_batches(rows, [group], use_threads=False)
+            continue
+        with ExitStack() as stack:
+            spools = []
+            for start in range(0, len(names), band):
+                spools.append(stack.enter_context(tempfile.TemporaryFile()))
+                part = file.iter_batches(rows, [group], names[start : start + band], use_threads=False)
+                first = next(part)
+                with pa.ipc.new_stream(spools[-1], first.schema) as writer:
+                    for batch in chain([first], part):
+                        writer.write_batch(batch)
+                spools[-1].seek(0)
+            for parts in zip(*map(pa.ipc.open_stream, spools), strict=True):
+                columns = {name: part[name] for part in parts for name in part.schema.names}
+                yield pa.RecordBatch.from_arrays([columns[name] for name in names], names)
+
+
+def _check_size(file: Any, limits: ReadLimits) -> None:
+    """Cells are what counts: a run of one value takes no room in the file."""
+    if limits.max_unpacked_bytes is None:
+        return
+    groups = [*map(file.metadata.row_group, range(file.num_row_groups))]
+    leaves = [*map(file.schema.column, range(file.metadata.num_columns))]
+    sizes = [4 if leaf.physical_type == "FLOAT" else 8 for leaf in leaves]
+    limits.check_bytes(max(sum(group.total_byte_size for group in groups), file.metadata.num_rows * sum(sizes)))
+    lists = [place for place, leaf in enumerate(leaves) if leaf.max_repetition_level]
+    if lists:
+        file.reader.scan_contents(lists)  # this raises for a damaged column, whose metadata would abort the process
+        limits.check_bytes(sum(group.column(place).num_values * sizes[place] for group in groups for place in lists))
+
+
+def _is_list(kind: Any) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def _item_type(kind: Any) -> Any:
+    return kind.value_type if _is_list(kind) or pa.types.is_dictionary(kind) else kind
+
+
+def _fields(head: Any) -> tuple[list[_Field], list[str]]:
+    fields: list[_Field] = []
+    header: list[str] = []
+    tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_null)
+    numeric = [any(test(_item_type(field.type)) for test in tests) for field in head.schema]
+    alone = sum(_is_list(field.type) and number for field, number in zip(head.schema, numeric, strict=True)) == 1
+    for field, column, number in zip(head.schema, head.columns, numeric, strict=True):
+        spread = number and _is_list(field.type)
+        names = [text_of(field.name)]
+        if spread:
+            lengths = column.value_lengths().drop_null().to_pylist()
+            length = max(lengths, key=lengths.count, default=0)
+            names = [str(place) if alone else f"{field.name}[{place}]" for place in range(length)]
+        fields.append(_Field(len(header), len(names), number, spread))
+        header += names
+    return fields, header
+
+
+def _ask_about_numbers_as_text(head: Any, fields: list[_Field], table: Grid) -> None:
+    """Fractions stored as text are coordinates gone wrong, which must not be left out as a text column."""
+    for field, column in zip(fields, head.columns, strict=True):
+        if not field.numeric:
+            cells = [cell for cell in column.to_pylist() if isinstance(cell, str)]
+            fractions = [cell for cell in cells if kind_of(cell) in (Kind.NUMBER, Kind.ALMOST) and not cell.isdecimal()]
+            if 2 * len(fractions) > len(cells):
+                table.doubtful[field.start] = f"holds numbers stored as text ({quoted(fractions[0])})"
+
+
+def _numbers(batch: Any, fields: list[_Field], dtype: Any) -> tuple[Any, dict[int, str]]:
+    """Every column of the grid as numbers, with NaN for text, and the rows whose lists have another length."""
+    values = np.empty((fields[-1].start + fields[-1].width, len(batch)), dtype)
+    bad_rows = {}
+    for field, column in zip(fields, batch.columns, strict=True):
+        target = values[field.start : field.start + field.width]
+        if not field.numeric:
+            target[:] = np.nan
+        elif not field.is_list:
+            target[0] = _floats(column)
+        else:
+            lengths = _floats(column.value_lengths())
+            whole = lengths == field.width
+            for row in np.flatnonzero(~whole & ~np.isnan(lengths)).tolist():
+                bad_rows[row] = (
+                    f"has a list of {lengths[row]:.0f} values where others have {field.width}. Make all equal."
+                )
+            lists = column if whole.all() else column.filter(whole)
+            target[:, ~whole] = np.nan
+            target[:, slice(None) if whole.all() else whole] = (
+                _floats(lists.flatten()).reshape(len(lists), field.width).T
+            )
+    return values.T, bad_rows
+
+
+def _floats(column: Any) -> Any:
+    if not pa.types.is_floating(column.type):
+        column = column.cast(pa.float64(), safe=False)
+    return np.from_dlpack(column) if column.null_count == 0 else column.to_numpy(zero_copy_only=False)
+
+
+def _texts(batch: Any, fields: list[_Field], values: Any, column: int) -> list[str]:
+    for field, cells in zip(fields, batch.columns, strict=True):
+        if field.start == column and not field.is_list:
+            return [*map(text_of, cells.to_pylist())]
+    return [*map(text_of, values[:, column].tolist())]

@@ -1,0 +1,1 @@
+"""Compiling kernels. Only this package knows the insides of Numba and LLVM."""

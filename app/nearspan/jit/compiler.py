@@ -1,0 +1,144 @@
+"""How the kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from llvmlite import binding, ir
+from numba import njit, types
+from numba.core import compiler, imputils
+from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
+from numba.core.typing import templates
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Fused multiply-adds are the only liberty taken with floating point. Kernels never allocate or count references.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
+_PACKAGE = Path(__file__).parents[1]
+_COMPILED_IN = ("core", "jit", "search", "indexes")  # the packages whose code or constants a kernel may hold
+_SOURCES = hashlib.sha256(
+    b"".join(path.read_bytes() for name in _COMPILED_IN for path in sorted((_PACKAGE / name).rglob("*.py")))
+).digest()
+
+
+def kernel(function: Function) -> Function:
+    """A function that only compiled code calls."""
+    return _declare(function, forceinline=False)
+
+
+def inline(function: Function) -> Function:
+    """A kernel that is always copied into its caller, so that its lanes stay in registers."""
+    return _declare(function, forceinline=True)
+
+
+def entry(function: Function) -> Function:
+    """A kernel that Python calls. It releases the GIL, and its machine code is cached on disk."""
+    return _cached(function, pipeline_class=_EntryCompiler, **_OPTIONS)
+
+
+def compiled(function: Function) -> Function:
+    """An ordinary Numba function on arrays, cached as an entry is.
+
+    Its sums may be reordered, so that they vectorise. It may therefore choose candidates, but carry no proof.
+    """
+    return _cached(function, error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    dispatcher = njit(nogil=True, **options)(function)
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
+        dispatcher._cache = _PackageCache(function)
+    return cast(Function, dispatcher)
+
+
+def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """An operation given as LLVM instructions: `definition` maps argument types to a signature and an emitter."""
+    return cast(Callable[..., Any], intrinsic(definition))
+
+
+def tag(builder: Any, access: Any, name: str) -> Any:
+    """Promise that a load or store never overlaps one with another name, so that loops keep fields in registers."""
+    note, zero = builder.module.add_metadata, ir.IntType(64)(0)
+    kind = note([name, note(["nearspan"]), zero])
+    access.set_metadata("tbaa", note([kind, kind, zero]))
+    return access
+
+
+class _Linked(JITCodeLibrary):  # type: ignore[misc]
+    """An entry's code. Most loops here run a few times, and unrolling them would only slow them down."""
+
+    def _optimize_final_module(self) -> None:
+        tuning = binding.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_unrolling = tuning.loop_interleaving = tuning.slp_vectorization = False
+        tuning.loop_vectorization = True
+        passes = binding.create_pass_builder(self._codegen._tm, tuning)
+        passes.getModulePassManager().run(self._final_module, passes)
+
+
+class _EntryCompiler(compiler.Compiler):  # type: ignore[misc]
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.state.library = _Linked(self.state.targetctx.codegen(), "entry")
+        self.state.library.enable_object_caching()
+
+
+class _PackageCache(FunctionCache):  # type: ignore[misc]
+    """Numba notices edits to an entry's own file only, but its machine code holds the whole package's kernels."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _SOURCES
+
+
+class _Unlinked(JITCodeLibrary):  # type: ignore[misc]
+    """One kernel's code, left for its entry to optimise.
+
+    Numba would optimise and emit each kernel again at every level of its callers, which takes several times as long.
+    """
+
+    def _optimize_functions(self, module: Any) -> None:
+        pass
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+def _with_callees(library: Any, seen: set[Any]) -> Iterator[Any]:
+    """Callers come first, as the linker keeps only what is already called."""
+    if library not in seen:
+        seen.add(library)
+        yield library
+        for callee in library._linking_libraries if isinstance(library, _Unlinked) else ():
+            yield from _with_callees(callee, seen)
+
+
+def _declare(function: Function, forceinline: bool) -> Function:
+    @cache
+    def built(args: tuple[Any, ...]) -> Any:
+        options = {**_OPTIONS, "nopython": True, "forceinline": forceinline, "no_cpython_wrapper": True}
+        flags = cpu_target.options.parse_as_flags(compiler.Flags(), options)
+        flags.no_compile = flags.no_rewrites = True
+        typing, target = cpu_target.typing_context, cpu_target.target_context
+        library = _Unlinked(target.codegen(), function.__name__)
+        return compiler.compile_extra(typing, target, function, args, None, flags, {}, library=library)
+
+    class Typing(templates.AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, args: tuple[Any, ...], _: Any) -> Any:
+            return built(tuple(types.unliteral(arg) for arg in args)).signature
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = built(signature.args)
+        context.add_linking_libs(_with_callees(result.library, set()))
+        return context.call_internal_no_propagate(builder, result.fndesc, signature, args)[1]  # kernels never raise
+
+    templates.infer_global(function, types.Function(Typing))
+    imputils.lower_builtin(function, types.VarArg(types.Any))(lower)
+    return function

@@ -1,0 +1,1 @@
+"""Bounds that close a node, or leave it few needed points."""

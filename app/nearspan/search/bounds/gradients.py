@@ -1,0 +1,175 @@
+"""The candidates' gradients at an iterate of the relaxation.
+
+Among many points, a few hundred hot ones supply nearly every step. The rest are priced only when no hot point helps,
+or when the relaxation is about to prove something: a proof always rests on all of them.
+"""
+
+import numpy as np
+
+from nearspan.jit.compiler import inline, kernel
+from nearspan.jit.memory import Reals, at, fill
+from nearspan.jit.simd import LANES, bits, count_bits, gather, lane_numbers, load, splat, store, where
+from nearspan.search.base import slowness
+from nearspan.search.clock import spend
+from nearspan.search.state import EAGER, HOT_ROWS, MAX_HOT, GramProblem, Hot, Node, Relaxation, Search
+from nearspan.search.vectors import place_of_largest
+
+MANY_POINTS = 1200
+_CHUNK = 2048
+
+
+@inline
+def step_work(problem: GramProblem, size: int) -> float:
+    """Of a step that prices all the candidates."""
+    return 60 + 2.0 * size * size + problem.width / LANES * (3 + 0.6 * size) * slowness(problem)
+
+
+@inline
+def _tolerance(problem: GramProblem) -> float:
+    """For a point of unit length. All the gradients below this could together gain less than the slack."""
+    return float(1e-14 * np.sqrt(problem.target_squared) / (problem.k + 1))
+
+
+@inline
+def _lift_terms(problem: GramProblem, fit: Relaxation) -> tuple[float, float]:
+    whole = lifts = 0.0
+    for i in range(fit.size):
+        whole += fit.weights[i]
+        lifts += fit.weights[i] * problem.lift[fit.points[i]]
+    return whole, lifts
+
+
+@kernel
+def base_point_to_admit(problem: GramProblem, node: Node, fit: Relaxation) -> int:
+    """A point of the base with positive gradient, or else -1."""
+    for up in range(node.depth):
+        point, used = node[-up].point, False
+        for i in range(fit.size):
+            used |= fit.points[i] == point
+        if not used:
+            whole, lifts = _lift_terms(problem, fit)
+            gradient = problem.correlations[point] - (whole * problem.lift[point] + lifts)
+            for i in range(fit.size):
+                gradient -= fit.weights[i] * problem.gram[fit.points[i] * problem.width + point]
+            if gradient > _tolerance(problem) * np.sqrt(problem.heights[point]):
+                return point
+    return -1
+
+
+@inline
+def _hide_own_points(search: Search, node: Node, fit: Relaxation) -> None:
+    """The ridge alone would make their gradients positive."""
+    for i in range(fit.size):
+        search.small[i], node.open[fit.points[i]] = node.open[fit.points[i]], 0.0
+
+
+@inline
+def _show_own_points(search: Search, node: Node, fit: Relaxation) -> None:
+    for i in range(fit.size):
+        node.open[fit.points[i]] = search.small[i]
+
+
+@inline
+def _term(problem: GramProblem, fit: Relaxation, i: int) -> tuple[float, Reals]:
+    """The iterate's i-th weight and Gram row. Past its end, the weight is 0."""
+    return fit.weights[i] if i < fit.size else 0.0, at(problem.gram, fit.points[min(i, fit.size - 1)] * problem.width)
+
+
+@kernel
+def price_all(search: Search, node: Node, fit: Relaxation) -> tuple[int, int]:
+    """How many candidates have positive gradient, and the steepest or -1. They are positive in `search.scores`."""
+    problem, scores, count = search.problem, search.scores, 0
+    (whole, lifts), tolerance = _lift_terms(problem, fit), _tolerance(problem)
+    _hide_own_points(search, node, fit)
+    for start in range(0, problem.width, _CHUNK):
+        stop = min(start + _CHUNK, problem.width)
+        for j in range(start, stop, LANES):
+            store(scores, j, load(problem.correlations, j) - (whole * load(problem.lift, j) + lifts))
+        for i in range(0, fit.size, 4):  # memory serves a few long streams faster than many short ones
+            (w0, row0), (w1, row1) = _term(problem, fit, i), _term(problem, fit, i + 1)
+            (w2, row2), (w3, row3) = _term(problem, fit, i + 2), _term(problem, fit, i + 3)
+            for j in range(start, stop, LANES):
+                sums = w0 * load(row0, j) + w1 * load(row1, j) + w2 * load(row2, j) + w3 * load(row3, j)
+                store(scores, j, load(scores, j) - sums)
+        for j in range(start, stop, LANES):
+            gradients = load(scores, j) * load(node.open, j) - tolerance
+            store(scores, j, gradients)
+            count += count_bits(bits(gradients > 0.0))
+    _show_own_points(search, node, fit)
+    _charge(search, node, step_work(problem, fit.size))
+    if count and (problem.width > MANY_POINTS or (search.rules & EAGER and problem.n % 2)):
+        half = problem.width // (2 * LANES) * LANES
+        _heat(search, node, 0, half)
+        _heat(search, node, half, problem.width)
+    return count, place_of_largest(search.scores, problem.width) if count else -1
+
+
+@kernel
+def price_hot(search: Search, node: Node, fit: Relaxation) -> tuple[int, int]:
+    """How many hot candidates have positive gradient, and the steepest of them or -1."""
+    problem, hot, count, tolerance = search.problem, search.hot, 0, _tolerance(search.problem)
+    if hot.count == 0 or node.shared:  # each thread has hot points of its own
+        return 0, -1
+    if hot.row_count + fit.size > HOT_ROWS:
+        _forget_rows(hot)
+    for i in range(fit.size):
+        hot.in_use[i] = _hot_row(problem, hot, fit.points[i])
+    _hide_own_points(search, node, fit)
+    for j in range(0, hot.count, LANES):
+        gradients = load(hot.correlations, j)
+        for i in range(fit.size):
+            gradients -= fit.weights[i] * load(hot.rows, hot.in_use[i] + j)
+        gradients = gradients * gather(node.open, at(hot.points, j)) - tolerance
+        store(hot.scores, j, gradients)
+        count += count_bits(bits(gradients > 0.0))
+    _show_own_points(search, node, fit)
+    _charge(search, node, 100 + 2.0 * fit.size**2 + hot.count * (0.6 + fit.size * 0.07))
+    return count, hot.points[place_of_largest(hot.scores, hot.count)] if count else -1
+
+
+@inline
+def _hot_row(problem: GramProblem, hot: Hot, point: int) -> int:
+    """Where `hot.rows` has a point's Gram entries with the hot points."""
+    if hot.row_of[point] < 0:
+        hot.row_of[point], hot.owners[hot.row_count], hot.lengths[hot.row_count] = hot.row_count, point, 0
+        hot.row_count += 1
+    number, gram = hot.row_of[point], at(problem.gram, point * problem.width)
+    row = at(hot.rows, number * MAX_HOT)
+    for j in range(hot.lengths[number], hot.count, LANES):
+        others = at(hot.points, j)
+        store(row, j, gather(gram, others) + (gather(problem.lift, others) + problem.lift[point]))
+    hot.lengths[number] = hot.count
+    return int(number * MAX_HOT)
+
+
+@kernel
+def _forget_rows(hot: Hot) -> None:
+    for number in range(hot.row_count):
+        hot.row_of[hot.owners[number]] = -1
+    hot.row_count = 0
+
+
+@inline
+def _charge(search: Search, node: Node, work: float) -> None:
+    node.spent += work
+    spend(search.clock, work)
+
+
+@kernel
+def _heat(search: Search, node: Node, start: int, stop: int) -> None:
+    """In each lane, the steepest candidate that is not yet hot becomes so. A full set starts afresh."""
+    problem, hot = search.problem, search.hot
+    if hot.count in (0, MAX_HOT):
+        fill(hot.holds, 0.0, problem.width)
+        fill(hot.row_of, -1, problem.width)
+        hot.count = hot.row_count = 0
+    steepest, places = splat(-np.inf), splat(0.0)
+    for j in range(start, stop, LANES):
+        scores = load(search.scores, j)
+        better = (scores > steepest) & (load(node.open, j) > load(hot.holds, j))
+        steepest, places = where(better, scores, steepest), where(better, lane_numbers(np.float64) + j, places)
+    store(search.small, 0, places)
+    for lane in range(LANES):
+        point = int(search.small[lane])
+        hot.points[hot.count], hot.correlations[hot.count] = point, problem.correlations[point]
+        hot.holds[point], hot.count = np.inf, hot.count + 1

@@ -1,0 +1,1 @@
+"""Gram matrices, their rows, and the tables stored beside them."""

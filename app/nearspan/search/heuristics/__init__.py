@@ -1,0 +1,1 @@
+"""Good fits without a proof, which give the proof its goal."""

@@ -1,0 +1,178 @@
+"""Good answers before and during the proof: forward selection, beam search and swaps."""
+
+import numpy as np
+
+from nearspan.jit.compiler import inline, kernel
+from nearspan.jit.memory import Integers, at, copy
+from nearspan.jit.simd import LANES, bits, first_bit, load
+from nearspan.search.base import complete, descend, offer_base, rate, row_work
+from nearspan.search.bounds.nnls import admit, copy_relaxation, reset
+from nearspan.search.bounds.relaxation import offer_iterate
+from nearspan.search.clock import spend
+from nearspan.search.incumbents import finished
+from nearspan.search.state import BEAM, MAX_BEAM, Beam, Node, Search
+from nearspan.search.vectors import place_of_largest
+
+_WIDENING = 4
+_PROOF_FOR_EACH_BEAM = 16.0  # the beams take about one part of the work in this many
+
+
+@kernel
+def start(search: Search) -> None:
+    """Forward selection, whatever the clock says, and then swaps."""
+    search.scouted = 0
+    search.beam_width = _WIDENING
+    if search.problem.signed:
+        _beam(search, 1)
+    else:
+        _select_forward(search)
+    if search.rules & BEAM and search.root.places > 2:
+        _swap(search)
+
+
+@kernel
+def widen(search: Search, coming: float) -> None:
+    """Run wider beams while they are cheap beside the work done and `coming`."""
+    places = search.root.places
+    one = 100 + (places + 1) * row_work(search.problem, search.root) * (4 + places)
+    while search.beam_width <= MAX_BEAM and search.rules & BEAM and places > 2 and not finished(search):
+        if search.beam_width * one * _PROOF_FOR_EACH_BEAM > search.clock.work + coming:
+            return
+        before = search.best.goal
+        _beam(search, search.beam_width)
+        if search.best.goal < before:
+            _swap(search)
+        search.beam_width *= _WIDENING
+
+
+@kernel
+def _walk(search: Search, points: Integers, count: int) -> Node:
+    """The scout's node with `points` as its base. What the last walk shares with this one is kept."""
+    node = search.scout
+    for step in range(count):
+        if step < search.scouted and node[1].point == points[step]:
+            node = node[1]
+        else:
+            node, search.scouted = descend(search, node, points[step]), step + 1
+    return node
+
+
+@kernel
+def _select_forward(search: Search) -> None:
+    """Add the point that leaves the best fit with non-negative weights, even if it pushes others out."""
+    problem, fit, tried, scores = search.problem, search.spare, search.scout.relaxation, search.scores
+    reset(problem, fit)
+    for _ in range(4 * (problem.k + 1)):
+        node = _walk(search, fit.points, fit.size)
+        if node.open_count == 0 or search.best.goal <= 0 or not rate(search, node, node.residual_squared, False):
+            break
+        chosen, value = -1, fit.value
+        while True:
+            j = place_of_largest(scores, problem.width)
+            if j < 0 or node.residual_squared - scores[j] >= value:  # with free signs it would gain more, not less
+                break
+            scores[j] = 0.0
+            copy_relaxation(tried, fit)
+            if admit(problem, tried, j, search.small) and tried.value < value:
+                chosen, value = j, tried.value
+            if tried.size > fit.size:
+                break
+        if chosen < 0:
+            break
+        admit(problem, fit, chosen, search.small)
+        offer_iterate(search, fit)
+
+
+@kernel
+def _swap(search: Search) -> None:
+    """Exchange one point of the best fit at a time, until none helps."""
+    best = search.best
+    points, others = search.beams.sets, search.beams[1].sets
+    squared = np.inf
+    while best.count and best.fits.squared < squared:
+        squared, size = best.fits.squared, 0
+        for i in range(best.fits.size):
+            if search.scout.open[best.fits.points[i]] > 0:
+                points[size], size = best.fits.points[i], size + 1
+        for left_out in range(size, -1, -1):
+            if finished(search):
+                return
+            copy(others, points, size)
+            copy(at(others, left_out), at(points, left_out + 1), size - left_out - 1)
+            node = _walk(search, others, size - int(left_out < size))
+            if node.open_count:
+                complete(search, node)
+
+
+@kernel
+def _beam(search: Search, width: int) -> None:
+    """Keep the `width` best feasible sets of each size, each grown from one of the size before."""
+    problem, kept, grown = search.problem, search.beams, search.beams[1]
+    most = problem.k + 1
+    kept.count, kept.keys[0] = 1, 0
+    for size in range(most + 1):
+        grown.count = 0
+        for slot in range(kept.count):
+            if search.best.goal <= 0 or (width > 1 and finished(search)):
+                return
+            points = at(kept.sets, slot * most)
+            node = _walk(search, points, size)
+            if node.open_count == 0 or node.places + node.given_count <= 1:
+                complete(search, node)
+            elif not offer_base(search, node):
+                _grow(search, node, points, size, kept.keys[slot], grown, width)
+        kept, grown = grown, kept
+
+
+@kernel
+def _grow(search: Search, node: Node, points: Integers, size: int, key: int, beam: Beam, width: int) -> None:
+    scores, most, pushes = search.scores, search.problem.k + 1, 0
+    if not rate(search, node, beam.values[0] if beam.count == width else node.residual_squared, True):
+        return
+    least = scores[place_of_largest(scores, search.problem.width)] * (1 - 1e-15) if width == 1 else 0.0
+    for first in range(0, search.problem.width, LANES):
+        lanes = bits(load(scores, first) > least)
+        while lanes:
+            j, lanes = first + first_bit(lanes), lanes & (lanes - 1)
+            value, new_key = node.residual_squared - scores[j], key + _hash(j)
+            if beam.count == width and value >= beam.values[0]:
+                continue
+            pushes, seen = pushes + 1, False
+            for slot in range(beam.count if size else 0):
+                seen |= beam.keys[slot] == new_key
+            if not seen:
+                slot = _push(beam, value, width)
+                beam.keys[slot], beam.sets[slot * most + size] = new_key, j
+                copy(at(beam.sets, slot * most), points, size)
+                if beam.count == width:
+                    least = max(least, node.residual_squared - beam.values[0])
+    spend(search.clock, pushes * (30 + beam.count / 16))
+
+
+@inline
+def _hash(point: int) -> int:
+    """Sums of these tell sets apart, in any order."""
+    mixed = (point + 1) * 0x1E3779B97F4A7C15
+    return (mixed ^ (mixed >> 29)) * 0x3F58476D1CE4E5B9 ^ (mixed >> 17)
+
+
+@kernel
+def _push(beam: Beam, value: float, width: int) -> int:
+    """Put `value` in the heap, in place of the worst if it is full. Returns the slot for its set."""
+    values, slots = beam.values, beam.slots
+    if beam.count < width:
+        place = slot = beam.count
+        beam.count += 1
+        while place > 0 and values[(place - 1) // 2] < value:
+            above = (place - 1) // 2
+            values[place], slots[place], place = values[above], slots[above], above
+    else:
+        place, slot = 0, slots[0]
+        while 2 * place + 1 < width:
+            below = 2 * place + 1
+            below += below + 1 < width and values[below + 1] > values[below]
+            if values[below] <= value:
+                break
+            values[place], slots[place], place = values[below], slots[below], below
+    values[place], slots[place] = value, slot
+    return slot

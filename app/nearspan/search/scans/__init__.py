@@ -1,0 +1,1 @@
+"""Scans that finish a node with two or three places left."""

@@ -1,0 +1,146 @@
+"""Finishing a node with two places and no base but the origin, on the frame's stored table of angles."""
+
+import numpy as np
+
+from nearspan.jit.compiler import inline, kernel
+from nearspan.jit.memory import at, fill
+from nearspan.jit.simd import (
+    LANES,
+    bits,
+    first_bit,
+    gather,
+    largest,
+    load,
+    maximum,
+    root,
+    smallest,
+    splat,
+    store,
+    where,
+)
+from nearspan.search.angles import BLOCK, LIMIT, angles_of, block_number, hitting_rows, may_hit, strain
+from nearspan.search.base import RIDGE, offer_set, projected_entry, slowness
+from nearspan.search.clock import spend
+from nearspan.search.gram.pair_table import FARTHEST, angles_at
+from nearspan.search.incumbents import finished, unlifted
+from nearspan.search.scans.pairs import settle_wild
+from nearspan.search.state import ANGLES, Node, Search
+
+
+@inline
+def root_pair_work(search: Search, node: Node) -> float:
+    """Infinite where the table does not apply."""
+    problem, n = search.problem, search.stored.count
+    if problem.affine and search.stored_unit == 0:  # a table of angles, which serves with the origin as the base
+        applies = node.depth == 1 and node.point == problem.n
+    else:
+        applies = node.depth == 0
+    return (
+        200 + n * (3 + n * (0.006 if problem.signed else 0.003) * slowness(problem))
+        if n and applies and search.rules & ANGLES
+        else np.inf
+    )
+
+
+@kernel
+def scan_root_pairs(search: Search, node: Node) -> bool:
+    """False if the vector is too far from the points for the table, or if too many pairs tie."""
+    problem, best, table, row = search.problem, search.best, search.stored, search.table.own_row
+    if best.top > 1 or node.depth or not (problem.affine or problem.signed):
+        settle_wild(search, node)  # otherwise the best single point has been offered, and so none is wild
+    goal, signed = best.goal, problem.signed
+    if node.needed_count == 0 or finished(search):
+        return True
+    if not _aim(search, node, goal):
+        return False
+    stale, ties, extremes = 0.0, 0.0, search.table.own_extremes
+    for c in range(0, table.width, BLOCK):  # in the order of the table's memory
+        work = 0.0
+        for b in range(0, c + 1, BLOCK):
+            block, ab, ac = block_number(b, c), at(row, b), load(row, c)
+            if not may_hit(table, block, extremes[b // 16], extremes[b // 16 + 1], ac, signed):
+                continue
+            rows = at(table.angles, block * BLOCK * BLOCK)
+            hitting, work = hitting_rows(rows, ab, 0, ac, signed), work + 15 * slowness(problem)
+            while hitting:
+                r, hitting = first_bit(hitting), hitting & (hitting - 1)
+                hits = bits(strain(ab[r], load(row, c), load(rows, r * BLOCK), signed) > LIMIT)
+                hits &= -1 << max(b + r + 1 - c, 0)
+                while hits:
+                    column, hits = c + first_bit(hits), hits & (hits - 1)
+                    if column < table.count:
+                        _solve(search, node, table.order[b + r], table.order[column])
+                    stale, ties = stale + 8, ties + 8
+                if best.goal < goal and stale > table.width:
+                    goal, stale = best.goal, 0.0
+                    if finished(search) or not _aim(search, node, goal):
+                        return finished(search)
+        spend(search.clock, work + c / BLOCK * 2)
+        if finished(search) or ties > table.width * (50 + table.width / 10):
+            return finished(search)
+    return True
+
+
+@kernel
+def _aim(search: Search, node: Node, goal: float) -> bool:
+    """Fill the vector's own row: its angle to each point, once the goal's share is taken out of it."""
+    problem, table, row, values = search.problem, search.stored, search.table.own_row, search.scores
+    if not 0 < goal < node.residual_squared:
+        return False
+    by_distance, squared, farthest = problem.affine and node.depth == 0, unlifted(problem, goal), splat(0.0)
+    if by_distance:  # the length of a tangent from the point to the goal's sphere
+        for j in range(0, problem.width, LANES):
+            ridges = RIDGE * (load(problem.diagonal, j) + problem.off_centre + problem.target_squared)
+            tangents = load(node.heights, j) - ridges - (squared + problem.target_squared)
+            store(values, j, root(maximum(tangents, 0.0)) * search.stored_unit)
+    elif not _cosines(search, squared):
+        return False
+    for c in range(0, table.width, LANES):
+        ordered = gather(values, at(table.order, c))
+        farthest = maximum(ordered, farthest)
+        if by_distance:
+            store(row, c, 0 - angles_at(where(ordered < FARTHEST, ordered, FARTHEST)))
+        else:
+            store(row, c, angles_of(0.0 - ordered))
+    fill(at(row, table.count), 0, table.width - table.count)
+    for b in range(0, table.width, BLOCK):
+        search.table.own_extremes[b // 16] = largest(load(row, b))
+        search.table.own_extremes[b // 16 + 1] = smallest(load(row, b))
+    spend(search.clock, 20 + table.width * 1.2)
+    return not (by_distance and problem.signed and largest(farthest) > FARTHEST)
+
+
+@kernel
+def _cosines(search: Search, squared: float) -> bool:
+    """Put in `search.scores` each point's cosine with the vector, were that shorter by the goal. False if inexact.
+
+    With the origin as a vertex, an improving flat or simplex lies in an improving subspace or cone.
+    """
+    problem = search.problem
+    excess = problem.length - squared
+    if problem.affine and not excess > 1e-4 * (problem.length + problem.off_centre):
+        return False
+    for j in range(0, problem.width, LANES):
+        shift = load(problem.shift, j)
+        products = load(problem.products, j) + (
+            problem.own_shift + shift if problem.affine else splat(problem.own_shift)
+        )
+        lengths = load(problem.diagonal, j) + 2.0 * shift
+        store(search.scores, j, where(lengths > 0.0, products / root(lengths * excess), 0.0))
+    return True
+
+
+@inline
+def _solve(search: Search, node: Node, i: int, j: int) -> None:
+    problem, heights, correlations = search.problem, node.heights, node.correlations
+    if node.open[i] == 0 or node.open[j] == 0 or (problem.grouped and problem.groups[i] == problem.groups[j]):
+        return
+    share = projected_entry(problem, node, i, j) / heights[i]
+    along = correlations[j] - share * correlations[i]
+    weight, alone = along / (heights[j] - share * share * heights[i]), correlations[i] / heights[i]
+    if node.residual_squared - alone * correlations[i] - along * weight >= search.best.target:
+        return
+    if problem.signed or min(weight, alone - share * weight) > 0:
+        points, weights = at(search.trial.points, node.depth), at(search.trial.weights, node.depth)
+        points[0], points[1], weights[0], weights[1] = i, j, alone - share * weight, weight
+        offer_set(search, node, 2)

@@ -1,0 +1,251 @@
+"""Finishing a node with three places, on a table of angles.
+
+Scaled to a unit diagonal, the H of `pairs.py` holds cosines, and a triple improves only if they fail the test of
+`angles.py`. That takes two integer operations for 32 triples, or six with signed weights.
+"""
+
+from nearspan.jit.compiler import inline, kernel
+from nearspan.jit.memory import at, fill
+from nearspan.jit.simd import (
+    LANES,
+    absolute,
+    bits,
+    count_bits,
+    first_bit,
+    gather,
+    largest,
+    load,
+    smallest,
+    store,
+    where,
+)
+from nearspan.search.angles import (
+    BLOCK,
+    LIMIT,
+    angles_of,
+    block_number,
+    finish_table,
+    hitting_rows,
+    may_hit,
+    row_at,
+    strain,
+)
+from nearspan.search.base import complete, descend, offer_set, projected_entry, slowness, strike
+from nearspan.search.clock import spend
+from nearspan.search.incumbents import finished
+from nearspan.search.scans.pairs import set_spans
+from nearspan.search.sharing import exchange
+from nearspan.search.state import GramProblem, Node, Search
+from nearspan.search.vectors import add_multiple
+from nearspan.search.workspace import whole_lanes
+
+
+@inline
+def _entry_work(problem: GramProblem, node: Node) -> float:
+    return 0.5 * slowness(problem) + 0.03 * node.depth
+
+
+@inline
+def table_work(problem: GramProblem, node: Node) -> float:
+    return 300 + node.open_count * (node.open_count + 80) / 2 * _entry_work(problem, node)
+
+
+@inline
+def scan_work(problem: GramProblem, node: Node) -> float:
+    every, others = node.open_count + 24.0, node.open_count + 24.0 - node.needed_count
+    return (every**3 - others**3) / 6 * (0.02 if problem.signed else 0.005)
+
+
+@kernel
+def scan_triples(search: Search, node: Node, goal: float, give_up_work: float) -> None:
+    """Strike the needed points as their triples are searched. The spans must be set for `goal`, with none wild.
+
+    The table is built anew once the goal has moved so far that this pays. The scan gives up if checking hits has
+    taken `give_up_work`, as it may among ties.
+    """
+    table = search.table
+    table.goal, table.give_up_work = goal, give_up_work
+    while not _scan_table(search, node) and not (node.filtered or finished(search)):
+        table.goal = search.best.goal
+        set_spans(search, node, table.goal)  # a lower goal makes no point wild
+
+
+@kernel
+def _scan_table(search: Search, node: Node) -> bool:
+    """False if interrupted."""
+    problem, table = search.problem, search.table
+    _arrange(search, node)
+    table.hit_work, table.rebuild_work = 0.0, table_work(problem, node)
+    for a in range(table.panels.count):
+        _fill_row(search, node, a)
+        if _interrupted(search, node):
+            return False
+    finish_table(table.panels)
+    for first in range(0, table.needed_count, BLOCK):
+        last = min(first + BLOCK, table.needed_count)
+        exchange(search)
+        if not _scan_rows(search, node, first, last):
+            return False
+        for a in range(first, last):
+            strike(problem, node, table.panels.order[a])
+    return True
+
+
+@inline
+def _interrupted(search: Search, node: Node) -> bool:
+    table = search.table
+    if table.hit_work > table.rebuild_work and search.best.goal < table.goal:
+        return True
+    if table.hit_work > table.give_up_work:
+        node.filtered, node.shared = True, False  # this thread now searches all that it has not struck
+        return True
+    return finished(search)
+
+
+@kernel
+def _arrange(search: Search, node: Node) -> None:
+    """The needed points come first, and within each part near points stay near."""
+    problem, table, panels = search.problem, search.table, search.table.panels
+    order, near_together, needed, other = panels.order, search.stored.order, 0, node.needed_count
+    for place in range(problem.n):
+        j = near_together[place]
+        if node.open[j] > 0:
+            is_needed = node.needed[j] > 0
+            order[needed if is_needed else other] = j
+            needed, other = needed + is_needed, other + 1 - is_needed
+    width = whole_lanes(other, BLOCK)
+    table.needed_count, panels.count, panels.width = needed, other, width
+    fill(at(order, other), order[0], width - other)
+    for c in range(0, width, LANES):
+        points = at(order, c)
+        store(table.lift, c, gather(problem.lift, points))
+        store(table.inverse_spans, c, 1.0 / gather(search.spans, points))
+        store(table.terms, c, gather(search.pulls, points))
+        if problem.grouped:
+            store(table.groups, c, gather(problem.groups, points))
+        for up in range(node.depth):
+            store(table.terms, (up + 1) * width + c, gather(node[-up].row, points))
+    fill(at(table.inverse_spans, other), 0.0, width - other)
+
+
+@inline
+def _fill_row(search: Search, node: Node, a: int) -> None:
+    """A pair whose cosine is out of range has no angle, so all its triples are searched here."""
+    problem, table, panels = search.problem, search.table, search.table.panels
+    width, signed, start = panels.width, problem.signed, a & -BLOCK
+    gram, entries = at(problem.gram, panels.order[a] * problem.width), table.entries
+    lift, pull, scale, group = table.lift[a], table.terms[a], table.inverse_spans[a], table.groups[a]
+    for c in range(start, width, LANES):
+        own = (load(table.lift, c) + lift) - pull * load(table.terms, c)
+        store(entries, c, gather(gram, at(panels.order, c)) + own)
+    for up in range(node.depth):
+        term, rest = at(table.terms, (up + 1) * width), at(entries, start)
+        add_multiple(rest, rest, -term[a], at(term, start), width - start)
+    entries[a] = 0.0
+    harmless = 0.0 if signed else 1.0  # for a pair whose triples need no test
+    for c in range(start, width, LANES):
+        cosines = load(entries, c) * (scale * load(table.inverse_spans, c))
+        wild = bits((absolute(cosines) if signed else 0.0 - cosines) >= 1.0)
+        if problem.grouped:
+            apart = load(table.groups, c) != group
+            cosines, wild = cosines if signed else where(apart, cosines, harmless), wild & bits(apart)
+        if wild:
+            cosines = where(absolute(cosines) >= 1.0, harmless, cosines)
+            _search_wild_pairs(search, node, a, c, wild)
+        store(row_at(panels, a, c), 0, angles_of(cosines))
+    spend(search.clock, 15 + (width - start) * _entry_work(problem, node))
+
+
+@kernel
+def _search_wild_pairs(search: Search, node: Node, a: int, start: int, lanes: int) -> None:
+    table, order, before = search.table, search.table.panels.order, search.clock.work
+    lanes &= -1 << max(a + 1 - start, 0)
+    if lanes:
+        child = descend(search, node, order[a])
+        while lanes:
+            complete(search, descend(search, child, order[start + first_bit(lanes)]))
+            lanes &= lanes - 1
+    table.hit_work += search.clock.work - before
+
+
+@kernel
+def _scan_rows(search: Search, node: Node, first: int, last: int) -> bool:
+    """Search the triples that start with one of a block's rows. False if interrupted."""
+    table, panels, signed = search.table, search.table.panels, search.problem.signed
+    highs, lows = table.row_extremes, at(table.row_extremes, BLOCK)
+    mine = 0  # a triple belongs to the thread of its first point, in an order that every table of this node keeps
+    for a in range(last - first):
+        mine |= int(not node.shared or panels.order[first + a] % search.threads == search.thread) << a
+    for b in range(first, panels.width, BLOCK):
+        to_rows, work = row_at(panels, first, b), 0.0
+        for a in range(last - first):
+            highs[a] = largest(load(to_rows, a * BLOCK))
+            if signed and b > first:
+                lows[a] = smallest(load(to_rows, a * BLOCK))
+            elif signed:
+                lows[a] = panels.lows[block_number(b, b) * BLOCK + a]  # the same, without the diagonal
+        for c in range(b, panels.width, BLOCK):
+            block, to_columns, uncleared = block_number(b, c), row_at(panels, first, c), 0
+            for a in range(last - first):
+                uncleared |= int(may_hit(panels, block, highs[a], lows[a], load(to_columns, a * BLOCK), signed)) << a
+            uncleared &= mine
+            rows = at(panels.angles, block * BLOCK * BLOCK)
+            work += 30 + count_bits(uncleared) * (26 if signed else 13)
+            while uncleared:
+                a, uncleared = first_bit(uncleared), uncleared & (uncleared - 1)
+                least = a + 1 if b == first else 0
+                hitting = hitting_rows(rows, at(to_rows, a * BLOCK), least, load(to_columns, a * BLOCK), signed)
+                while hitting:
+                    _check_lanes(search, node, first + a, b + first_bit(hitting), c)
+                    hitting &= hitting - 1
+            if table.hit_work > min(table.rebuild_work, table.give_up_work) and _interrupted(search, node):
+                return False
+        spend(search.clock, work)
+        if finished(search):
+            return False
+    return True
+
+
+@kernel
+def _check_lanes(search: Search, node: Node, a: int, b: int, start: int) -> None:
+    """Solve each hit among the triples of a and b with the later columns of one block."""
+    table, panels = search.table, search.table.panels
+    ac, bc = load(row_at(panels, a, start), 0), load(row_at(panels, b, start), 0)
+    hits = bits(strain(row_at(panels, a, b)[0], ac, bc, search.problem.signed) > LIMIT) & -1 << max(b + 1 - start, 0)
+    if search.problem.grouped:
+        groups, later = table.groups, at(table.groups, start + LANES)
+        for group in (groups[a], groups[b]):
+            hits &= bits(load(groups, start) != group) | bits(load(later, 0) != group) << LANES
+        hits *= groups[a] != groups[b]
+    work = 10.0 + count_bits(hits) * (12 + 2 * node.depth) * slowness(search.problem)
+    table.hit_work += work
+    spend(search.clock, work)
+    while hits:
+        c, hits = start + first_bit(hits), hits & (hits - 1)
+        if c < panels.count:
+            _solve(search, node, panels.order[a], panels.order[b], panels.order[c])
+
+
+@inline
+def _solve(search: Search, node: Node, i: int, j: int, m: int) -> None:
+    problem, heights, correlations = search.problem, node.heights, node.correlations
+    ij, im = projected_entry(problem, node, i, j), projected_entry(problem, node, i, m)
+    over_i = 1 / heights[i]
+    over_j = 1 / (heights[j] - ij * ij * over_i)
+    jm = projected_entry(problem, node, j, m) - ij * im * over_i
+    along_i = correlations[i]
+    along_j = correlations[j] - ij * over_i * along_i
+    along_m = correlations[m] - im * over_i * along_i - jm * over_j * along_j
+    weight_m = along_m / (heights[m] - im * im * over_i - jm * jm * over_j)
+    if (
+        node.residual_squared - along_i * along_i * over_i - along_j * along_j * over_j - along_m * weight_m
+        >= search.best.target
+    ):
+        return
+    weight_j = (along_j - jm * weight_m) * over_j
+    weight_i = (along_i - ij * weight_j - im * weight_m) * over_i
+    if problem.signed or min(weight_i, weight_j, weight_m) > 0:
+        points, weights = at(search.trial.points, node.depth), at(search.trial.weights, node.depth)
+        points[0], points[1], points[2] = i, j, m
+        weights[0], weights[1], weights[2] = weight_i, weight_j, weight_m
+        offer_set(search, node, 3)

@@ -1,0 +1,1 @@
+"""The REST service: its routes, its jobs, its data directory and its console."""

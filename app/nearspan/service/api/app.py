@@ -1,0 +1,80 @@
+"""The application: its routes and its OpenAPI document."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from nearspan.service import console
+from nearspan.service.api import batches, datasets, errors, health, indexes, jobs, points, queries
+from nearspan.service.api.access import is_protected
+from nearspan.service.api.metrics import Metrics
+from nearspan.service.api.middleware import Middleware
+from nearspan.service.api.service import Service
+from nearspan.service.storage.store import Store
+
+_DESCRIPTION = """\
+Given n points and a vector, find the at most k points whose combination is nearest to it, with proof.
+
+| Family | Weights |
+| --- | --- |
+| `subspace` | free |
+| `flat` | sum to 1 |
+| `simplex` | sum to 1, none negative |
+| `cone` | none negative |
+
+Upload points as a dataset, then query it, or send a file of vectors as a batch. Every error is `{code, message}`.
+"""
+
+
+def create_app(store: Store) -> FastAPI:
+    metrics = Metrics()
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with Service.running(store, metrics) as app.state.service:
+            yield
+
+    app = _routes(lifespan)
+    app.add_middleware(Middleware, settings=store.settings, metrics=metrics)
+    return app
+
+
+def openapi() -> dict[str, Any]:
+    return _routes(None).openapi()
+
+
+def _routes(lifespan: Any) -> FastAPI:
+    app = FastAPIOffline(
+        title="nearspan",
+        version=version("nearspan"),
+        description=_DESCRIPTION,
+        license_info={"name": "MIT", "identifier": "MIT"},
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        separate_input_output_schemas=False,
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    errors.install(app)
+    app.include_router(health.router)
+    for resource in (queries, datasets, points, indexes, batches, jobs):
+        app.include_router(resource.router, responses=errors.problems(401, 403, 422, 500))
+    app.include_router(console.router)
+    generate = app.openapi
+    app.openapi = lambda: _with_security(generate())  # type: ignore[method-assign]
+    return app
+
+
+def _with_security(document: dict[str, Any]) -> dict[str, Any]:
+    """`Middleware` checks the key before any route is chosen, so the routes know nothing of it."""
+    about = "NEARSPAN_API_KEY or NEARSPAN_READ_ONLY_KEY. A server without a key needs none."
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer", "description": about}}
+    for path, operations in document["paths"].items():
+        for operation in operations.values() if is_protected(path) else ():
+            operation["security"] = [{"key": []}, {}]
+    return document

@@ -1,0 +1,98 @@
+"""/v1/datasets/{name}/batches: a file of vectors as a job."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request
+from pydantic import Field, ValidationError
+
+from nearspan.core.control import Control
+from nearspan.core.options import Family, QueryOptions, explain
+from nearspan.errors import InvalidOption
+from nearspan.service.api.common import DatasetName, Upload, Wait, staging
+from nearspan.service.api.errors import problems
+from nearspan.service.api.jobs import Job, follow
+from nearspan.service.api.service import service_of
+from nearspan.service.jobs import files
+from nearspan.service.storage.records import AUTO, Batch, JobRecord
+
+router = APIRouter(tags=["batches"])
+
+_CHECKED_VECTORS = 1000
+
+
+class BatchOptions(QueryOptions):
+    index: str | None = None
+
+
+class BatchUpload(Upload):
+    """A file of vectors, and what to find for each."""
+
+    family: Family
+    options: str = Field(examples=['{"k": 3, "time_limit": 0.1}'])
+    """A query's options as JSON text: `k` and any others."""
+    index: str | None = None
+    """The id of the index that should answer, here or among the options. By default auto."""
+
+    def query_options(self) -> tuple[QueryOptions, str]:
+        """The options, and the index's id."""
+        try:
+            given = BatchOptions.model_validate_json(self.options)
+        except ValidationError as error:
+            raise InvalidOption(f"options: {explain(error.errors(), BatchOptions.model_fields)}") from None
+        if self.index and given.index and self.index != given.index:
+            raise InvalidOption("index is given both as a field and among the options. Give it once.")
+        return QueryOptions(**given.model_dump(exclude={"index"})), self.index or given.index or AUTO
+
+
+@router.post("/v1/datasets/{name}/batches", status_code=202, responses=problems(400, 404, 409, 413, 507))
+async def create_batch(
+    request: Request,
+    name: DatasetName,
+    form: Annotated[BatchUpload, Form(media_type="multipart/form-data")],
+    wait: Wait = 0,
+) -> Job:
+    """Start fitting a file of vectors. The options and the file's first rows are checked before the job is made."""
+    service = service_of(request)
+    store, (options, index_id) = service.store, form.query_options()
+    store.datasets.get(name).current.index(index_id)
+    limits = service.settings.read_limits(service.settings.max_batch_vectors)
+    async with staging(service) as folder:
+        source = await asyncio.to_thread(form.stage, folder / "input")
+        arguments = source, form.read_options, limits, _CHECKED_VECTORS
+        first = await service.in_child(files.first_vectors, *arguments, request=request)
+
+        async def submit(input: Path) -> JobRecord | None:
+            """None if the dataset was replaced while the batch was being checked against it."""
+            checked, index = await service.indexes.get(name, index_id, wait)
+            work = Batch(
+                index_options=index.options,
+                family=form.family,
+                options=options,
+                fitted_names=list(index.dimensions) if options.reconstruct and index.dimensions else None,
+                file_name=source.name,
+                read_options=form.read_options,
+            )
+
+            def rehearse(control: Control) -> None:
+                """One vector meets every check. If it is of the wrong size, the others help to word the cure."""
+                named = first.dimensions and index.dimensions and options.match_by == "name"
+                width, d = first.values.shape[1], index.points.shape[1]
+                vectors = first.values[: 1 if width == d or (named and width > d) else None]
+                keywords = {**dict(options), "time_limit": 0.0, "threads": 1, "cancel": control.cancel}
+                index.query(vectors, family=form.family, dimensions=first.dimensions, **keywords)
+
+            def create() -> JobRecord | None:
+                with store.directory.lock():
+                    version = store.datasets.get(name).current
+                    if version.id != checked.id or index_id not in version.indexes:
+                        return None
+                    return store.jobs.create(name, version.id, index_id, work, input)
+
+            await service.searches.run(rehearse, request.receive)
+            return await asyncio.to_thread(create)
+
+        while (job := await submit(folder / "input")) is None:
+            pass
+    return await follow(request, job, wait)

@@ -1,0 +1,87 @@
+"""Parameters and helpers that several resources share."""
+
+import asyncio
+import shutil
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from pathlib import Path as FilePath
+from typing import Annotated, Any, BinaryIO
+
+import orjson
+from fastapi import Path, Query, Response, UploadFile
+from fastapi.responses import StreamingResponse
+
+from nearspan.core.archive import publish
+from nearspan.core.options import Family
+from nearspan.formats import ReadOptions, Source
+from nearspan.service.api.service import Service
+from nearspan.service.jobs.batches import staged_source
+from nearspan.service.storage.directory import NAME
+
+DatasetName = Annotated[str, Path(pattern=NAME, description="The dataset's name.", examples=["demo"])]
+FamilyName = Annotated[Family, Path(description="Which weights a fit may have.", examples=["simplex"])]
+Wait = Annotated[float, Query(ge=0, le=86_400, description="Seconds to wait for the job to end before replying.")]
+PageSize = Annotated[int, Query(ge=1, le=1000, description="The most items in the reply.")]
+Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
+
+_BLOCK = 1 << 20
+
+
+class Upload(ReadOptions):
+    """A file and how to read it."""
+
+    file: UploadFile
+    """Delimited text, xlsx, Parquet, JSON, npy, npz, MATLAB .mat, or the data file of an ENVI library or image."""
+    envi_header: UploadFile | None = None
+    """The .hdr of an ENVI file."""
+    groups_file: UploadFile | None = None
+    """The CSV of groups that comes with an ENVI library."""
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(**{name: getattr(self, name) for name in ReadOptions.model_fields})
+
+    def stage(self, folder: FilePath) -> Source:
+        """Write the files under the names of their fields. The client's name for a file is never part of a path."""
+        folder.mkdir()
+        for field in ("file", "envi_header", "groups_file"):
+            if (upload := getattr(self, field)) is not None:
+                with upload.file, publish(folder / field) as file:
+                    shutil.copyfileobj(upload.file, file, _BLOCK)
+        return staged_source(folder, (self.file.filename or "file")[-200:])
+
+
+@asynccontextmanager
+async def staging(service: Service) -> AsyncIterator[FilePath]:
+    """A staging folder that is deleted off the event loop: freeing a large file takes a while."""
+    manager = service.store.directory.staging()
+    folder = manager.__enter__()
+    try:
+        yield folder
+    finally:
+        await asyncio.to_thread(manager.__exit__, None, None, None)
+
+
+def encode(content: Any) -> bytes:
+    """JSON, in which NumPy's arrays are lists and NaN is null."""
+    return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def json_reply(body: bytes) -> Response:
+    return Response(body, media_type="application/json")
+
+
+def download(path: FilePath, name: str, media_type: str) -> Response:
+    """Send a file, which may be deleted as soon as this returns. `name` must be safe in a header."""
+
+    def blocks(file: BinaryIO) -> Iterator[bytes]:
+        with file:
+            yield from iter(lambda: file.read(_BLOCK), b"")
+
+    headers = {"Content-Length": str(path.stat().st_size), "Content-Disposition": f'attachment; filename="{name}"'}
+    return StreamingResponse(blocks(path.open("rb")), media_type=media_type, headers=headers)
+
+
+def binary(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    """The OpenAPI description of a download."""
+    return {200: {"content": {kind: {"schema": {"type": "string", "format": "binary"}} for kind in media_types}}}

@@ -1,0 +1,131 @@
+"""`Fits` as the JSON of a query's reply."""
+
+from typing import Any
+
+import numpy as np
+import orjson
+from pydantic import ConfigDict
+
+from nearspan.core.fits import Fits, Status
+from nearspan.service.api.common import encode
+from nearspan.service.storage.records import Record
+
+_CHUNK_FITS = 2_000  # converted at a time, which bounds the Python objects and the hold on the GIL
+
+
+class Fit(Record):
+    """The points of a fit, by falling absolute weight. A field that no option asked for is absent."""
+
+    indices: list[int]
+    labels: list[str] | None
+    """Null if the points have no labels."""
+    weights: list[float]
+    distance: float | None
+    """From the vector to the fit. Null where there is no fit."""
+    lower_bound: float | None
+    """A distance that no fit can beat."""
+    status: Status
+    origin_weight: float | None = None
+    """With `origin`."""
+    intercept: float | None = None
+    """With `intercept`."""
+    group_weights: dict[str, float | None] | None = None
+    """The total weight of each group, if the points have groups."""
+    fitted: list[float | None] | None = None
+    """With `reconstruct`: the fitted vector, in the order of the points' dimensions."""
+
+
+class Result(Fit):
+    """One vector's answer."""
+
+    alternatives: list[Fit] | None = None
+    """With `top`: the next best fits, as many as exist."""
+    by_size: list[Fit] | None = None
+    """With `by_size`: the best fit with at most 1, 2, ... k points."""
+
+
+class QueryReply(Record):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "results": [
+                        {
+                            "indices": [0, 1],
+                            "labels": ["grass", "loam"],
+                            "weights": [0.5, 0.5],
+                            "distance": 0.0,
+                            "lower_bound": 0.0,
+                            "status": "optimal",
+                        }
+                    ],
+                    "dataset_version": "3f1c9a7e5b2d8c4a6e01",
+                    "index": "auto",
+                    "took_ms": 0.2,
+                }
+            ]
+        }
+    )
+
+    results: list[Result]
+    """One for each vector, in order."""
+    dataset_version: str | None
+    """The version that answered. Null from solve."""
+    index: str | None
+    """The id of the index that answered. Null from solve."""
+    took_ms: float
+    """The time in the server, from the request's arrival."""
+
+
+def encode_results(fits: Fits) -> orjson.Fragment:
+    """The JSON of a list of `Result`."""
+    step = max(_CHUNK_FITS // (1 + len(fits.alternatives or ()) + len(fits.by_size or ())), 1)
+    chunks = [encode(_results(fits, slice(start, start + step)))[1:-1] for start in range(0, len(fits), step)]
+    return orjson.Fragment(b"[" + b",".join(chunks) + b"]")
+
+
+def _results(fits: Fits, rows: slice) -> list[dict[str, Any]]:
+    results = _fits(fits, rows)
+    if fits.alternatives is not None:
+        for result, *others in zip(results, *(_fits(each, rows) for each in fits.alternatives), strict=True):
+            result["alternatives"] = [other for other in others if other["distance"] == other["distance"]]
+    if fits.by_size is not None:
+        for result, *sizes in zip(results, *(_fits(each, rows) for each in fits.by_size), strict=True):
+            result["by_size"] = sizes
+    return results
+
+
+def _fits(fits: Fits, rows: slice) -> list[dict[str, Any]]:
+    indices = fits.indices[rows].tolist()
+    labels = [None] * len(indices) if fits.labels is None else fits.labels[rows].tolist()
+    numbers = (array[rows].tolist() for array in (fits.weights, fits.distance, fits.lower_bound, fits.status))
+    results = []
+    for places, names, weights, distance, bound, status in zip(indices, labels, *numbers, strict=True):
+        if places[-1] < 0:
+            size = places.index(-1)
+            places, names, weights = places[:size], names and names[:size], weights[:size]
+        results.append(
+            {
+                "indices": places,
+                "labels": names,
+                "weights": weights,
+                "distance": distance,
+                "lower_bound": bound,
+                "status": status,
+            }
+        )
+    extras: dict[str, Any] = {}
+    if fits.origin_weight is not None:
+        extras["origin_weight"] = fits.origin_weight[rows].tolist()
+    if fits.intercept is not None:
+        extras["intercept"] = fits.intercept[rows].tolist()
+    if fits.group_weights is not None and fits.group_names is not None:
+        extras["group_weights"] = [
+            dict(zip(fits.group_names, row, strict=True)) for row in fits.group_weights[rows].tolist()
+        ]
+    if fits.fitted is not None:
+        extras["fitted"] = np.ascontiguousarray(fits.fitted[rows])
+    for name, values in extras.items():
+        for result, value in zip(results, values, strict=True):
+            result[name] = value
+    return results

@@ -1,0 +1,83 @@
+"""Finding the loaded index that should answer for a dataset."""
+
+import asyncio
+from contextlib import suppress
+from time import monotonic
+
+from nearspan.errors import DamagedFile
+from nearspan.library.index import Index
+from nearspan.service.jobs.queue import Queue
+from nearspan.service.storage.errors import IndexNotReady, NotFound
+from nearspan.service.storage.jobs import BUILD
+from nearspan.service.storage.loaded import IndexKey, LoadedIndexes
+from nearspan.service.storage.records import Version
+from nearspan.service.storage.store import Store
+
+_POLL = 0.02
+
+
+class ServingIndexes:
+    def __init__(self, store: Store, queue: Queue) -> None:
+        self.loaded = LoadedIndexes(store.directory, store.settings.index_cache_bytes)
+        self.hits = 0
+        self._store, self._queue = store, queue
+
+    async def get(self, name: str, id: str, wait: float = 0.0) -> tuple[Version, Index]:
+        """The index as the dataset's record names it now. One that is being built is given a little time."""
+        deadline = monotonic() + max(wait, self._store.settings.index_wait_seconds)
+        while True:
+            version = self._store.datasets.get(name).current
+            record, key = version.index(id), IndexKey(name, version.id, id)
+            if record.error is not None:
+                raise IndexNotReady(
+                    f"The index {id!r} was not built: {record.error.message} "
+                    f"POST its options to /v1/datasets/{name}/indexes to build it again."
+                )
+            if record.bytes is not None and (index := self.loaded.peek(key)) is not None:  # even during a rebuild
+                self.hits += 1
+                return version, index
+            if record.status == "ready" and (index := await self._load(key)) is not None:
+                return version, index
+            if monotonic() > deadline:
+                raise IndexNotReady(
+                    f"The index {id!r} is being built. Wait for its job, which GET /v1/datasets/{name} names. "
+                    "If that stays queued, check that Redis and a worker are running."
+                )
+            await asyncio.sleep(_POLL)
+
+    async def refresh(self) -> None:
+        """Drop the indexes that have gone, and load those that have been built, while there is room."""
+        ready = {
+            IndexKey(record.name, record.current.id, index.id): index
+            for record in await asyncio.to_thread(list, self._store.datasets.each())
+            for index in record.current.indexes.values()
+        }
+        held = self.loaded.keys()
+        for key in set(held) - ready.keys():
+            self.loaded.drop(key)
+        self.loaded.trim()
+        room = self.loaded.limit - self.loaded.nbytes
+        for key in sorted(ready.keys() - set(held)):
+            if ready[key].status == "ready" and (size := ready[key].bytes or 0) <= room:
+                room -= size
+                with suppress(NotFound, OSError):  # a query on it will say what is wrong
+                    if (index := await self._load(key)) is not None and index.kind != "gram":
+                        await asyncio.to_thread(_rehearse, index)
+
+    async def _load(self, key: IndexKey) -> Index | None:
+        """None if its file is damaged or missing. It is then built again, unless it was deleted or replaced."""
+        record = self._store.datasets.get(key.dataset).current.index(key.id)
+        try:
+            return await asyncio.to_thread(self.loaded.get, key)
+        except (DamagedFile, FileNotFoundError):
+            if record.status == "ready" and (
+                job := await asyncio.to_thread(self._store.datasets.rebuild, key.dataset, key.version, record)
+            ):
+                await self._queue.add("build", job.id, [BUILD])
+            return None
+
+
+def _rehearse(index: Index) -> None:
+    """The hnswlib kinds have compiled code of their own, which the first query would otherwise wait for."""
+    options = index.options
+    index.query(index.points[:2].mean(axis=0) + 1, options.k or 3, options.family or "simplex", time_limit=0.05)

@@ -1,0 +1,131 @@
+"""The tasks of a batch: cutting its file into shards, and fitting one shard. They run in a worker's child process."""
+
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from nearspan.core.control import Control
+from nearspan.core.fits import Fits
+from nearspan.core.options import QueryOptions
+from nearspan.errors import DamagedFile, NearspanError
+from nearspan.formats import Source, Table, save_fits, stream_vectors
+from nearspan.library.index import Index
+from nearspan.service.jobs.builds import make_index
+from nearspan.service.jobs.files import first_vectors
+from nearspan.service.settings import CORES
+from nearspan.service.storage.directory import DataDirectory
+from nearspan.service.storage.jobs import shard_name
+from nearspan.service.storage.loaded import IndexKey, LoadedIndexes
+from nearspan.service.storage.points import PointSet
+from nearspan.service.storage.records import Batch, JobRecord
+from nearspan.service.storage.store import Store
+
+_SHARD_SECONDS = 0.5  # long beside a task's overhead, and short enough to share out evenly and to redo
+_SHARD_VALUES = 2_000_000  # in its vectors or its fits, which bounds a worker's memory
+_MOST_SHARDS = 2_000  # however slow the vectors, unless `_SHARD_VALUES` needs more
+_SAMPLE = 256
+
+
+def staged_source(folder: Path, name: str) -> Source:
+    """The files of an upload, which are stored under the names of their form fields."""
+    header, groups = (path if path.exists() else None for path in (folder / "envi_header", folder / "groups_file"))
+    return Source(folder / "file", name, header, groups)
+
+
+def values_per_vector(options: QueryOptions, d: int, groups: int) -> int:
+    """About how many values one vector's answer holds."""
+    fits = options.top + (options.k if options.by_size else 0)
+    return fits * (3 * options.k + 5 + groups + (d if options.reconstruct else 0))
+
+
+def split(control: Control, store: Store, job: JobRecord) -> None:
+    """Cut the file into shards, which other workers may take as they appear."""
+    work, paths = _batch(job), store.directory.job(job.id)
+    source = staged_source(paths.input, work.file_name)
+    limits = store.settings.read_limits(store.settings.max_batch_vectors)
+    rows = work.rows
+    if rows is None:
+        rows = _shard_rows(control, store, job, first_vectors(control, source, work.read_options, limits, _SAMPLE))
+        with store.jobs.changing(job.id) as record:
+            rows = _batch(record).rows = _batch(record).rows or rows
+    for number, chunk in enumerate(stream_vectors(source, work.read_options, limits, rows)):
+        name = shard_name(number)
+        if not (paths.vectors / name).exists() and not (paths.fits / name).exists():
+            PointSet(chunk.values, chunk.labels, None, chunk.dimensions).save(paths.vectors / name)
+        control.report(chunk.done)
+    with store.jobs.changing(job.id) as record:
+        _batch(record).shards, _batch(record).reading = number + 1, chunk.reading
+    shutil.rmtree(paths.input, ignore_errors=True)
+
+
+def fit_shard(control: Control, store: Store, job: JobRecord, name: str) -> None:
+    paths = store.directory.job(job.id)
+    shard = PointSet.load(paths.vectors / name)
+    fits = _fit(control, store, job, shard, _batch(job).options)
+    save_fits(paths.fits / name, replace(fits, vector_labels=shard.labels))
+    (paths.vectors / name).unlink(missing_ok=True)
+
+
+def _shard_rows(control: Control, store: Store, job: JobRecord, sample: Table) -> int:
+    """How many vectors make a shard, from the time that the first few take."""
+    options = _batch(job).options
+    limit = _SHARD_SECONDS / 4 if options.time_limit is None else min(options.time_limit, _SHARD_SECONDS / 4)
+    m, d = sample.values.shape
+    for count in (1, 4, 16, 64, _SAMPLE):  # the first only loads the index and the compiled code
+        part = PointSet(sample.values[:count], None, None, sample.dimensions)
+        start = time.monotonic()
+        fits = _fit(control.silent(), store, job, part, options.model_copy(update={"time_limit": limit}))
+        seconds = time.monotonic() - start
+        if count > 1 and (seconds > _SHARD_SECONDS / 50 or count >= m):
+            break
+    by_time = _SHARD_SECONDS * len(part.points) / max(seconds, 1e-6)
+    by_count = m / max(sample.done, 1e-9) / _MOST_SHARDS
+    by_memory = _SHARD_VALUES / max(d, values_per_vector(options, d, len(fits.group_names or ())))
+    return max(int(min(max(by_time, by_count), by_memory)), 1)
+
+
+def _fit(control: Control, store: Store, job: JobRecord, shard: PointSet, options: QueryOptions) -> Fits:
+    settings = store.settings
+    return _index(control, store, job).query(
+        shard.points,
+        family=_batch(job).family,
+        dimensions=shard.dimensions,
+        threads=settings.worker_threads or (CORES if settings.redis_url is None else 1),
+        progress=control.progress,
+        cancel=control.cancel,
+        **options.model_dump(),
+    )
+
+
+def _index(control: Control, store: Store, job: JobRecord) -> Index:
+    """The batch's index. If its file is damaged, this process builds its own and goes on."""
+    loaded = _loaded(store.directory, store.settings.index_cache_bytes)
+    key = IndexKey(job.dataset, job.version, job.index)
+    if (index := loaded.peek(key)) is not None:
+        return index
+    in_use = {IndexKey(other.dataset, other.version, other.index) for other in store.jobs.unfinished()}
+    for idle in set(loaded.keys()) - in_use:
+        loaded.drop(idle)
+    record = store.datasets.get(job.dataset).current.indexes.get(job.index)
+    try:
+        return loaded.get(key)
+    except (DamagedFile, FileNotFoundError):
+        if record is not None and record.status == "ready":
+            with suppress(NearspanError):
+                store.datasets.rebuild(job.dataset, job.version, record)
+    index = make_index(control.silent(), store, job, _batch(job).index_options)
+    loaded.put(key, index)
+    return index
+
+
+@cache
+def _loaded(directory: DataDirectory, limit: int) -> LoadedIndexes:
+    return LoadedIndexes(directory, limit)
+
+
+def _batch(job: JobRecord) -> Batch:
+    assert isinstance(job.work, Batch)
+    return job.work

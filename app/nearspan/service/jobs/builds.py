@@ -1,0 +1,39 @@
+"""The task that builds a version's indexes. It runs in a worker's child process."""
+
+from nearspan.core.control import Control
+from nearspan.core.options import IndexOptions
+from nearspan.library.index import Index
+from nearspan.service.storage.points import PointSet
+from nearspan.service.storage.records import JobRecord
+from nearspan.service.storage.store import Store
+
+_BUILD_SHARE = 0.9  # of an index's progress. Saving is the rest.
+
+
+def build(control: Control, store: Store, job: JobRecord) -> None:
+    wanted = store.datasets.to_build(job) or []
+    with store.directory.staging() as staging:
+        files = {}
+        for place, record in enumerate(wanted):
+            part = control.part(place / len(wanted), (place + _BUILD_SHARE) / len(wanted))
+            index = make_index(part, store, job, record.options.model_copy(update={"kind": record.kind}))
+            index.save(staging / record.id)
+            files[record.id] = staging / record.id, index.nbytes
+            del index
+        store.datasets.built(job, files)
+
+
+def make_index(control: Control, store: Store, job: JobRecord, options: IndexOptions) -> Index:
+    return Index(
+        *PointSet.load(store.directory.points(job.dataset, job.version)),
+        memory_limit=store.settings.max_index_bytes,
+        threads=store.settings.worker_threads,
+        progress=control.progress,
+        cancel=control.cancel,
+        **options.model_dump(),
+    )
+
+
+def warm_up(control: Control | None = None) -> None:
+    """Load the compiled search, or compile it. One tiny query does so for every family."""
+    Index([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 1.0, 2.0]]).query([3.0, 2.0, 1.0], 2, "simplex")
