@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tests.storage.test_crashes import NEW, OLD, put, run_jobs
+from tests.service.storage.test_crashes import NEW, OLD, put, run_jobs
 
 from nearspan.core.control import Control
 from nearspan.core.options import IndexOptions, QueryOptions
