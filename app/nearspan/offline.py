@@ -24,7 +24,7 @@ from nearspan.indexes.pools import search_pools
 from nearspan.indexes.refusals import refuse
 from nearspan.indexes.views import Centred, unit
 from nearspan.library.index import Index
-from nearspan.library.inputs import read_names, read_points
+from nearspan.library.inputs import read_dimensions, read_names, read_points
 from nearspan.search.found import Found
 from nearspan.search.task import Task
 
@@ -167,6 +167,7 @@ class _Unindexed(Index):
         values, row_names, column_names = read_points(points)
         n, d = values.shape
         labels = read_names(labels, n, "labels", "points") or row_names
-        dimensions = read_names(dimensions, d, "dimension names", "dimensions") or column_names
+        dimensions = read_dimensions(column_names if dimensions is None else dimensions, d)
+        values = values.view()  # the caller's own array stays writable
         self._adopt(values, labels, read_names(groups, n, "groups", "points"), dimensions, IndexOptions(kind="graph"))
         self._structure = _Offline(values)

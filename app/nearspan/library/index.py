@@ -11,13 +11,14 @@ import numpy as np
 from nearspan.core import archive
 from nearspan.core.arrays import Bools, Floats, Ints, Points
 from nearspan.core.control import Cancel, Control, Progress
+from nearspan.core.dimensions import Dimensions
 from nearspan.core.fits import Fits
 from nearspan.core.options import AFFINE, FAMILIES, Family, IndexOptions, Kind, Members, PointName, QueryOptions, parse
 from nearspan.errors import InvalidInput, InvalidOption, LimitExceeded
 from nearspan.indexes import structure
 from nearspan.library import plan
 from nearspan.library.catalog import Catalog
-from nearspan.library.inputs import Names, is_plain, read_names, read_points, read_vectors, refuse_huge
+from nearspan.library.inputs import Names, is_plain, read_dimensions, read_names, read_points, read_vectors, refuse_huge
 from nearspan.library.pairing import check_size, match
 from nearspan.library.report import Report
 from nearspan.search.task import Task
@@ -82,14 +83,19 @@ class Index:
             np.array(values, np.float64 if build.kind == "gram" else values.dtype, order="C"),
             read_names(labels, n, "labels", "points") or row_names,
             read_names(groups, n, "groups", "points"),
-            read_names(dimensions, d, "dimension names", "dimensions") or column_names,
+            read_dimensions(column_names if dimensions is None else dimensions, d),
             build,
         )
         with _control(threads, progress, cancel, "Building") as control:
             self._structure = structure(self.kind).build(self.points, self.options, control)
 
     def _adopt(
-        self, points: Points, labels: Names | None, groups: Names | None, dimensions: Names | None, build: IndexOptions
+        self,
+        points: Points,
+        labels: Names | None,
+        groups: Names | None,
+        dimensions: Dimensions | None,
+        build: IndexOptions,
     ) -> None:
         assert build.kind != "auto"
         points.flags.writeable = False
@@ -185,15 +191,17 @@ class Index:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the points, their names and the built structure to one file, which appears whole or not at all."""
         names = {"labels": self.labels, "groups": self.groups, "dimensions": self.dimensions}
+        header = {"options": self.options.model_dump(), "declared": self.dimensions and self.dimensions.declared()}
         arrays = {f"{self.kind}/{name}": array for name, array in self._structure.arrays().items()}
-        archive.write(Path(path), {"options": self.options.model_dump(), **names}, {"points": self.points, **arrays})
+        archive.write(Path(path), header | names, {"points": self.points, **arrays})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote. Raises `DamagedFile` if a checksum fails."""
         header, arrays = archive.read(Path(path))
         points = arrays.pop("points")
-        labels, groups, dimensions = (tuple(header[key] or ()) or None for key in ("labels", "groups", "dimensions"))
+        labels, groups = (tuple(header[key] or ()) or None for key in ("labels", "groups"))
+        dimensions = Dimensions.restore(header["dimensions"], header.get("declared"))
         index = cls.__new__(cls)
         index._adopt(points, labels, groups, dimensions, IndexOptions(**header["options"]))
         own = {name.partition("/")[2]: array for name, array in arrays.items()}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspan.core.arrays import Points
+from nearspan.core.dimensions import Dimensions
 from nearspan.errors import InvalidInput
 
 Names = tuple[str, ...]
@@ -70,6 +71,14 @@ def read_names(names: Iterable[Any] | None, count: int, what: str, of: str) -> N
     if len(texts) != count:
         raise InvalidInput(f"There are {len(texts)} {what} for {count} {of}. Give exactly one for each.")
     return texts
+
+
+def read_dimensions(names: Iterable[Any] | None, count: int, of: str = "dimensions") -> Dimensions | None:
+    """`read_names` for dimensions, which keep what they declare."""
+    if isinstance(names, Dimensions) and len(names) == count:
+        return names
+    texts = read_names(names, count, "dimension names", of)
+    return None if texts is None else Dimensions(texts)
 
 
 def _matrix(data: Any, what: str) -> NamedValues:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tests.service.storage.test_crashes import NEW, OLD, put, run_jobs
 
 from nearspan.core.control import Control
 from nearspan.core.options import IndexOptions, QueryOptions
@@ -19,6 +18,7 @@ from nearspan.service.storage.records import Batch
 from nearspan.service.storage.store import Store
 from tests.servers import PATIENCE, Cluster
 from tests.service.api.calls import job, ok, query, result
+from tests.service.storage.test_crashes import NEW, OLD, put, run_jobs
 
 
 @pytest.fixture

@@ -104,7 +104,7 @@ async def preview_file(
         arguments = source, form.read_options, limits, form.role, form.sample
         rows, table = await service.in_child(files.sample, *arguments, request=request)
     settings.check("max_reply_values", table.values.size, "values in the reply", "Ask for a smaller sample.")
-    names = {"labels": table.labels, "groups": table.groups, "dimensions": table.dimensions}
+    names = {"labels": table.labels, "groups": table.groups, "dimensions": table.dimensions and list(table.dimensions)}
     content = {"reading": table.reading.model_dump(), "indices": rows, "values": _exact(table.values), **names}
     return json_reply(await asyncio.to_thread(encode, content))
 
@@ -131,7 +131,7 @@ def _page(
             "points": _exact(source.points[rows]),
             "labels": source.labels and [source.labels[row] for row in rows],
             "groups": source.groups and [source.groups[row] for row in rows],
-            "dimensions": source.dimensions,
+            "dimensions": source.dimensions and list(source.dimensions),
             "dataset_version": version.id,
             "next": None if indices or stop >= len(found) else str(stop),
         }

@@ -9,9 +9,10 @@ import numpy as np
 
 from nearspan.core import archive
 from nearspan.core.arrays import Points
+from nearspan.core.dimensions import Dimensions
 from nearspan.errors import DamagedFile
 from nearspan.formats import Reading
-from nearspan.library.inputs import Names, read_names, read_points
+from nearspan.library.inputs import Names, read_dimensions, read_names, read_points
 from nearspan.service.storage.records import Version
 
 
@@ -31,13 +32,15 @@ class PointSet(NamedTuple):
             values,
             read_names(labels, n, "labels", "points"),
             read_names(groups, n, "groups", "points"),
-            read_names(dimensions, d, "dimension names", "dimensions"),
+            read_dimensions(dimensions, d),
         )
 
     def version(self, reading: Reading | None = None) -> Version:
         """The same numbers and names give the same id, whatever file or precision they came in."""
         n, d = self.points.shape
         digest = hashlib.sha256(json.dumps([n, d, *self[1:]]).encode())
+        if declared := self._declared():
+            digest.update(json.dumps(declared, sort_keys=True).encode())
         for start in range(0, n, 4096):
             digest.update(np.ascontiguousarray(self.points[start : start + 4096], "<f8").data)
         return Version(
@@ -50,8 +53,11 @@ class PointSet(NamedTuple):
             reading=reading,
         )
 
+    def _declared(self) -> dict[str, Any]:
+        return self.dimensions.declared() if isinstance(self.dimensions, Dimensions) else {}
+
     def save(self, path: Path) -> None:
-        archive.write(path, {"names": self[1:]}, {"points": self.points})
+        archive.write(path, {"names": self[1:], "declared": self._declared()}, {"points": self.points})
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -60,4 +66,4 @@ class PointSet(NamedTuple):
         except (DamagedFile, FileNotFoundError) as error:
             raise DamagedFile(f"The stored file {path.name} is damaged or missing. Upload its data again.") from error
         labels, groups, dimensions = (None if names is None else tuple(names) for names in header["names"])
-        return cls(arrays["points"], labels, groups, dimensions)
+        return cls(arrays["points"], labels, groups, Dimensions.restore(dimensions, header.get("declared")))
