@@ -39,6 +39,8 @@ def index():
     [
         ("", {}),
         ("--include p3 --exclude p0,1 --exclude 2", {"include": [3], "exclude": [0, 1, 2]}),
+        ("--only p0,p1,2 --only p4,5 --exclude-groups tar", {"only": [0, 1, 4]}),
+        ("--only-groups oak,tar", {"exclude": [1, 4, 7, 10]}),
         ("--one-per-group --origin --min-gain 0.3", {"one_per_group": True, "origin": True, "min_gain": 0.3}),
         ("--intercept --reconstruct --time-limit none --threads 1", {"intercept": True, "reconstruct": True}),
         ("--dimension-weights 1,0,2,1,5,1", {"dimension_weights": [1, 0, 2, 1, 5, 1]}),

@@ -66,6 +66,12 @@ def test_bad_points(points, words):
         ({"exclude": [True, False, False, False]}, InvalidOption, "exclude"),
         ({"exclude": ["w"]}, InvalidOption, "no point is labelled 'w'"),
         ({"exclude": ["x", "y", "z"]}, InvalidOption, "leave no point"),
+        ({"only": []}, InvalidOption, "leave no point"),
+        ({"only": ["y"], "exclude_groups": ["a"]}, InvalidOption, "leave no point"),
+        ({"only": ["w"]}, InvalidOption, "only: no point is labelled 'w'"),
+        ({"only": ["x"], "include": [1]}, InvalidOption, "in include but not in only"),
+        ({"exclude_groups": ["a"], "include": [1]}, InvalidOption, "both include and exclude_groups"),
+        ({"only_groups": ["soil"]}, InvalidOption, "no group 'soil'. The groups are 'a', 'b', 'c'"),
         ({"dimension_weights": [1, 1]}, InvalidOption, "2 values for 3 dimensions"),
         ({"dimension_weights": [1, -1, 1]}, InvalidOption, r"dimension_weights\[1\]"),
         ({"dimension_weights": [0, 0, 0]}, InvalidOption, "all zero"),
@@ -96,6 +102,21 @@ def test_dimensions_are_matched_by_name(index, vector, options):
     fits = index.query(vector, k=2, family="cone", **options)
     assert fits.labels.tolist() == [["z", "y"]]
     assert fits.weights.tolist() == [[3, 2]]
+
+
+@pytest.mark.parametrize("kind", ["gram", "graph"])
+def test_only_the_named_points_and_groups_are_used(kind):
+    index = Index(POINTS, LABELS, [7, 7, 8, 9], kind=kind)
+
+    def used(**options):
+        return set(index.query([1, 2, 3], k=4, family="cone", **options).indices[0].tolist()) - {-1}
+
+    assert used(only=["x", 2]) == {2, 3}
+    assert used(only_groups=[7]) == used(exclude_groups=["8", np.int64(9)]) == {0, 1}
+    assert used(only=["x"], only_groups=[7, 8]) == {0}
+    assert used(only=[]) == used(only_groups=[]) == set()
+    with pytest.raises(InvalidOption, match="only_groups needs groups"):
+        Index(POINTS, kind=kind).query([1, 2, 3], k=1, family="cone", only_groups=["a"])
 
 
 def test_frames_keep_their_names():

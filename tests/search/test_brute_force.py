@@ -12,7 +12,7 @@ from tests.problems import seeded
 
 OPTIONS = (
     *("exclude", "include", "one_per_group", "origin", "intercept", "dimension_weights", "missing"),
-    *("top", "by_size", "min_gain", "members", "epsilon", "reconstruct"),
+    *("top", "by_size", "min_gain", "members", "epsilon", "reconstruct", "only", "only_groups", "exclude_groups"),
 )
 
 
@@ -73,8 +73,13 @@ def check_options(rng, names, family, k, points, vector):
     order, groups = rng.permutation(n).tolist(), [*"abcde", *rng.choice([*"abcde"], n - 5)]
     member, spare = order.pop(), [j for j in order if j < 5]
     include = spare[: rng.integers(1, 3)]
+    others = [j for j in order if j not in include]
+    other_groups = sorted(set(groups) - {groups[j] for j in include})
     values = {
-        "exclude": [j for j in order if j not in include][:2],
+        "exclude": others[:2],
+        "only": [j for j in range(n) if j != others[2]],
+        "only_groups": sorted(set(groups) - {other_groups[0]}),
+        "exclude_groups": other_groups[1:2],
         "include": include,
         "dimension_weights": rng.uniform(0, 3, d) * (np.arange(d) != 2),
         "top": 6,
@@ -82,15 +87,19 @@ def check_options(rng, names, family, k, points, vector):
         "epsilon": 0.1,
     }
     options = {name: values.get(name, True) for name in names if name not in ("missing", "members")}
-    rules = {
-        name: options[name]
-        for name in ("exclude", "include", "origin", "intercept", "dimension_weights")
-        if name in names
-    }
+    rules = {name: options[name] for name in ("include", "origin", "intercept", "dimension_weights") if name in names}
+    rules["exclude"] = [
+        j
+        for j in range(n)
+        if j in options.get("exclude", ())
+        or j not in options.get("only", [j])
+        or groups[j] in options.get("exclude_groups", ())
+        or groups[j] not in options.get("only_groups", groups)
+    ]
     if "one_per_group" in names:
         rules["groups"] = groups
     if "members" in names:
-        vector, options["members"], rules["exclude"] = points[member], [member], [*rules.get("exclude", ()), member]
+        vector, options["members"], rules["exclude"] = points[member], [member], [*rules["exclude"], member]
     else:
         options["vectors"] = vector = np.where((np.arange(d) == 4) & ("missing" in names), np.nan, vector)
     fits = Index(points, groups=groups).query(k=k, family=family, time_limit=None, **options)

@@ -133,8 +133,10 @@ def _describe(path: Path, reading: Reading, noun: str, flags: Flags[Any], tell: 
 
 def _query_options(flags: dict[str, Any], index: Index) -> dict[str, Any]:
     options: dict[str, Any] = ({} if index.options.k is None else {"k": index.options.k}) | QUERY.given(flags)
-    for name in {"include", "exclude"} & set(options):
+    for name in {"include", "exclude", "only"} & set(options):
         options[name] = inputs.point_names(options[name], index)
+    for name in {"only_groups", "exclude_groups"} & set(options):
+        options[name] = inputs.split_names(options[name], set(index.groups or ()))
     if "dimension_weights" in options:
         by_name = options.get("match_by") != "position"
         options["dimension_weights"] = inputs.dimension_weights(options["dimension_weights"], index, by_name)

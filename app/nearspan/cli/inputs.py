@@ -46,11 +46,15 @@ def stream(path: Path, options: ReadOptions, flags: Flags[Any], d: int) -> Itera
         yield from formats.stream_vectors(formats.local_source(path), options, rows=chunk_rows(d))
 
 
+def split_names(words: Sequence[str], known: set[str]) -> list[str]:
+    """A word that is no known name may list several between commas."""
+    return [part for word in words for part in ([word] if word in known else map(str.strip, word.split(",")))]
+
+
 def point_names(words: Sequence[str], index: Index) -> list[int | str]:
     """A word is a label if a point has it; otherwise it may list several between commas, or be an index."""
     labels = set(index.labels or ())
-    parts = [part for word in words for part in ([word] if word in labels else map(str.strip, word.split(",")))]
-    return [int(part) if part.isdecimal() and part not in labels else part for part in parts]
+    return [int(part) if part.isdecimal() and part not in labels else part for part in split_names(words, labels)]
 
 
 def dimension_weights(words: Sequence[str], index: Index, by_name: bool) -> list[float]:

@@ -19,6 +19,7 @@ MAX_K = 32
 MAX_TOP = 100
 
 PointName = StrictInt | StrictStr  # a position among the points, or a label
+GroupName = Annotated[str, Field(coerce_numbers_to_str=True)]  # groups given as numbers are kept as text
 Size = Annotated[int, Field(ge=1, le=MAX_K, strict=True)]
 
 
@@ -39,6 +40,12 @@ class QueryOptions(Options):
     """Seconds for each vector. Null means until proven or, over HTTP, until the server's cap for a request."""
     exclude: list[PointName] | None = None
     """Points that may not be used, by index or label. A repeated label excludes all its points."""
+    only: list[PointName] | None = None
+    """The only points that may be used, by index or label. A repeated label admits all its points."""
+    only_groups: list[GroupName] | None = None
+    """The only groups whose points may be used."""
+    exclude_groups: list[GroupName] | None = None
+    """Groups whose points may not be used."""
     include: list[PointName] | None = None
     """Points that take one of the k places in every answer, by index or label. They are listed even at weight 0."""
     one_per_group: bool = False

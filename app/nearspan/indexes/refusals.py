@@ -9,5 +9,7 @@ from nearspan.errors import InvalidOption
 def refuse(options: QueryOptions, names: Iterable[str], who: str) -> None:
     """Raise `InvalidOption` if any of the named options is set to something other than its default."""
     for name in names:
-        if getattr(options, name) not in (QueryOptions.model_fields[name].default, []):
+        value = getattr(options, name)
+        is_idle = value == [] and not name.startswith("only")  # an empty `only` rules out every point
+        if value != QueryOptions.model_fields[name].default and not is_idle:
             raise InvalidOption(f"{who} cannot honour {name}. Leave it out, or use an index of kind 'gram' or 'graph'.")

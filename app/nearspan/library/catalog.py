@@ -1,6 +1,6 @@
 """The names of a point set: finding points by label, and their groups."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 
@@ -64,6 +64,34 @@ class Catalog:
             positions += found
         return np.array(positions, np.int64)
 
+    def _named(self, names: Sequence[PointName], option: str) -> Bools:
+        named = np.zeros(self.n, np.bool_)
+        named[[position for name in names for position in self.find(name, option)]] = True
+        return named
+
+    def _in_groups(self, names: Sequence[str], option: str) -> Bools:
+        if self.group_names is None:
+            raise InvalidOption(f"{option} needs groups, and these points have none. Give them with the points.")
+        known, named = set(self.group_names), set(names)
+        for name in names:
+            if name not in known:
+                close = get_close_matches(name, self.group_names[:10_000], 1)
+                some = ", ".join(map(repr, self.group_names[:8])) + (" and more" if len(known) > 8 else "")
+                hint = f"Did you mean {close[0]!r}?" if close else f"The groups are {some}."
+                raise InvalidOption(f"{option}: there is no group {name!r}. {hint}")
+        return np.array([name in named for name in self.group_names])[self.group_numbers]
+
+    def _restrictions(self, options: QueryOptions) -> Iterator[tuple[str, Bools]]:
+        """Each option in use that rules points out, and the points that it admits. An empty `only` admits none."""
+        if options.exclude:
+            yield "exclude", ~self._named(options.exclude, "exclude")
+        if options.only is not None:
+            yield "only", self._named(options.only, "only")
+        if options.exclude_groups:
+            yield "exclude_groups", ~self._in_groups(options.exclude_groups, "exclude_groups")
+        if options.only_groups is not None:
+            yield "only_groups", self._in_groups(options.only_groups, "only_groups")
+
     def constraints(self, options: QueryOptions) -> tuple[Bools | None, Ints, Ints | None]:
         """Which points are allowed, which are included, and the groups that may each give one point."""
         include = self.find_each(options.include or (), "include")
@@ -72,12 +100,13 @@ class Catalog:
             include = np.unique(include)
             if len(include) > options.k:
                 raise InvalidOption(f"include names {len(include)} points, but k is {options.k}. Raise k.")
-        if options.exclude:
-            allowed = np.ones(self.n, np.bool_)
-            allowed[[position for name in options.exclude for position in self.find(name, "exclude")]] = False
-            if not allowed[include].all():
-                clash = include[~allowed[include]][0]
-                raise InvalidOption(f"Point {clash} is in both include and exclude. Take it out of one.")
+        for option, admitted in self._restrictions(options):
+            if not admitted[include].all():
+                clash = include[~admitted[include]][0]
+                if option.startswith("only"):
+                    raise InvalidOption(f"Point {clash} is in include but not in {option}. Add it, or leave it out.")
+                raise InvalidOption(f"Point {clash} is in both include and {option}. Take it out of one.")
+            allowed = admitted if allowed is None else allowed & admitted
         if options.one_per_group:
             if self.groups is None:
                 raise InvalidOption(

@@ -260,7 +260,7 @@ def _check_some_point_is_left(
     if members is not None and (allowed is None or allowed[members].any()):
         left -= 1
     if left < 1:
-        raise InvalidOption(f"exclude and members leave no point, and a {family} needs at least one. Allow more.")
+        raise InvalidOption(f"The options leave no point to use, and a {family} needs at least one. Allow more.")
 
 
 @contextmanager

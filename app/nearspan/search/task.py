@@ -22,7 +22,7 @@ class Task:
     epsilon: float = 0.0
     top: int = 1
     allowed: Bools | None = None
-    """n flags, false for the points in `exclude`."""
+    """n flags, false for the points that `exclude`, `only` and their like for groups rule out."""
     include: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     groups: Ints | None = None
     """n group numbers, only under `one_per_group`."""

@@ -120,6 +120,9 @@ def test_what_would_not_fit_is_refused_before_building():
     "option",
     [
         {"exclude": [1]},
+        {"only": []},
+        {"only_groups": ["a"]},
+        {"exclude_groups": ["a"]},
         {"include": [1]},
         {"one_per_group": True},
         {"origin": True},

@@ -207,6 +207,18 @@ def test_a_repeated_label_is_excluded_at_once(console, api):
     console.expect_weights({"moss": "1"})
 
 
+def test_points_and_groups_are_ruled_in_and_out(console, api):
+    put(api, "kinds", [[1.0, 0], [1, 0.1], [0, 1]], labels=["rock", "clay", "moss"], groups=["a", "b", "c"])
+    console.open("kinds")
+    console.paste("1 0")
+    console.expect_weights({"rock": "1"})
+    console.page.get_by_text("More options").click()
+    console.type("Only groups", "b, c")
+    console.expect_weights({"clay": "1"})
+    console.pick("Only", "mo", "moss")
+    console.expect_weights({"moss": "1"})
+
+
 def test_every_option_has_a_control(cover):
     def labels(model):
         return {name if len(name) <= 2 else name.replace("_", " ").capitalize() for name in model.model_fields}

@@ -171,7 +171,8 @@ def _turn(seconds: float) -> Iterator[None]:
 def _is_small(body: QueryRequest, index: Index) -> bool:
     """Whether the event loop can afford all that a time limit does not cover."""
     (n, d), m = index.points.shape, body.count
-    plain = index.kind == "gram" and body.k <= 2 and body.top == 1 and not body.exclude
+    lists_names = body.exclude or body.only or body.only_groups or body.exclude_groups
+    plain = index.kind == "gram" and body.k <= 2 and body.top == 1 and not lists_names
     return plain and 0 < m <= _SMALL_COUNT and m * (n + 100) ** 2 * (d + 60) <= _SMALL_WORK
 
 

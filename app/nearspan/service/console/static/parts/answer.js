@@ -35,7 +35,8 @@ function nameOf(fit, best) {
 
 function inWords({ status, distance, lower_bound }, { options, kind }) {
   const size = options.min_gain ? "this many points" : `at most ${count(options.k, "point")}`;
-  const choice = options.exclude || options.include || options.one_per_group ? "allowed choice" : "choice";
+  const limits = ["exclude", "only", "only_groups", "exclude_groups", "include", "one_per_group"];
+  const choice = limits.some((name) => options[name]) ? "allowed choice" : "choice";
   const bound = lower_bound > 0 ? ` No fit can be nearer than ${number(lower_bound)}.` : "";
   if (status === "optimal") return ["Proven best", `No other ${choice} of ${size} comes nearer.`];
   if (status === "no_data") return ["Nothing to fit", "Every value of this vector is missing."];

@@ -122,3 +122,10 @@ function written(name, field, onchange) {
     set: (value) => (input.value = value ?? ""),
   };
 }
+
+/** Names between commas, sent as a list. */
+export function nameList(name, field, onchange) {
+  const text = written(name, field, onchange);
+  const names = (value) => value.split(",").map((each) => each.trim());
+  return { ...text, value: () => text.value() && names(text.value()).filter(Boolean) };
+}

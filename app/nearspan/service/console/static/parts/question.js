@@ -2,7 +2,7 @@
 
 import { fill, h, segments } from "../core/dom.js";
 import { sentenceCase } from "../core/text.js";
-import { fieldsOf, formOf, labelled } from "./fields.js";
+import { fieldsOf, formOf, labelled, nameList } from "./fields.js";
 import { pointList } from "./picker.js";
 
 const FAMILIES = {
@@ -22,6 +22,9 @@ export function questionForm(context, onchange, { presets = {}, omit = [] } = {}
   const form = formOf(fields, changed, {
     include: pointList(context),
     exclude: pointList(context, { wholeLabels: true }),
+    only: pointList(context, { wholeLabels: true }),
+    only_groups: nameList,
+    exclude_groups: nameList,
   });
   const { controls } = form;
   const names = Object.fromEntries(fieldsOf("BatchUpload").family.enum.map((name) => [name, sentenceCase(name)]));
@@ -54,7 +57,9 @@ export function questionForm(context, onchange, { presets = {}, omit = [] } = {}
   function describe() {
     about.textContent = FAMILIES[family.value()];
     controls.origin.element.hidden = !["flat", "simplex"].includes(family.value());
-    controls.one_per_group.element.hidden = !dataset.has_groups;
+    for (const name of ["one_per_group", "only_groups", "exclude_groups"]) {
+      controls[name].element.hidden = !dataset.has_groups;
+    }
     controls.match_by.element.hidden = !dataset.has_dimensions;
     controls.ef.element.hidden = index().kind === "gram";
   }
