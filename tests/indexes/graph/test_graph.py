@@ -27,7 +27,7 @@ def groups():
 @pytest.fixture(scope="module")
 def graph(points, groups):
     index = Index(points, groups=groups, kind="graph", threads=1)
-    assert [type(atlas.cloud.neighbours) for atlas in index._structure.atlases] == [Hnsw, Hnsw]
+    assert [type(graph.index.neighbours) for graph in index._structure.graphs] == [Hnsw, Hnsw]
     return index
 
 
