@@ -5,7 +5,7 @@ UV := .tools/bin/uv
 .PHONY: serve test lint bench sdks
 
 serve: $(UV)
-	$(UV) run --frozen --no-dev nearspan serve --demo
+	$(UV) run --frozen --no-dev --extra images nearspan serve --demo
 
 test: $(UV)
 	$(UV) run --frozen pytest

@@ -51,7 +51,7 @@ def samples(folder: Path, m: int) -> dict[str, Callable[[Path], object]]:
     (folder / "a.json").write_text(json.dumps(values.tolist()))
     values.T.tofile(folder / "a.bsq")
     header = f"ENVI\nsamples = 100\nlines = {m // 100}\nbands = {D}\ndata type = 5\ninterleave = bsq\n"
-    (folder / "a.hdr").write_text(header)
+    (folder / "a.hdr").write_text(header + "byte order = 0\n")
     bare: dict[str, Callable[[Path], object]] = {
         "a.csv": lambda path: pa.csv.read_csv(path, pa.csv.ReadOptions(use_threads=False)),
         "a.parquet": lambda path: pa.parquet.ParquetFile(path).read(use_threads=False),

@@ -12,12 +12,14 @@ ENV HNSWLIB_NO_NATIVE=1 \
     UV_PROJECT_ENVIRONMENT=/opt/nearspan
 WORKDIR /source
 COPY pyproject.toml uv.lock ./
-RUN uv sync --frozen --no-dev --no-install-project
+RUN uv sync --frozen --no-dev --extra images --no-install-project
 COPY README.md LICENSE ./
 COPY app app
-RUN uv sync --frozen --no-dev --no-editable
+RUN uv sync --frozen --no-dev --extra images --no-editable
 
 FROM ${PYTHON}
+# rasterio's wheel brings GDAL, but not the XML parser that GDAL links to.
+RUN apt-get update && apt-get install --yes --no-install-recommends libexpat1 && rm -rf /var/lib/apt/lists/*
 RUN groupadd --gid 10001 nearspan && useradd --uid 10001 --gid 10001 nearspan \
     && install -d -o nearspan -g nearspan /data /cache
 COPY --from=build /opt/nearspan /opt/nearspan

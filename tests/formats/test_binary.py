@@ -1,6 +1,7 @@
 """Workbooks, Parquet, JSON, NumPy and MATLAB files."""
 
 import datetime
+import gzip
 import io
 import json
 import pickle
@@ -244,6 +245,11 @@ def test_other_files_are_named_for_what_they_are(tmp_path, write, points):
         (write(b"\xd0\xcf\x11\xe0rest", "a.xls"), "Save it as plain xlsx"),
         (write("1,2\n", "a.npy"), "correct its extension"),
         (write(bytes(16), "a.sli"), "two files"),
+        (write(b"CDF\x01" + bytes(99), "a.nc"), "NetCDF file.*gdal_translate"),
+        (write(b"\x89HDF\r\n\x1a\n" + bytes(99), "b.nc"), "HDF5 or NetCDF-4"),
+        (write(pickle.dumps([1]), "a.pkl"), "pickle"),
+        (write(gzip.compress(b"1,2"), "a.csv.gz"), "gzip.*Unpack"),
+        (write(b"as7" + VALUES.astype("f4").tobytes() + bytes(40) + b"!", "a.asd"), "binary file.*Export it as text"),
     ):
         with pytest.raises(UnreadableFile, match=words):
             points(path)

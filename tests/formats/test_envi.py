@@ -78,6 +78,8 @@ def test_an_upload_is_read_from_its_own_paths_alone(library, tmp_path, write):
         ("lines = 3", "", "whole number for 'lines'"),
         ("data type = 4", "data type = 99", "unknown data type"),
         ("oak ,", "", "lists 2 'spectra names'"),
+        ("byte order = 0", "", "no byte order"),
+        ("0.7 }", "0.7", "brace"),
         ("ENVI\n", "", "does not start with ENVI"),
     ],
 )
@@ -86,3 +88,72 @@ def test_a_header_that_does_not_describe_the_file(old, new, words, library, poin
     header.write_text(header.read_text().replace(old, new, 1))
     with pytest.raises(UnreadableFile, match=words):
         points(library)
+
+
+@pytest.fixture
+def cube(write):
+    """CUBE as BIP, with further lines in its header."""
+
+    def cube(lines="", data=None):
+        size = "samples = 7\nlines = 5\nbands = 4\ndata type = 2\ninterleave = bip\nbyte order = 0"
+        write(f"ENVI\n; a comment = {{\n{size}\n{lines}\n", "a.hdr")
+        return write(CUBE.tobytes() if data is None else data, "a.img")
+
+    return cube
+
+
+def test_reflectance_gains_come_before_radiance_gains_and_scale_before_both(cube, vectors):
+    radiance = "data gain values = {2, 2, 2, 3}\ndata offset values = {1, 1, 1, 1}\n"
+    reflectance = "data reflectance gain values = {.1, .1, .1, .2}\ndata reflectance offset values = {-1, -1, -1, 0}"
+    pixels = CUBE.reshape(-1, 4)
+    assert_allclose(vectors(cube(radiance)).values, pixels * [2, 2, 2, 3] + 1)
+    assert_allclose(vectors(cube(radiance + reflectance)).values, pixels * [0.1, 0.1, 0.1, 0.2] + [-1, -1, -1, 0])
+    assert_allclose(vectors(cube(radiance + reflectance), scale=0.5).values, pixels / 2)
+    assert_allclose(vectors(cube("reflectance scale factor = 10000"), scale=1).values, pixels)
+
+
+def test_a_fill_value_that_the_header_rounds(tmp_path, vectors):
+    values = np.array([[[np.finfo(np.float32).min, 1], [-3e38, 2]]], np.float32)
+    envi.save_image(str(tmp_path / "a.hdr"), values, metadata={"data ignore value": "-3.40282e+38"})
+    assert np.isnan(vectors(tmp_path / "a.img").values).tolist() == [[True, False], [False, False]]
+
+
+@pytest.mark.parametrize(
+    ("lines", "names", "declared"),
+    [
+        (
+            "Wavelength Units = Micrometers\nwavelength = {\n 0.40, 0.5,\n 0.6, 0.7} ; centres\nfwhm = {1, 1, 2, 2}",
+            ("0.4", "0.5", "0.6", "0.7"),
+            {"axis": "wavelength", "unit": "Micrometers", "widths": (1, 1, 2, 2)},
+        ),
+        (
+            "wavelength units = Unknown\nwavelength = {5,6,7,8,}\nfwhm = {0,0,0,0}",
+            tuple("5678"),
+            {"axis": "wavelength"},
+        ),
+        ("wavelength units = Index\nwavelength = {1, 2, 3, 4}", tuple("1234"), {}),
+        ("wavelength = {}\nband names = {a, b, c, d}", tuple("abcd"), {}),
+        ("band names = {a (1, 2), b, c, d}", ("a (1, 2)", "b", "c", "d"), {}),
+        ("band names = {\nred, edge,\nb,\nc,\nd}", ("red, edge", "b", "c", "d"), {}),
+        ("band names = {a,1, b, c, d}", ("a,1", "b", "c", "d"), {}),
+        ("band names = {red, edge, b, c, d}", None, None),
+    ],
+)
+def test_what_the_header_says_of_the_bands(lines, names, declared, cube, vectors):
+    dimensions = vectors(cube(lines)).dimensions
+    assert (dimensions, dimensions and dimensions.declared()) == (names, declared)
+
+
+@pytest.mark.parametrize(("interleave", "order"), [("bip", (0, 1, 2)), ("bil", (0, 2, 1)), ("bsq", (2, 0, 1))])
+def test_frame_offsets(interleave, order, cube, vectors):
+    frames = (b"".join(b"a" + minor.tobytes() + b"bc" for minor in major) for major in CUBE.transpose(order))
+    data = b"head" + b"".join(b"12345" + major + b"678" for major in frames)
+    lines = (
+        f"interleave = {interleave}\nheader offset = 4\nmajor frame offsets = {{5, 3}}\nminor frame offsets = {{1, 2}}"
+    )
+    assert_array_equal(vectors(cube(lines, data)).values, CUBE.reshape(-1, 4))
+
+
+def test_a_file_longer_than_its_header_says(cube, vectors):
+    with pytest.raises(UnreadableFile, match="280 bytes, and the file has 282"):
+        vectors(cube(data=CUBE.tobytes() + b"\0\0"))

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pyarrow as pa
 import pytest
+import rasterio
 from pyarrow import csv, parquet
 
 D = 24
@@ -24,7 +25,15 @@ def _table(values):
 def _envi(path, values):
     values.T.tofile(path)
     header = f"ENVI\nsamples = 1000\nlines = {len(values) // 1000}\nbands = {D}\ndata type = 5\ninterleave = bsq\n"
+    header += "byte order = 0\n"
     path.with_suffix(".hdr").write_text(header)
+
+
+def _geotiff(path, values):
+    cube = values.T.reshape(D, 250, -1)
+    place = {"transform": rasterio.Affine.scale(30, -30), "tiled": True, "blockxsize": 128, "blockysize": 128}
+    with rasterio.open(path, "w", "GTiff", cube.shape[2], 250, D, dtype="float64", **place) as file:
+        file.write(cube)
 
 
 WRITERS = {
@@ -33,6 +42,7 @@ WRITERS = {
     "a.npy": np.save,
     "a.npz": lambda path, values: np.savez(path, np.asfortranarray(values)),
     "a.bsq": _envi,
+    "a.tif": _geotiff,
 }
 
 

@@ -2,7 +2,7 @@
 
 from nearspan.formats.errors import AmbiguousFile, BadValue, MissingValue, UnreadableFile
 from nearspan.formats.model import Image, Reading, ReadLimits, ReadOptions, Source, Table
-from nearspan.formats.reader import read_points, read_points_and_targets, read_vectors, stream_vectors
+from nearspan.formats.reader import read_points, read_points_and_targets, read_vectors, sample_vectors, stream_vectors
 from nearspan.formats.sources import local_source
 from nearspan.formats.writers.results import ResultFormat, write_fits, write_fits_to
 from nearspan.formats.writers.shards import load_fits, save_fits
@@ -24,6 +24,7 @@ __all__ = [
     "read_points",
     "read_points_and_targets",
     "read_vectors",
+    "sample_vectors",
     "save_fits",
     "stream_vectors",
     "write_fits",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nearspan.core.arrays import Points
-from nearspan.library.inputs import Names
+from nearspan.core.dimensions import Dimensions
 
 LONG = 8  # random values rise this far once in 40,320 times
 
@@ -75,8 +75,14 @@ def could_be_axis(values: Points) -> bool:
     return bool(values.min() >= 0 and (steps[0] > 0 or np.allclose(steps, steps[0])))
 
 
-def names_or_none(names: Sequence[str]) -> Names | None:
-    """Names that only count from 0, or are all empty, name nothing."""
-    if not any(names) or all(name == str(place) for place, name in enumerate(names)):
+def named(
+    names: Sequence[str],
+    axis: str | None = None,
+    unit: str | None = None,
+    widths: Sequence[float] | None = None,
+    columns: Sequence[Sequence[str]] = (),
+) -> Dimensions | None:
+    """The dimensions so named. Names that only count from 0, or are all empty, name nothing."""
+    if not any(names) or (axis is None and all(name == str(place) for place, name in enumerate(names))):
         return None
-    return tuple(names)
+    return Dimensions(names, axis, unit, widths, columns)

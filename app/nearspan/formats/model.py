@@ -7,11 +7,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr
 
 from nearspan.core.arrays import Ints, Points
-from nearspan.core.options import Options
+from nearspan.core.dimensions import Dimensions
+from nearspan.core.options import IndexOptions, Options
 from nearspan.errors import LimitExceeded
+from nearspan.library.index import check_memory
 from nearspan.library.inputs import Names
 
-Format = Literal["delimited", "xlsx", "parquet", "json", "npy", "npz", "mat", "envi"]
+Format = Literal["delimited", "xlsx", "parquet", "json", "npy", "npz", "mat", "envi", "geotiff"]
 Layout = Literal["rows", "columns"]
 Role = Literal["points", "vectors"]
 ColumnName = StrictStr | Annotated[StrictInt, Field(ge=0)]  # a name in the header, or a position from 0
@@ -46,6 +48,14 @@ class ReadOptions(Options):
     """The decimal mark of numbers written as text. The other mark may then separate thousands."""
     encoding: str | None = Field(default=None, max_length=40)
     """The encoding of a text file, such as cp1252 or shift_jis. By default UTF-8 or UTF-16."""
+    scale: float | None = Field(default=None, gt=0)
+    """Multiply the values by this, in place of any factor in the file."""
+    no_data: Literal["none"] | float | None = None
+    """The value that means missing, or none. By default the file's own, and one such as -9999 that stands apart."""
+
+    @property
+    def in_rows(self) -> bool:
+        return self.layout in (None, "rows")
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +67,8 @@ class Source:
     """The name that its owner gave it, for messages and for its extension."""
     envi_header: Path | None = None
     groups_file: Path | None = None
+    is_local: bool = False
+    """Whether it is the caller's own file. Only then may GDAL open a GeoTIFF's sidecars, such as its .aux.xml."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +80,8 @@ class ReadLimits:
     """The most points or vectors, in either layout."""
     max_columns: int | None = None
     """The most dimensions, in either layout."""
+    max_index_bytes: int | None = None
+    """For points: the most that their default index may take."""
 
     def check_bytes(self, size: int) -> None:
         _check(size, self.max_unpacked_bytes, "bytes when unpacked", "Split it")
@@ -75,6 +89,11 @@ class ReadLimits:
     def check_shape(self, n: int, d: int) -> None:
         _check(n, self.max_rows, "points or vectors", "Split it")
         _check(d, self.max_columns, "dimensions", "Check its layout")
+
+    def check_index(self, n: int, d: int) -> None:
+        """For the whole file's shape: a part of it may get another kind of index, and a larger one."""
+        if self.max_index_bytes is not None:
+            check_memory(n, d, IndexOptions(), self.max_index_bytes)
 
 
 def _check(size: int, limit: int | None, what: str, cure: str) -> None:
@@ -110,6 +129,8 @@ class Reading(BaseModel):
     """How many dimensions drop_missing took out."""
     bad_vectors: int = 0
     """How many vectors held a value that is no number, or too large. Each is answered with no_data."""
+    scale: float | None = None
+    """The scale option, if it was given."""
     notes: list[str] = []
     """What else was passed over or decided, in sentences."""
 
@@ -122,6 +143,10 @@ class Image:
     samples: int
     map_fields: dict[str, str] = field(default_factory=dict)
     """The ENVI header's fields that place the image on a map."""
+    crs: str | None = None
+    """A GeoTIFF's coordinate reference system, as WKT."""
+    transform: tuple[float, ...] | None = None
+    """A GeoTIFF's a, b, c, d, e, f: a pixel's corner is at x = a sample + b line + c, y = d sample + e line + f."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -131,7 +156,7 @@ class Table:
     values: Points
     labels: Names | None
     groups: Names | None
-    dimensions: Names | None
+    dimensions: Dimensions | None
     reading: Reading
     """In a stream, the reading so far: the last chunk's covers the file."""
     image: Image | None = None

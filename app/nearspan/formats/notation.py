@@ -29,6 +29,7 @@ _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,2}\.\d{1,2}\.\d{2,4}|\d{4}\.\d{1,2}\.\d{1,2}")
 _ALMOST = re.compile(r"[ ($€£¥<>~≈+-]{0,4}[.,]?\d+([.,' ]\d+)*([dD][+-]\d+)?[)%$€£-]? ?[%€]?|#[A-Z/0]+[!?]")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")  # half a character, which no reply or file could hold
 _DASHES = str.maketrans("\u2212\u2013\u2019", "--'")
 
 
@@ -59,7 +60,8 @@ def kind_of(cell: Any) -> Kind:
 def text_of(cell: Any) -> str:
     """A cell as a name."""
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell.strip().strip("\0"))
+        text = cell.strip().strip("\0")
+        return text if text.isascii() else unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", text))
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
         return str(int(cell))
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():

@@ -1,18 +1,16 @@
 """What each format hands to the reader: a file's numbers in pieces, one point or vector a row."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
-import numpy as np
-
-from nearspan.core.arrays import Points
+from nearspan.core.arrays import Bools, Floats, Points
+from nearspan.core.dimensions import Dimensions
 from nearspan.errors import InvalidOption
 from nearspan.formats.model import ColumnName, Image, Reading, ReadLimits, ReadOptions, Role, Source
-from nearspan.library.inputs import Names
 
 PIECE_BYTES = 2 << 20
-_USGS_NO_DATA = (-1.3e34, -1e25)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +21,12 @@ class Request:
     role: Role
     targets: tuple[str, ...] = ()
     """Labels to be taken out of the points as vectors. A file without labels then has positions for them."""
+    spread: int | None = None
+    """If given, about this many pieces will do, evenly spread through the file."""
+
+    def wants(self, start: float, stop: float) -> bool:
+        """Whether to read the piece between two shares of the file."""
+        return self.spread is None or math.floor(start * self.spread + 0.5) < math.floor(stop * self.spread + 0.5)
 
     def refuse(self, names: Iterable[str], reason: str) -> None:
         """Refuse the options among `names` that were given: none is ever ignored."""
@@ -45,21 +49,30 @@ class Piece:
 
 
 @dataclass(slots=True)
+class Calibration:
+    """What a file declares about its stored numbers."""
+
+    fills: list[float] = field(default_factory=list)
+    bad_bands: Bools | None = None
+    gains: Floats | float = 1.0
+    offsets: Floats | float = 0.0
+    gains_name: str = ""
+    divisor: float = 1.0
+    """It applies only where there are no gains or offsets."""
+
+
+@dataclass(slots=True)
 class Contents:
     reading: Reading
-    dimensions: Names | None
+    dimensions: Dimensions | None
     pieces: Iterator[Piece]
     image: Image | None = None
-
-
-def mark_usgs_no_data(values: Points) -> None:
-    low, high = _USGS_NO_DATA
-    if np.fmin.reduce(values, axis=None) <= high:
-        values[(values >= low) & (values <= high)] = np.nan
+    calibration: Calibration = field(default_factory=Calibration)
 
 
 def find_column(name: ColumnName, header: Sequence[str] | None, width: int, option: str) -> int:
     """The position that `name` means. A name in the header comes before a position spelt the same."""
+    name = name.strip() if isinstance(name, str) else name
     if isinstance(name, str) and header is not None:
         for spell in (str.strip, lambda text: text.strip().casefold()):
             found = [place for place, title in enumerate(header) if spell(title) == spell(name)]

@@ -5,18 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from importlib import import_module
-from itertools import chain, compress
+from itertools import chain
 
 import numpy as np
 
 from nearspan.errors import InvalidOption, NearspanError
+from nearspan.formats.calibration import calibrated
 from nearspan.formats.errors import BadValue, MissingValue, UnreadableFile
 from nearspan.formats.model import Format, ReadLimits, ReadOptions, Source, Table
-from nearspan.formats.pieces import Contents, Piece, Request, listing, mark_usgs_no_data, quoted
+from nearspan.formats.pieces import Contents, Piece, Request, listing, quoted
 from nearspan.formats.sources import detect
-from nearspan.library.inputs import LARGEST
 
 _MOST_NOTED = 5
+_SAMPLED_PIECES = 16
+_SURVEYED_PIECES = 128
 
 _READERS: dict[Format, tuple[str, str]] = {  # imported on demand, each with its libraries
     "delimited": ("tables.delimited", "read"),
@@ -27,6 +29,7 @@ _READERS: dict[Format, tuple[str, str]] = {  # imported on demand, each with its
     "npz": ("arrays.numpy_files", "read_npz"),
     "mat": ("arrays.matlab", "read"),
     "envi": ("images.envi", "read"),
+    "geotiff": ("images.geotiff", "read"),
 }
 
 
@@ -38,6 +41,7 @@ def read_points(source: Source, options: ReadOptions | None = None, limits: Read
         for piece in _counted(contents, request):
             _check_points(piece, request)
             pieces.append(piece)
+        request.limits.check_index(contents.reading.n, contents.reading.d)
         table = _table(pieces, contents)
         return _drop_missing(table, request) if request.options.drop_missing else table
 
@@ -94,9 +98,42 @@ def stream_vectors(
         yield _table(held, contents)
 
 
+def sample_vectors(
+    source: Source, options: ReadOptions | None = None, limits: ReadLimits | None = None, count: int = 1000
+) -> Table:
+    """Up to `count` vectors from all through a file, without their labels. Those of only zeros or gaps are left out."""
+    options = options or ReadOptions()
+    request = Request(source, options, limits or ReadLimits(), "vectors", spread=_SAMPLED_PIECES)
+    with _opened(request) as contents:
+        pieces = []
+        for piece in _counted(contents, request):
+            piece.values[list(piece.faults)] = np.nan
+            filled = np.flatnonzero((np.abs(piece.values) > 0).any(axis=1))
+            pieces.append(Piece(piece.values[filled], piece.place))
+        table = _table(pieces, contents)
+        n = len(table.values)
+        return _rows(table, np.linspace(0, n - 1, min(n, count)).round().astype(int).tolist())
+
+
 @contextmanager
 def _opened(request: Request) -> Iterator[Contents]:
-    """A file's contents. This is the boundary at which the parsing libraries' errors become ours."""
+    """A file's contents, as they are meant."""
+
+    def survey() -> Iterator[Piece]:
+        with _stored(replace(request, spread=_SURVEYED_PIECES)) as again:
+            yield from _counted(again, request)
+
+    try:
+        with _stored(request) as contents:
+            contents.reading.scale = request.options.scale
+            yield replace(contents, pieces=calibrated(contents, request.options, survey))
+    except NearspanError as error:
+        raise type(error)(f"{request.source.name}: {error}") from None
+
+
+@contextmanager
+def _stored(request: Request) -> Iterator[Contents]:
+    """A file's contents, as they are stored. At this boundary the parsing libraries' errors become ours."""
     source, kind = request.source, "such a"
     try:
         request.limits.check_bytes(source.path.stat().st_size)
@@ -111,10 +148,8 @@ def _opened(request: Request) -> Iterator[Contents]:
             from nearspan.formats.tables.groups import join_groups
 
             with read(replace(request, options=request.options.model_copy(update={"group_column": None}))) as contents:
-                yield join_groups(contents, request)
-    except NearspanError as error:
-        raise type(error)(f"{source.name}: {error}") from None
-    except (ImportError, MemoryError):
+                yield contents if request.spread else join_groups(contents, request)
+    except (NearspanError, ImportError, MemoryError):
         raise
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EMFILE):
@@ -122,13 +157,13 @@ def _opened(request: Request) -> Iterator[Contents]:
         cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)[:200]
         form = "" if kind == "such a" else f" as {kind}"
         raise UnreadableFile(
-            f"{source.name}: The file cannot be read{form} ({cause or type(error).__name__}). "
+            f"The file cannot be read{form} ({cause or type(error).__name__}). "
             "It may be cut short or damaged: copy or save it again."
         ) from error
 
 
 def _counted(contents: Contents, request: Request) -> Iterator[Piece]:
-    """The pieces within the limits, with USGS's no-data markers as missing."""
+    """The pieces that hold values, counted and within the limits."""
     reading = contents.reading
     for piece in contents.pieces:
         values = piece.values
@@ -136,15 +171,6 @@ def _counted(contents: Contents, request: Request) -> Iterator[Piece]:
             continue
         reading.n, reading.d = reading.n + len(values), values.shape[1]
         request.limits.check_shape(reading.n, reading.d)
-        mark_usgs_no_data(values)
-        most = min(LARGEST, float(np.finfo(values.dtype).max))
-        if np.fmax.reduce(values, axis=None) > most or np.fmin.reduce(values, axis=None) < -most:
-            huge = np.abs(values) > most
-            for row in np.flatnonzero(huge.any(axis=1)).tolist():
-                column = int(huge[row].argmax())
-                fault = "infinite" if np.isinf(values[row, column]) else f"beyond {LARGEST:g}"
-                place = piece.place(row, column)
-                piece.faults.setdefault(row, f"The value in {place} is {fault}. Correct it, or mark it as missing.")
         yield piece
     if reading.n == 0:
         raise UnreadableFile(f"The file holds no {request.role}.")
@@ -187,11 +213,15 @@ def _cut(piece: Piece, start: int, stop: int) -> Piece:
 
 
 def _table(pieces: list[Piece], contents: Contents) -> Table:
+    """The pieces as one table. The list is emptied."""
     first = pieces[0]
     labels = None if first.labels is None else tuple(chain.from_iterable(piece.labels or () for piece in pieces))
     groups = None if first.groups is None else tuple(chain.from_iterable(piece.groups or () for piece in pieces))
     values = np.empty((sum(len(piece.values) for piece in pieces), first.values.shape[1]), first.values.dtype)
-    np.concatenate([piece.values for piece in pieces], out=values)
+    stop = len(values)
+    while pieces:  # each is freed once it is copied
+        part = pieces.pop().values
+        values[stop - len(part) : stop], stop = part, stop - len(part)
     return Table(values, labels, groups, contents.dimensions, contents.reading.model_copy(deep=True), contents.image)
 
 
@@ -209,7 +239,7 @@ def _drop_missing(table: Table, request: Request) -> Table:
         reading.dropped_points = int((~keep).sum())
         return _rows(table, np.flatnonzero(keep).tolist())
     reading.dropped_dimensions, reading.d = int((~keep).sum()), int(keep.sum())
-    dimensions = table.dimensions and tuple(compress(table.dimensions, keep))
+    dimensions = None if table.dimensions is None else table.dimensions.take(np.flatnonzero(keep).tolist())
     return replace(table, values=table.values.compress(keep, axis=1), dimensions=dimensions, kept=np.flatnonzero(keep))
 
 

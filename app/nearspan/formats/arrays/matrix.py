@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +18,20 @@ from nearspan.formats.model import NO_COLUMN, ColumnName, Image, Reading
 from nearspan.formats.notation import text_of
 from nearspan.formats.pieces import PIECE_BYTES, Contents, Piece, Request, find_column, find_ignored, listing, quoted
 
-Array: TypeAlias = Stored | NDArray[Any]
-
 TEXT_OPTIONS = ("skip_rows", "delimiter", "decimal_mark", "encoding")
 _USUAL_KEYS = {"points": ("points",), "vectors": ("vectors", "queries")}
+
+
+class Array(Protocol):
+    """An array in memory or in a file, which gives slices of its first axis."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __getitem__(self, rows: slice, /) -> NDArray[Any]: ...
 
 
 @dataclass(slots=True)
@@ -56,7 +66,8 @@ def choose_array(request: Request, shapes: Mapping[str, tuple[int, ...]], every:
     tables = [name for name, shape in shapes.items() if sum(size > 1 for size in shape) > 1]
     usual = [name for name in _USUAL_KEYS[request.role] if name in shapes]
     rest = [name for name, shape in shapes.items() if shape and name not in ("labels", "groups", "dimensions")]
-    return choose_key(request, usual or tables or rest, every, "array")
+    lines = [name for name in rest if math.prod(shapes[name]) > 1]
+    return choose_key(request, usual or tables or lines or rest, every, "array")
 
 
 def name_keys(request: Request, key: str, every: Sequence[str]) -> dict[str, str]:
@@ -88,14 +99,17 @@ def contents(matrix: Matrix, request: Request, stack: ExitStack) -> Contents:
         request.limits.check_shape(1, array.shape[0])
         array = array[:][np.newaxis]
     elif flipped:
+        assert isinstance(array, Stored | np.ndarray)
         array = array.transpose()
     n, d = math.prod(array.shape[:-1]), array.shape[-1]
     request.limits.check_shape(n, d)
+    request.limits.check_index(n, d)
     if isinstance(array, Stored):
         array = array.seekable(stack)
     reading.layout = "columns" if flipped else "rows"
     for what, names in matrix.names.items():
-        if names.shape != (count := d if what == "dimensions" else n,):
+        count = d if what == "dimensions" else n
+        if names.shape not in ((count,), (count, 1)):
             raise UnreadableFile(
                 f"The file has {math.prod(names.shape)} {what} where the array, in the layout {reading.layout!r}, "
                 f"needs {count}. Give one for each, or set the other layout."
@@ -114,6 +128,8 @@ def contents(matrix: Matrix, request: Request, stack: ExitStack) -> Contents:
         width = math.prod(array.shape[1:])
         step, per_step = max(1, PIECE_BYTES // (8 * width)), width // d
         for start in range(0, array.shape[0], step):
+            if not request.wants(start / array.shape[0], min((start + step) / array.shape[0], 1)):
+                continue
             slab = array[start : start + step].reshape(-1, d)
             span = slice(start * per_step, start * per_step + len(slab))
             rows = np.arange(span.start, span.stop)
@@ -130,9 +146,7 @@ def contents(matrix: Matrix, request: Request, stack: ExitStack) -> Contents:
             place = _Place(rows[chosen], kept, flipped, image)
             yield Piece(values, place, labels, groups, done=span.stop / n)
 
-    return Contents(
-        reading, (dimensions and axes.names_or_none([dimensions[i] for i in kept])) or None, pieces(), image
-    )
+    return Contents(reading, axes.named([dimensions[i] for i in kept] if dimensions else ()), pieces(), image)
 
 
 @dataclass(slots=True)
@@ -213,6 +227,7 @@ def _floats(values: NDArray[Any]) -> Points:
 
 
 def _texts(names: NDArray[Any]) -> list[str]:
+    names = names.ravel()
     if names.dtype.kind == "f":
         return [np.format_float_positional(name, trim="-") for name in names]
     return [text_of(name.decode() if isinstance(name, bytes) else name) for name in names.tolist()]

@@ -39,6 +39,8 @@ def read_npz(request: Request) -> Iterator[Contents]:
             for what, name in {"values": key, **keys}.items()
         }
         for what, name in keys.items():
+            if len(arrays[what].shape) == 2 and arrays[what].shape[0] == 1:  # as MATLAB keeps a list
+                arrays[what] = arrays[what].transpose()
             if arrays[what].dtype.hasobject:
                 raise UnreadableFile(f"The array {name!r} is pickled, which is unsafe to read. Save it as dtype str.")
         reading = Reading(format="npz", key=key, label_column=keys.get("labels"), group_column=keys.get("groups"))

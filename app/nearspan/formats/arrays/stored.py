@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from nearspan.formats.errors import UnreadableFile
 
-_MOST_READS = 20_000  # for one slab; an array stored against the grain is mapped instead
+_MOST_READS = 20_000  # for one slab; an array stored against the grain, or in frames, is mapped instead
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,8 @@ class Stored:
     """The shape in the file's own order, whose last axis runs fastest."""
     axes: tuple[int, ...]
     """For each axis of the array, its place in `stored_shape`."""
+    frames: tuple[tuple[int, int], ...] = ()
+    """For each stored axis but the last, the bytes to pass over before and after each of its items."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -34,7 +36,14 @@ class Stored:
 
     @property
     def nbytes(self) -> int:
-        return math.prod(self.stored_shape) * self.dtype.itemsize
+        return self._strides[0] * self.stored_shape[0] if self.stored_shape else self.dtype.itemsize
+
+    @property
+    def _strides(self) -> list[int]:
+        strides = [self.dtype.itemsize]
+        for axis in range(len(self.stored_shape) - 1, 0, -1):
+            strides.insert(0, strides[0] * self.stored_shape[axis] + (sum(self.frames[axis - 1]) if self.frames else 0))
+        return strides
 
     def transpose(self) -> Self:
         return replace(self, axes=self.axes[::-1])
@@ -61,8 +70,10 @@ class Stored:
         length = self.stored_shape[axis]
         start, stop, _ = rows.indices(length)
         before, after = self.stored_shape[:axis], self.stored_shape[axis + 1 :]
-        if math.prod(before) > _MOST_READS:
-            mapped = np.memmap(self.file, self.dtype, "r", self.offset, self.stored_shape)
+        if math.prod(before) > _MOST_READS or any(map(any, self.frames)):
+            stored = np.memmap(self.file, np.uint8, "r", self.offset, self.nbytes)
+            first = sum(leading for leading, _ in self.frames)
+            mapped = np.ndarray(self.stored_shape, self.dtype, stored, first, self._strides)
             return np.array(mapped.transpose(self.axes)[rows])
         step = math.prod(after) * self.dtype.itemsize
         runs = np.empty((math.prod(before), (stop - start) * step), np.uint8)

@@ -1,25 +1,21 @@
 """Delimited text. Arrow parses each stretch that is clean; any other is read cell by cell, with the same result."""
 
 import csv
-import io
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 
-from nearspan.errors import InvalidOption
-from nearspan.formats.errors import UnreadableFile
 from nearspan.formats.model import Reading
 from nearspan.formats.notation import MISSING_WORDS, Kind, kind_of, text_of
-from nearspan.formats.pieces import PIECE_BYTES, Contents, Request, quoted
+from nearspan.formats.pieces import PIECE_BYTES, Contents, Request
 from nearspan.formats.tables import grid
 from nearspan.formats.tables.cells import HEAD_ROWS, Row, Sheet
 from nearspan.formats.tables.grid import Block, Wanted
+from nearspan.formats.text import open_text
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}  # the least accidental first
 _HEAD_BYTES = 1 << 17
@@ -27,24 +23,6 @@ _FEWEST_HEAD_LINES = 12
 _MOST_TEXT_COLUMNS = 1_000
 _ARROW_WIDTH = 5_000  # Arrow's cost for each column outweighs its speed on longer rows
 _ARROW_BYTES = 1 << 18  # less is read before Arrow is imported
-
-
-@contextmanager
-def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
-    """UTF-8, UTF-16 or UTF-32, unless `encoding` names another: a table of numbers has too few letters to tell."""
-    with path.open("rb") as file:
-        encoding = encoding or json.detect_encoding(file.peek(4))
-        try:
-            text = io.TextIOWrapper(file, encoding)
-        except (LookupError, ValueError):
-            raise InvalidOption(f"encoding: {quoted(encoding)} is unknown. Give one such as cp1252.") from None
-        try:
-            yield text
-        except UnicodeError:
-            raise UnreadableFile(
-                f"This is not {encoding} text. If it is text, set encoding (Excel on Windows writes cp1252 in western "
-                "Europe and America) or save it as UTF-8. Unpack an archive first, and give ENVI data with its header."
-            ) from None
 
 
 @contextmanager

@@ -115,7 +115,7 @@ def contents(grid: Grid, request: Request) -> Contents:
         sorted(grid.blanks - {chosen, group}),
         keep_empty_rows=request.role == "vectors" and len(numbers) + len(grid.blanks) == grid.width,
     )
-    names = axes.names_or_none([grid.header[column] for column in numbers]) if grid.header else None
+    names = axes.named([grid.header[column] for column in numbers]) if grid.header else None
     if in_rows:
         request.limits.check_shape(0, len(numbers))
         reading.label_column = grid.title(naming[0]) if naming else None
@@ -125,7 +125,7 @@ def contents(grid: Grid, request: Request) -> Contents:
     reading.dimension_columns = [grid.title(column) for column in naming]
     piece, dimensions = _column_piece(grid, wanted, request)
     piece.labels = [*map(grid.title, numbers)] if names or request.targets else None
-    return Contents(reading, axes.names_or_none(dimensions), iter([piece]))
+    return Contents(reading, axes.named(dimensions), iter([piece]))
 
 
 def _ask_about_doubtful(grid: Grid, free: list[int], option: str) -> None:

@@ -7,7 +7,8 @@ from nearspan.formats.errors import UnreadableFile
 from nearspan.formats.model import NO_COLUMN
 from nearspan.formats.notation import text_of
 from nearspan.formats.pieces import Contents, Piece, Request, find_column, listing
-from nearspan.formats.tables.delimited import open_text, sniff, split
+from nearspan.formats.tables.delimited import sniff, split
+from nearspan.formats.text import open_text
 
 
 def join_groups(contents: Contents, request: Request) -> Contents:

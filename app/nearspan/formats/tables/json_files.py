@@ -18,7 +18,7 @@ from nearspan.formats.notation import text_of
 from nearspan.formats.pieces import Contents, Request, listing
 from nearspan.formats.tables import grid
 from nearspan.formats.tables.cells import Row, held_grid
-from nearspan.formats.tables.delimited import open_text
+from nearspan.formats.text import open_text
 
 
 @contextmanager
