@@ -7,7 +7,8 @@ from http.client import HTTPConnection
 
 def api() -> None:
     """It answers queries at full speed."""
-    connection = HTTPConnection("127.0.0.1", int(os.environ.get("NEARSPAN_PORT", "8000")), timeout=5)
+    port = os.environ.get("NEARSPAN_PORT", "")  # which Kubernetes may set to tcp://...
+    connection = HTTPConnection("127.0.0.1", int(port) if port.isdecimal() else 8000, timeout=5)
     connection.request("GET", "/readyz")
     reply = connection.getresponse()
     if reply.status != 200:

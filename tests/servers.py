@@ -90,12 +90,11 @@ class Process:
 class Redis(Process):
     """A Redis that keeps nothing over a restart."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *options):
         port = free_port()
         self.url, self.client = f"redis://127.0.0.1:{port}/0", redis.Redis("127.0.0.1", port, retry=None)
-        super().__init__(
-            ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""], folder / "redis.log"
-        )
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "", *options]
+        super().__init__(command, folder / "redis.log")
 
     def ready(self):
         return self.wait_for(self.client.ping, "Redis")
@@ -135,12 +134,12 @@ class Worker(Process):
 class Cluster:
     """Processes that share a data directory and, with `redis`, a Redis. Leaving the block kills them all."""
 
-    def __init__(self, folder, redis=False, **settings):
+    def __init__(self, folder, redis=False, redis_options=(), **settings):
         self.folder = Path(folder)
         self.settings = {"data_dir": self.folder / "data", "index_wait_seconds": PATIENCE, **settings}
         self.data = Path(self.settings["data_dir"])
         self.processes = []
-        self.redis = self._add(Redis(self.folder)).ready() if redis else None
+        self.redis = self._add(Redis(self.folder, *redis_options)).ready() if redis else None
         if redis:
             self.settings["redis_url"] = self.redis.url
 

@@ -1,18 +1,22 @@
 """The service's settings, which come from NEARSPAN_* variables."""
 
-import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import ByteSize, Field, PositiveInt, SecretStr, ValidationError, model_validator
+from pydantic import ByteSize, Field, PositiveInt, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from nearspan.core.cores import usable_cores
 from nearspan.core.options import explain
 from nearspan.errors import LimitExceeded, NearspanError
 from nearspan.formats import ReadLimits
+from nearspan.formats.model import Role
 
 PREFIX = "NEARSPAN_"
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = usable_cores()
+GRACE_SECONDS = 2.0  # by which a request may overrun NEARSPAN_MAX_REQUEST_SECONDS before it is refused
 
 Bytes = Annotated[ByteSize, Field(gt=0)]  # a number, or such as 500MB or 2GiB
 
@@ -45,6 +49,7 @@ class Settings(BaseSettings):
 
     max_json_bytes: Bytes = ByteSize(128 << 20)
     max_upload_bytes: Bytes = ByteSize(8 << 30)
+    max_options_bytes: Bytes = ByteSize(16 << 20)
     max_unpacked_bytes: Bytes = ByteSize(8 << 30)
     max_points: PositiveInt = 10_000_000
     max_dimensions: PositiveInt = 100_000
@@ -56,6 +61,12 @@ class Settings(BaseSettings):
     max_running_queries: PositiveInt = max(8, 2 * CORES)
     max_waiting_queries: int = Field(default=256, ge=0)
 
+    @field_validator("port", mode="before")
+    @classmethod
+    def _pass_over_links(cls, port: Any) -> Any:
+        """Kubernetes gives every pod NEARSPAN_PORT=tcp://... if its namespace has a service named nearspan."""
+        return cls.model_fields["port"].default if str(port).startswith("tcp://") else port
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         for name, key in (("API_KEY", self.api_key), ("READ_ONLY_KEY", self.read_only_key)):
@@ -63,8 +74,8 @@ class Settings(BaseSettings):
                 raise ValueError(f"{PREFIX}{name} is blank: give a key, or unset it")
         if self.read_only_key is not None and self.api_key in (None, self.read_only_key):
             raise ValueError(f"{PREFIX}READ_ONLY_KEY needs a different key in {PREFIX}API_KEY beside it")
-        if self.redis_url is not None and not self.redis_url.get_secret_value().startswith(("redis", "unix://")):
-            raise ValueError(f"{PREFIX}REDIS_URL must be such as redis://localhost:6379/0, or unset")
+        if self.redis_url is not None:
+            _check_redis_url(self.redis_url.get_secret_value())
         return self
 
     @classmethod
@@ -85,5 +96,25 @@ class Settings(BaseSettings):
         if size > most:
             raise error(f"{size:,} {what} are above the limit of {most:,} ({PREFIX}{limit.upper()}). {cure}")
 
-    def read_limits(self, max_rows: int) -> ReadLimits:
-        return ReadLimits(self.max_unpacked_bytes, max_rows, self.max_dimensions)
+    def read_limits(self, role: Role) -> ReadLimits:
+        if role == "points":
+            return ReadLimits(self.max_unpacked_bytes, self.max_points, self.max_dimensions, self.max_index_bytes)
+        return ReadLimits(self.max_unpacked_bytes, self.max_batch_vectors, self.max_dimensions)
+
+
+def _check_redis_url(url: str) -> None:
+    """A password that ends the address early would be taken for a host or port, and printed as one."""
+    parts = re.fullmatch(r"(unix|rediss?(?:\+cluster|\+sentinel)?)://([^/?#]*)(.*)", url, re.DOTALL)
+    if parts is None:
+        raise ValueError(f"{PREFIX}REDIS_URL must be such as redis://localhost:6379/0, or unset")
+    scheme, address, rest = parts.groups()
+    try:
+        for host in address.rpartition("@")[2].split(","):  # Sentinel has several
+            _ = urlsplit(f"//{host}").port
+        sound = "@" not in re.sub(r"[?&]\w+=[^&]*", "", rest) or (scheme == "unix" and ":" not in address)
+    except ValueError:
+        sound = False
+    if not sound:
+        raise ValueError(
+            f"{PREFIX}REDIS_URL is malformed. In a password, write / as %2F, ? as %3F, # as %23, @ as %40 and % as %25"
+        )

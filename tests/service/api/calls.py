@@ -2,6 +2,7 @@
 
 import io
 import json
+import socket
 
 import numpy as np
 
@@ -19,6 +20,14 @@ def npy(array):
     file = io.BytesIO()
     np.save(file, array)
     return file.getvalue()
+
+
+def announce(api, line, length, *headers):
+    """A connection on which a request's head has been sent, and none of its body."""
+    connection = socket.create_connection(("127.0.0.1", api.port), timeout=120)
+    head = [f"{line} HTTP/1.1", "Host: localhost", f"Content-Length: {length}", *headers, "", ""]
+    connection.sendall("\r\n".join(head).encode())
+    return connection
 
 
 def ok(reply, status=200):

@@ -1,15 +1,18 @@
 import io
-import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
 from tests.servers import Cluster, until
-from tests.service.api.calls import HOPELESS, hopeless_points, metric, npy, ok, query, refused, submit, upload
+from tests.service.api.calls import HOPELESS, announce, hopeless_points, metric, npy, ok, query, refused, submit, upload
 
 LIMITS = {
     "max_json_bytes": "1MB",
     "max_upload_bytes": "2MB",
+    "max_options_bytes": "1.5MB",
     "max_unpacked_bytes": "3MB",
     "max_points": 3000,
     "max_dimensions": 500,
@@ -30,13 +33,6 @@ def api(tmp_path_factory):
         api = cluster.api()
         upload(api.client, "small", np.eye(3))
         yield api
-
-
-def announce(api, line, length):
-    """A connection on which a request's head has been sent, and none of its body."""
-    connection = socket.create_connection(("127.0.0.1", api.port), timeout=120)
-    connection.sendall(f"{line} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n".encode())
-    return connection
 
 
 @pytest.mark.parametrize(
@@ -85,12 +81,46 @@ def test_a_requests_time_is_shared_and_every_vector_is_answered(api):
 
 
 def test_past_the_waiting_limit_a_query_gets_429(api):
-    with announce(api, "POST /v1/solve/flat", 9), announce(api, "POST /v1/datasets/small/query/flat", 9):
-        until(lambda: metric(api.client, "nearspan_queries_in_flight") == 2)
-        reply = query(api.client, "small", np.ones((1, 3)), k=1)
-        refused(reply, 429, "too_many_queries", "NEARSPAN_MAX_WAITING_QUERIES")
-        assert reply.headers["Retry-After"] == "1"
-    until(lambda: query(api.client, "small", np.ones((1, 3)), k=1).status_code == 200)
+    upload(api.client, "hopeless", hopeless_points())
+
+    def third_query():
+        with ThreadPoolExecutor() as pool:
+            two = [pool.submit(query, api.client, "hopeless", np.ones((1, 20)), "subspace", **HOPELESS) for _ in "12"]
+            until(lambda: two[0].done() or metric(api.client, "nearspan_queries_in_flight") == 2)
+            reply = query(api.client, "small", np.ones((1, 3)), k=1)
+            return reply.status_code != 200 and reply
+
+    reply = until(third_query)
+    refused(reply, 429, "too_many_queries", "NEARSPAN_MAX_WAITING_QUERIES")
+    assert reply.headers["Retry-After"] == "1"
+    ok(query(api.client, "small", np.ones((1, 3)), k=1))
+
+
+def test_large_bodies_that_stop_short_leave_room_for_small_queries(api):
+    large = b'{"vectors": [[1, 1, 1]], "k": 1}' + b" " * 200_000
+    with ExitStack() as stack:
+        for _ in range(8):
+            stack.enter_context(announce(api, "POST /v1/solve/flat", 10**6)).sendall(b" " * (10**6 - 1))
+        until(lambda: api.client.post("/v1/datasets/small/query/flat", content=large).status_code == 429, seconds=3)
+        ok(query(api.client, "small", np.ones((1, 3)), k=1))
+    until(lambda: api.client.post("/v1/datasets/small/query/flat", content=large).status_code == 200, seconds=60)
+
+
+def test_an_upload_may_take_longer_than_a_query_while_it_keeps_coming(api):
+    def slowly():
+        yield b'{"points": [[1, 2]]'
+        for _ in range(8):
+            time.sleep(0.5)
+            yield b" " * 10_000
+        yield b"}"
+
+    ok(api.client.put("/v1/datasets/slow", content=slowly()))
+
+
+def test_a_batchs_options_may_be_long_up_to_a_named_limit(api):
+    ok(submit(api.client, "small", np.ones((1, 3)), k=1, exclude=[0] * 400_000), 202)
+    reply = submit(api.client, "small", np.ones((1, 3)), k=1, exclude=[0] * 600_000)
+    refused(reply, 413, "payload_too_large", "NEARSPAN_MAX_OPTIONS_BYTES")
 
 
 def test_loaded_indexes_stay_within_their_bytes_and_all_still_answer(api):

@@ -92,6 +92,12 @@ def test_a_port_in_use_is_said_plainly(embedded, tmp_path):
     assert "in use" in ended.stderr
 
 
+def test_listening_on_every_ipv6_address_takes_ipv4_too(tmp_path):
+    with Cluster(tmp_path, host="::", api_key="secret") as cluster:
+        api = cluster.api(wait=False)
+        api.wait_for(lambda: api.client.get("/healthz").status_code == 200, "a reply over IPv4")
+
+
 def test_an_embedded_server_killed_amid_a_batch_goes_on_from_its_last_shard(tmp_path):
     points, vectors = hopeless_points(), np.random.default_rng(5).normal(size=(60, 20))
     with Cluster(tmp_path, lease_seconds=2, worker_threads=1) as cluster:

@@ -41,9 +41,23 @@ def test_the_documents_examples_work(client, name):
 
 
 def test_the_api_docs_load_nothing_from_elsewhere(client):
-    for address in re.findall(r'(?:src|href)="([^"]+)"', client.get("/docs").text):
-        assert address.startswith("/")
-        assert client.get(address).status_code == 200
+    addresses = re.findall(r'(?:src|href)="([^"]+)"', client.get("/docs").text)
+    assert len(addresses) == 3
+    for address in addresses:
+        assert re.fullmatch(r"\w[\w./-]+", address)
+        assert client.get(f"/{address}").status_code == 200
+
+
+def test_numbers_have_64_bits_and_a_forms_columns_are_text():
+    def schemas(node):
+        children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+        return [node] * isinstance(node, dict) + [each for child in children for each in schemas(child)]
+
+    numbers = [each for each in schemas(openapi()) if each.get("type") in ("integer", "number")]
+    assert {(each["type"], each.get("format")) for each in numbers} == {("integer", "int64"), ("number", "double")}
+    form = openapi()["components"]["schemas"]["Upload"]["properties"]
+    assert [choice["type"] for choice in form["label_column"]["anyOf"]] == ["string", "null"]
+    assert form["ignore_columns"]["anyOf"][0]["items"]["type"] == "string"
 
 
 def fuzz(folder, examples, seed):

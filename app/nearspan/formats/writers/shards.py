@@ -1,9 +1,5 @@
 """`Fits` as named arrays: the npz result, and the lossless file that holds one chunk of a batch."""
 
-import math
-import tempfile
-import zipfile
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -14,6 +10,7 @@ from numpy.typing import NDArray
 
 from nearspan.core import archive
 from nearspan.core.fits import Fits
+from nearspan.formats.writers.npz import write_arrays
 
 _LISTS = ("alternatives", "by_size")
 _TEXTS = ("labels", "group_names", "vector_labels")
@@ -69,28 +66,16 @@ def load_fits(path: Path) -> Fits:
 
 
 def write_npz(file: IO[bytes], chunks: Iterable[Fits]) -> None:
-    """A zip holds one array after another, so the chunks wait in a temporary file until the last has come."""
-    parts: dict[str, list[tuple[int, tuple[int, ...], np.dtype[Any]]]] = defaultdict(list)
-    with tempfile.TemporaryFile() as spool, zipfile.ZipFile(file, "w") as result:
-        for number, fits in enumerate(chunks):
-            arrays = _arrays(fits)
-            for prefix, each in _each(fits):
-                if each.labels is not None:
-                    arrays[f"{prefix}labels"] = np.where(each.indices < 0, "", each.labels).astype(str)
-            if fits.vector_labels is not None:
-                arrays["vector_labels"] = np.array(fits.vector_labels, str)
-            if fits.group_names is not None and number == 0:
-                arrays["group_names"] = np.array(fits.group_names, str)
-            for name, array in arrays.items():
-                parts[name].append((spool.tell(), array.shape, array.dtype))
-                spool.write(array.tobytes())
-        for name, places in parts.items():
-            widest = np.result_type(*{dtype for _, _, dtype in places})
-            shape = (sum(shape[0] for _, shape, _ in places), *places[0][1][1:])
-            with result.open(f"{name}.npy", "w", force_zip64=True) as member:
-                description = {"descr": widest.str, "fortran_order": False, "shape": shape}
-                np.lib.format.write_array_header_1_0(member, description)
-                for offset, part, dtype in places:
-                    spool.seek(offset)
-                    data = np.frombuffer(spool.read(math.prod(part) * dtype.itemsize), dtype)
-                    member.write(data.astype(widest, copy=False).tobytes())
+    write_arrays(file, (_arrays_and_names(fits, first=number == 0) for number, fits in enumerate(chunks)))
+
+
+def _arrays_and_names(fits: Fits, first: bool) -> dict[str, NDArray[Any]]:
+    arrays = _arrays(fits)
+    for prefix, each in _each(fits):
+        if each.labels is not None:
+            arrays[f"{prefix}labels"] = np.where(each.indices < 0, "", each.labels)
+    if fits.vector_labels is not None:
+        arrays["vector_labels"] = np.array(fits.vector_labels, object)
+    if fits.group_names is not None and first:
+        arrays["group_names"] = np.array(fits.group_names, object)
+    return arrays

@@ -5,12 +5,14 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 
 from nearspan.service import console
 from nearspan.service.api import batches, datasets, errors, health, indexes, jobs, points, queries
-from nearspan.service.api.access import is_protected
+from nearspan.service.api.document import complete
 from nearspan.service.api.metrics import Metrics
 from nearspan.service.api.middleware import Middleware
 from nearspan.service.api.service import Service
@@ -54,27 +56,37 @@ def _routes(lifespan: Any) -> FastAPI:
         description=_DESCRIPTION,
         license_info={"name": "MIT", "identifier": "MIT"},
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         separate_input_output_schemas=False,
         generate_unique_id_function=lambda route: route.name,
-        swagger_ui_parameters={"validatorUrl": None},
     )
     errors.install(app)
     app.include_router(health.router)
     for resource in (queries, datasets, points, indexes, batches, jobs):
         app.include_router(resource.router, responses=errors.problems(401, 403, 422, 500))
     app.include_router(console.router)
+    _add_docs(app)
     generate = app.openapi
-    app.openapi = lambda: _with_security(generate())  # type: ignore[method-assign]
+    app.openapi = lambda: app.openapi_schema or complete(generate())  # type: ignore[method-assign]
     return app
 
 
-def _with_security(document: dict[str, Any]) -> dict[str, Any]:
-    """`Middleware` checks the key before any route is chosen, so the routes know nothing of it."""
-    about = "NEARSPAN_API_KEY or NEARSPAN_READ_ONLY_KEY. A server without a key needs none."
-    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer", "description": about}}
-    for path, operations in document["paths"].items():
-        for operation in operations.values() if is_protected(path) else ():
-            operation["security"] = [{"key": []}, {}]
-    return document
+def _add_docs(app: FastAPI) -> None:
+    """Every address is relative, so the page works under whatever path a proxy gives it."""
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs_page() -> Response:
+        return get_swagger_ui_html(
+            openapi_url="./docs.json",
+            title="nearspan API",
+            swagger_js_url="static-offline-docs/swagger-ui-bundle.js",
+            swagger_css_url="static-offline-docs/swagger-ui.css",
+            swagger_favicon_url="console/icon.svg",
+            swagger_ui_parameters={"validatorUrl": None},
+        )
+
+    @app.get("/docs.json", include_in_schema=False)
+    async def docs_document() -> Response:
+        return JSONResponse({**app.openapi(), "servers": [{"url": "./"}]})

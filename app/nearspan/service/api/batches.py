@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError
 from nearspan.core.control import Control
 from nearspan.core.options import Family, QueryOptions, explain
 from nearspan.errors import InvalidOption
+from nearspan.service.api.bodies import LongFormRoute
 from nearspan.service.api.common import DatasetName, Upload, Wait, staging
 from nearspan.service.api.errors import problems
 from nearspan.service.api.jobs import Job, follow
@@ -17,7 +18,7 @@ from nearspan.service.api.service import service_of
 from nearspan.service.jobs import files
 from nearspan.service.storage.records import AUTO, Batch, JobRecord
 
-router = APIRouter(tags=["batches"])
+router = APIRouter(tags=["batches"], route_class=LongFormRoute)
 
 _CHECKED_VECTORS = 1000
 
@@ -46,7 +47,7 @@ class BatchUpload(Upload):
         return QueryOptions(**given.model_dump(exclude={"index"})), self.index or given.index or AUTO
 
 
-@router.post("/v1/datasets/{name}/batches", status_code=202, responses=problems(400, 404, 409, 413, 507))
+@router.post("/v1/datasets/{name}/batches", status_code=202, responses=problems(400, 404, 408, 409, 413, 507))
 async def create_batch(
     request: Request,
     name: DatasetName,
@@ -55,9 +56,9 @@ async def create_batch(
 ) -> Job:
     """Start fitting a file of vectors. The options and the file's first rows are checked before the job is made."""
     service = service_of(request)
-    store, (options, index_id) = service.store, form.query_options()
+    store, (options, index_id) = service.store, await asyncio.to_thread(form.query_options)
     store.datasets.get(name).current.index(index_id)
-    limits = service.settings.read_limits(service.settings.max_batch_vectors)
+    limits = service.settings.read_limits("vectors")
     async with staging(service) as folder:
         source = await asyncio.to_thread(form.stage, folder / "input")
         arguments = source, form.read_options, limits, _CHECKED_VECTORS

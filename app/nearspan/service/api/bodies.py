@@ -1,29 +1,20 @@
-"""JSON bodies, whose matrices go straight to NumPy: parsing numbers is most of what a large query costs."""
+"""The routes that read their own bodies."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from functools import cache
-from threading import get_ident
+from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
-import simdjson
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, create_model
-from pydantic_core import from_json
+from starlette.exceptions import HTTPException
 
-from nearspan.core.arrays import Floats
-from nearspan.service.api.errors import BadRequest, invalid
+from nearspan.service.api.errors import TooLarge, invalid
+from nearspan.service.api.parser import Lengthy, read_fields
 from nearspan.service.api.service import service_of
 from nearspan.service.settings import Settings
-
-_INLINE_BYTES = 4 << 20  # a larger body is parsed in a thread
-_MOST_VALUES = 1 << 20  # converted in one call, which holds the GIL
-_ROW_LIMITS = {
-    "points": ("max_points", "Use fewer points."),
-    "vectors": ("max_vectors", "Split the request, or send the vectors as a batch."),
-}
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 Model = TypeVar("Model", bound=BaseModel)
@@ -33,100 +24,18 @@ def _pass_arrays(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     return value if isinstance(value, np.ndarray) else validate(value)
 
 
-# Lists in the schema, and an array after `parse` unless something is amiss. The library words what is not finite.
+# Lists in the schema, and an array after `parse`. The library words what is not finite.
 _Number = Annotated[float, Field(strict=True, allow_inf_nan=True)]
-_FAST = Field(min_length=1, fail_fast=True)
-PointRows = Annotated[list[Annotated[list[_Number], _FAST]], _FAST, WrapValidator(_pass_arrays)]
-VectorRows = Annotated[list[Annotated[list[_Number | None], _FAST]], _FAST, WrapValidator(_pass_arrays)]
+_FILLED = Field(min_length=1)
+PointRows = Annotated[list[Annotated[list[_Number], _FILLED]], _FILLED, WrapValidator(_pass_arrays)]
+VectorRows = Annotated[list[Annotated[list[_Number | None], _FILLED]], _FILLED, WrapValidator(_pass_arrays)]
 
 
-def parse(model: type[Model], body: bytes, settings: Settings) -> Model:
+def parse(model: type[Model], body: bytes, settings: Settings, quick: bool = False) -> Model:
     try:
-        fields = _read(body, settings)
-    except _NotPlain:
-        try:  # this parser also takes NaN and Infinity, as Python writes them, and says where a fault is
-            fields = from_json(body.removeprefix(b"\xef\xbb\xbf"))
-        except ValueError as error:
-            raise BadRequest(f"The body is not valid JSON ({error}). It may be cut short.") from None
-        if not isinstance(fields, dict):
-            raise BadRequest("The body must be a JSON object, with its fields by name.") from None
-        for name in _ROW_LIMITS.keys() & fields.keys():
-            if isinstance(fields[name], list):
-                _check_shape(name, fields[name], settings)
-    try:
-        return model.model_validate(fields)
+        return model.model_validate(read_fields(body, settings, quick))
     except ValidationError as error:
         raise invalid(error.errors(include_input=False), model.model_fields) from None
-
-
-class _NotPlain(Exception):
-    """The body is for the slower parser, which can say what is wrong with it."""
-
-
-@cache
-def _parser(thread: int) -> simdjson.Parser:
-    """A new parser's buffers take longer to fault in than the body takes to parse."""
-    return simdjson.Parser()
-
-
-def _read(body: bytes, settings: Settings) -> dict[str, Any]:
-    try:
-        document: Any = (_parser(get_ident()) if len(body) <= _INLINE_BYTES else simdjson.Parser()).parse(body)
-    except (ValueError, RuntimeError):
-        raise _NotPlain from None
-    if not isinstance(document, simdjson.Object) or len(document) > 100:
-        raise _NotPlain
-    fields: dict[str, Any] = {}
-    brackets = 0
-    for name in document:
-        if name in fields or "\0" in name:
-            raise _NotPlain
-        value: Any = document[name]
-        if name in _ROW_LIMITS and isinstance(value, simdjson.Array):
-            _check_shape(name, value, settings)
-            brackets += 1 + len(value)
-            value = _matrix(value)
-        elif isinstance(value, simdjson.Array):
-            brackets += value.mini.count(b"[")  # type: ignore[arg-type]
-            value = value.as_list()
-        elif isinstance(value, simdjson.Object):
-            raise _NotPlain
-        elif isinstance(value, str):
-            brackets += value.count("[")
-        fields[name] = value
-    if brackets != np.count_nonzero(np.frombuffer(body, np.uint8) == ord("[")):  # as_buffer flattens deeper lists
-        raise _NotPlain
-    return fields
-
-
-def _check_shape(name: str, rows: Any, settings: Settings) -> None:
-    limit, cure = _ROW_LIMITS[name]
-    settings.check(limit, len(rows), name, cure)
-    if len(rows) and isinstance(rows[0], list | simdjson.Array):
-        settings.check("max_dimensions", len(rows[0]), "dimensions", "Check that each row is one point or vector.")
-
-
-def _matrix(rows: Any) -> Floats:
-    """Rows of numbers and nulls, all of one length."""
-    lengths = {len(row) if isinstance(row, simdjson.Array) else 0 for row in rows}
-    if len(lengths) != 1 or 0 in lengths:
-        raise _NotPlain
-    shape = len(rows), lengths.pop()
-    try:
-        if shape[0] * shape[1] <= _MOST_VALUES:
-            return np.frombuffer(rows.as_buffer(of_type="d")).reshape(shape)
-    except (TypeError, ValueError):
-        pass
-    matrix = np.empty(shape)
-    for number, row in enumerate(rows):
-        try:
-            matrix[number] = np.frombuffer(row.as_buffer(of_type="d")).reshape(shape[1])
-        except (TypeError, ValueError):
-            values = row.as_list()
-            if not set(map(type, values)) <= {float, int, type(None)}:
-                raise _NotPlain from None
-            matrix[number] = values
-    return matrix
 
 
 class JsonRoute(APIRoute):
@@ -137,7 +46,7 @@ class JsonRoute(APIRoute):
 
         async def handle(request: Request) -> Response:
             parsed = _Parsed({**request.scope, "headers": [(b"content-type", b"application/json")]}, request.receive)
-            parsed.model = await _read_body(request, model)
+            parsed.model = await _parse(request, model, await _receive(request))
             return await handler(parsed)
 
         return handle
@@ -158,8 +67,8 @@ class _Parsed(Request):
 class QueryRoute(APIRoute):
     """A route that takes only `request`, path parameters and `body`, and makes its own reply.
 
-    It is called directly, since FastAPI's general handling costs more than a small search. It takes its place among
-    the waiting queries before its body is read.
+    It is called directly, since FastAPI's general handling costs more than a small search. Until its body has come,
+    it holds only the bytes that it has sent, and no place among the queries.
     """
 
     def get_route_handler(self) -> Handler:
@@ -171,16 +80,54 @@ class QueryRoute(APIRoute):
                 path.model_validate(request.path_params)
             except ValidationError as error:
                 raise invalid(error.errors(), ()) from None
-            with service_of(request).searches.admission(request.scope["length"]):
-                body = await _read_body(request, types["body"])
-                reply: Response = await endpoint(request, **request.path_params, body=body)
-                return reply
+            request.scope["timed"] = True
+            searches = service_of(request).searches
+            with searches.room() as take:
+                content = await _receive(request, take)
+                with searches.place():
+                    body = await _parse(request, types["body"], content)
+                    del content
+                    reply: Response = await endpoint(request, **request.path_params, body=body)
+                    return reply
 
         return handle
 
 
-async def _read_body(request: Request, model: type[Model]) -> Model:
-    body, settings = b"".join([chunk async for chunk in request.stream()]), service_of(request).settings
-    if len(body) <= _INLINE_BYTES:
-        return parse(model, body, settings)
+class LongFormRoute(APIRoute):
+    """A route whose form may have text fields beyond Starlette's 1 MiB."""
+
+    def get_route_handler(self) -> Handler:
+        handler = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            most = service_of(request).settings.max_options_bytes
+            try:
+                await request.form(max_part_size=most)  # the request keeps it
+            except HTTPException as error:
+                if "exceeded maximum size" not in error.detail:
+                    raise
+                raise TooLarge(
+                    f"A field of the form is above the limit of {most:,} bytes (NEARSPAN_MAX_OPTIONS_BYTES). "
+                    "Shorten the options' lists, or name points by index."
+                ) from None
+            except ValueError as error:
+                raise HTTPException(400, "There was an error parsing the body") from error
+            return await handler(request)
+
+        return handle
+
+
+async def _receive(request: Request, take: Callable[[int], None] | None = None) -> bytes:
+    chunks = []
+    async for chunk in request.stream():
+        if take is not None:
+            take(len(chunk))
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+async def _parse(request: Request, model: type[Model], body: bytes) -> Model:
+    settings = service_of(request).settings
+    with suppress(Lengthy):
+        return parse(model, body, settings, quick=True)
     return await asyncio.to_thread(parse, model, body, settings)

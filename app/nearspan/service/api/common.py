@@ -2,7 +2,8 @@
 
 import asyncio
 import shutil
-from collections.abc import AsyncIterator, Iterator
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path as FilePath
 from typing import Annotated, Any, BinaryIO
@@ -16,6 +17,7 @@ from nearspan.core.options import Family
 from nearspan.formats import ReadOptions, Source
 from nearspan.service.api.service import Service
 from nearspan.service.jobs.batches import staged_source
+from nearspan.service.settings import Settings
 from nearspan.service.storage.directory import NAME
 
 DatasetName = Annotated[str, Path(pattern=NAME, description="The dataset's name.", examples=["demo"])]
@@ -67,8 +69,21 @@ def encode(content: Any) -> bytes:
     return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def json_reply(body: bytes) -> Response:
-    return Response(body, media_type="application/json")
+def text_bytes(names: Iterable[str]) -> int:
+    """The bytes of the names in JSON, found without writing any of them twice."""
+    return sum(len(orjson.dumps(name)) * count for name, count in Counter(names).items())
+
+
+def check_names(settings: Settings, size: int, cure: str) -> None:
+    settings.check("max_json_bytes", size, "bytes of names in the reply", f"{cure}, or shorten the longest names.")
+
+
+def json_reply(*pieces: bytes) -> Response:
+    """The pieces of a large reply are sent in turn, and never joined."""
+    size = sum(map(len, pieces))
+    if size <= 4 * _BLOCK or len(pieces) == 1:
+        return Response(b"".join(pieces), media_type="application/json")
+    return StreamingResponse(iter(pieces), media_type="application/json", headers={"Content-Length": str(size)})
 
 
 def download(path: FilePath, name: str, media_type: str) -> Response:

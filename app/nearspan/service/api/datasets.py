@@ -32,7 +32,7 @@ POINTS_EXAMPLE: dict[str, Any] = {
     "groups": ["vegetation", "soil", "water"],
     "dimensions": ["450", "650", "850"],
 }
-_UPLOAD_PROBLEMS = problems(400, 404, 409, 413, 507)
+_UPLOAD_PROBLEMS = problems(400, 404, 408, 409, 413, 507)
 
 
 class PointsRequest(Options):
@@ -119,7 +119,7 @@ async def put_dataset_file(
 ) -> UploadedDataset:
     """Store the points of a file, and start building their auto index. `reading` says how the file was read."""
     service = service_of(request)
-    limits = service.settings.read_limits(service.settings.max_points)
+    limits = service.settings.read_limits("points")
     async with staging(service) as folder:
         source, target = await asyncio.to_thread(form.stage, folder / "input"), folder / "points"
         version = await service.in_child(files.stage_points, source, form.read_options, limits, target, request=request)

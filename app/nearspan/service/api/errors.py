@@ -18,7 +18,7 @@ from nearspan.service.storage.records import Problem
 
 log = logging.getLogger(__name__)
 
-_DATA_FIELDS = ("points", "vectors", "labels", "groups", "dimensions", "file", "envi_header", "groups_file")
+DATA_FIELDS = ("points", "vectors", "labels", "groups", "dimensions", "file", "envi_header", "groups_file")
 
 
 class BadRequest(NearspanError):
@@ -43,6 +43,10 @@ class InvalidName(InvalidInput):
         )
 
 
+class TooSlow(NearspanError):
+    code = "request_timeout"
+
+
 class TooLarge(LimitExceeded):
     code = "payload_too_large"
 
@@ -60,6 +64,7 @@ _STATUSES: dict[type, int] = {
     Unauthorized: 401,
     Forbidden: 403,
     NotFound: 404,
+    TooSlow: 408,
     Conflict: 409,
     TooLarge: 413,
     InvalidInput: 422,
@@ -71,6 +76,7 @@ _STATUSES: dict[type, int] = {
 }
 _HEADERS: dict[type, dict[str, str]] = {
     Unauthorized: {"WWW-Authenticate": "Bearer"},
+    TooSlow: {"Connection": "close"},
     IndexNotReady: {"Retry-After": "1"},
     TooManyQueries: {"Retry-After": "1"},
 }
@@ -79,6 +85,7 @@ _DOCUMENTED = {
     401: ("The key is missing or wrong.", "unauthorized", "Send the API key as Authorization: Bearer KEY."),
     403: ("The key is read-only, or another site's page sent this.", "forbidden", "This key may only read and query."),
     404: ("No such dataset, index or job.", "dataset_not_found", "There is no dataset 'soils'."),
+    408: ("The body stopped coming.", "request_timeout", "The body did not come in time."),
     409: ("Not possible in the present state.", "dataset_exists", "The dataset 'soils' exists with other content."),
     413: ("The body is above a size limit.", "payload_too_large", "The body is above the limit."),
     422: ("Bad input, or work above a limit.", "invalid_option", "Unknown option 'epsilom'. Did you mean 'epsilon'?"),
@@ -125,7 +132,7 @@ def invalid(findings: list[Any], known: Any) -> InvalidInput:
     """Pydantic's findings on a request, as our error. `known` are the names of its body's fields."""
     if findings[0]["type"] == "string_pattern_mismatch" and findings[0]["loc"] in (("name",), ("id",)):
         return InvalidName(findings[0]["input"])
-    about_data = findings[0]["loc"][:1] in [(field,) for field in _DATA_FIELDS]
+    about_data = findings[0]["loc"][:1] in [(field,) for field in DATA_FIELDS]
     return (InvalidInput if about_data else InvalidOption)(explain(findings, known))
 
 

@@ -43,5 +43,6 @@ async def get_readiness(request: Request) -> Health:
 async def get_metrics(request: Request) -> Response:
     """Prometheus metrics."""
     service = service_of(request)
+    await service.queue.check()
     text = await asyncio.to_thread(snapshot.render, service, await service.queue.workers())
     return Response(text, media_type=CONTENT_TYPE_LATEST)

@@ -97,7 +97,7 @@ router.add_api_route(
     methods=["POST"],
     status_code=202,
     response_model=Job,
-    responses={200: {"model": IndexEstimate, "description": "With dry_run."}, **problems(400, 404, 409, 413, 507)},
+    responses={200: {"model": IndexEstimate, "description": "With dry_run."}, **problems(400, 404, 408, 409, 413, 507)},
     route_class_override=JsonRoute,
 )
 

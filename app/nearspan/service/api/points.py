@@ -12,7 +12,17 @@ from nearspan.errors import DamagedFile, InvalidOption
 from nearspan.formats import Reading
 from nearspan.formats.model import Role
 from nearspan.library.catalog import Catalog
-from nearspan.service.api.common import DatasetName, Upload, binary, download, encode, json_reply, staging
+from nearspan.service.api.common import (
+    DatasetName,
+    Upload,
+    binary,
+    check_names,
+    download,
+    encode,
+    json_reply,
+    staging,
+    text_bytes,
+)
 from nearspan.service.api.errors import problems
 from nearspan.service.api.service import Service, service_of
 from nearspan.service.jobs import files
@@ -91,19 +101,20 @@ async def get_points(
                 raise
 
 
-@router.post("/v1/preview", response_model=Preview, responses=problems(400, 413, 507))
+@router.post("/v1/preview", response_model=Preview, responses=problems(400, 408, 413, 507))
 async def preview_file(
     request: Request, form: Annotated[PreviewUpload, Form(media_type="multipart/form-data")]
 ) -> Response:
     """Read a file and say how it was read, with a sample of its rows. Nothing is kept."""
     service = service_of(request)
     settings = service.settings
-    limits = settings.read_limits(settings.max_points if form.role == "points" else settings.max_batch_vectors)
+    limits = settings.read_limits(form.role)
     async with staging(service) as folder:
         source = await asyncio.to_thread(form.stage, folder / "input")
         arguments = source, form.read_options, limits, form.role, form.sample
         rows, table = await service.in_child(files.sample, *arguments, request=request)
     settings.check("max_reply_values", table.values.size, "values in the reply", "Ask for a smaller sample.")
+    check_names(settings, text_bytes([*(table.labels or ()), *(table.groups or ())]), "Ask for a smaller sample")
     names = {"labels": table.labels, "groups": table.groups, "dimensions": table.dimensions and list(table.dimensions)}
     content = {"reading": table.reading.model_dump(), "indices": rows, "values": _exact(table.values), **names}
     return json_reply(await asyncio.to_thread(encode, content))
@@ -125,12 +136,14 @@ def _page(
     stop = start + min(limit or version.n, max(_PAGE_VALUES // version.d, 1))
     rows = Catalog(version.n, None, None).find_each(indices, "indices").tolist() if indices else [*found[start:stop]]
     service.settings.check("max_reply_values", len(rows) * version.d, "values in the reply", "Ask for fewer points.")
+    labels, groups = (names and [names[row] for row in rows] for names in (source.labels, source.groups))
+    check_names(service.settings, text_bytes([*(labels or ()), *(groups or ())]), "Ask for fewer points")
     return encode(
         {
             "indices": rows,
             "points": _exact(source.points[rows]),
-            "labels": source.labels and [source.labels[row] for row in rows],
-            "groups": source.groups and [source.groups[row] for row in rows],
+            "labels": labels,
+            "groups": groups,
             "dimensions": source.dimensions and list(source.dimensions),
             "dataset_version": version.id,
             "next": None if indices or stop >= len(found) else str(stop),

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from time import monotonic
 from typing import Any, Literal
@@ -17,18 +17,25 @@ from nearspan.errors import InvalidOption, LimitExceeded
 from nearspan.library.index import Index, estimate
 from nearspan.offline import nearest_segments
 from nearspan.service.api.bodies import QueryRoute, VectorRows
-from nearspan.service.api.common import DatasetName, FamilyName, encode, json_reply
+from nearspan.service.api.common import DatasetName, FamilyName, check_names, encode, json_reply
 from nearspan.service.api.datasets import POINTS_EXAMPLE, NameList, PointsRequest
 from nearspan.service.api.errors import TooManyQueries, problems
-from nearspan.service.api.results import QueryReply, encode_results
+from nearspan.service.api.pacing import Load, paced
+from nearspan.service.api.results import QueryReply, encode_results, name_bytes
 from nearspan.service.api.service import service_of
 from nearspan.service.jobs.batches import values_per_vector
 from nearspan.service.settings import Settings
 from nearspan.service.storage.records import AUTO
 
-router = APIRouter(tags=["queries"], route_class=QueryRoute)
+router = APIRouter(tags=["queries"], route_class=QueryRoute, responses=problems(400, 404, 408, 413, 429))
 
 _OPTIONS = frozenset(QueryOptions.model_fields)
+_DEFAULTS = {name: field.default for name, field in QueryOptions.model_fields.items()}
+_ALL = slice(None)
+_SMALL_OPTIONS = frozenset(
+    {"k", "epsilon", "time_limit", "one_per_group", "origin", "intercept", "dimension_weights", "reconstruct"}
+)
+_SMALL_NAME_BYTES = 100_000
 _SMALL_WORK = 3e8  # multiplications, if every vector needed a Gram matrix of its own: a few milliseconds
 _SMALL_SECONDS = 0.002
 _SMALL_COUNT = 16
@@ -46,11 +53,18 @@ class _Question(QueryOptions):
     def count(self) -> int:
         return len(self.members or ()) if self.vectors is None else len(self.vectors)
 
-    def keywords(self, control: Control, seconds: float | None) -> dict[str, Any]:
-        """The library's keywords, for a call that has `seconds` in all."""
+    def keywords(self, rows: slice, control: Control, seconds: float | None) -> dict[str, Any]:
+        """The library's keywords, for a call that has `seconds` in all for some of the vectors."""
         options = {name: getattr(self, name) for name in self.model_fields_set & _OPTIONS}
         limits = {"total_time_limit": seconds, "threads": control.threads, "cancel": control.cancel}
-        return {"vectors": self.vectors, "members": self.members, **options, **limits}
+        vectors, members = (None if each is None else each[rows] for each in (self.vectors, self.members))
+        return {"vectors": vectors, "members": members, **options, **limits}
+
+    def load(self, n: int, d: int, groups: int) -> Load:
+        sizes = self.k if self.by_size or self.min_gain else 1
+        written = values_per_vector(self, d, groups)
+        held = d + written + self.top * sizes * (self.k + 6)
+        return Load(self.count, work=float(n) * d * self.k * sizes, held=held, written=written)
 
     def check_size(self, settings: Settings, d: int, groups: int) -> None:
         m, cure = self.count, "Split the request, or send the vectors as a batch."
@@ -86,9 +100,7 @@ class SolveRequest(_Question, PointsRequest):
     """offline, for a simplex with k = 2, builds no index and comes within about twice the least distance."""
 
 
-@router.post(
-    "/v1/datasets/{name}/query/{family}", response_model=QueryReply, responses=problems(400, 404, 409, 413, 429, 507)
-)
+@router.post("/v1/datasets/{name}/query/{family}", response_model=QueryReply, responses=problems(409, 507))
 async def query(request: Request, name: DatasetName, family: FamilyName, body: QueryRequest) -> Response:
     """For each vector, find the at most k points of the dataset whose combination is nearest to it."""
     service = service_of(request)
@@ -100,20 +112,26 @@ async def query(request: Request, name: DatasetName, family: FamilyName, body: Q
     if service.ready.is_set() and _is_small(body, index):  # a hand-off to a thread would cost more than the search
         share = _SMALL_SECONDS / body.count
         limit = share if body.time_limit is None else min(body.time_limit, share)
-        keywords = body.keywords(Control(), None)
+        keywords = body.keywords(_ALL, Control(), None)
         keywords["time_limit"] = limit
         fits = search(**keywords)
-        if limit == body.time_limit or not _is_cut_short(fits):
-            return _reply(request, *_encode(request, fits, version.id, id))
-    return await _answer(request, lambda control: search(**body.keywords(control, _time_left(request))), version.id, id)
+        names = name_bytes(fits)
+        if (limit == body.time_limit or not _is_cut_short(fits)) and names <= _SMALL_NAME_BYTES:
+            return _reply(request, fits.status.tolist(), encode_results(fits, names), version.id, id)
+
+    def answer(control: Control) -> Iterator[Fits]:
+        return _paced(request, body, search, body.load(version.n, version.d, version.group_count), control)
+
+    return await _answer(request, answer, version.id, id)
 
 
-@router.post("/v1/solve/{family}", response_model=QueryReply, responses=problems(400, 404, 413, 429))
+@router.post("/v1/solve/{family}", response_model=QueryReply)
 async def solve(request: Request, family: FamilyName, body: SolveRequest) -> Response:
     """The same as a query, on points that come with the request. Nothing is stored."""
     settings = service_of(request).settings
     n, d = len(body.points), len(body.points[0])
-    body.check_size(settings, d, len(set(body.groups or ())))
+    groups = len(set(body.groups or ()))
+    body.check_size(settings, d, groups)
     names = {"labels": body.labels, "groups": body.groups, "dimensions": body.dimensions}
     if body.method == "offline" and family != "simplex":
         raise InvalidOption("method 'offline' finds the nearest segment: use it on solve/simplex with k = 2.")
@@ -125,34 +143,56 @@ async def solve(request: Request, family: FamilyName, body: SolveRequest) -> Res
                 "(NEARSPAN_MAX_REQUEST_SECONDS). Store them as a dataset, and query that."
             )
 
-    def search(control: Control) -> Fits:
+    def answer(control: Control) -> Iterator[Fits]:
         if body.method == "offline":
-            offline = partial(nearest_segments, body.points, vector_dimensions=body.vector_dimensions)
-            return offline(**names, **body.keywords(control, _time_left(request)))
+            offline = partial(nearest_segments, body.points, vector_dimensions=body.vector_dimensions, **names)
+            yield from _paced(request, body, offline, body.load(n, d, groups), control)
+            return
         large = estimate(n, d, IndexOptions())[1] > _LARGE_BYTES
         with _turn(_time_left(request)) if large else nullcontext():
             limits = {"memory_limit": settings.max_index_bytes, "threads": control.threads, "cancel": control.cancel}
             index = Index(body.points, **names, **limits, progress=keep_time if large else None)  # type: ignore[arg-type]
-            return index.query(
-                family=family, dimensions=body.vector_dimensions, **body.keywords(control, _time_left(request))
-            )
+            search = partial(index.query, family=family, dimensions=body.vector_dimensions)
+            yield from _paced(request, body, search, body.load(n, d, groups), control)
 
-    return await _answer(request, search, None, None)
+    return await _answer(request, answer, None, None)
+
+
+def _paced(
+    request: Request, body: _Question, search: Callable[..., Fits], load: Load, control: Control
+) -> Iterator[Fits]:
+    limit = service_of(request).settings.max_request_seconds
+    return paced(lambda *part: search(**body.keywords(*part)), load, control, _deadline(request), limit)
 
 
 async def _answer(
-    request: Request, search: Callable[[Control], Fits], version: str | None, index: str | None
+    request: Request, answer: Callable[[Control], Iterator[Fits]], version: str | None, index: str | None
 ) -> Response:
-    def work(control: Control) -> tuple[list[str], bytes]:
-        return _encode(request, search(control), version, index)
+    service = service_of(request)
 
-    return _reply(request, *await service_of(request).searches.run(work, request.receive))
+    def work(control: Control) -> tuple[list[str], list[bytes]]:
+        statuses: list[str] = []
+        results: list[bytes] = []
+        all_names = 0
+        with closing(answer(control)) as parts:  # type: ignore[type-var]
+            for fits in parts:
+                all_names += (names := name_bytes(fits))
+                check_names(service.settings, all_names, "Split the request, send the vectors as a batch")
+                statuses += fits.status.tolist()
+                results += encode_results(fits, names)
+        return statuses, results
+
+    return _reply(request, *await service.searches.run(work, request.receive), version, index)
+
+
+def _deadline(request: Request) -> float:
+    """The cap runs from a request's arrival, so it covers the wait for a turn too."""
+    arrived: float = request.scope["arrived"]
+    return arrived + service_of(request).settings.max_request_seconds
 
 
 def _time_left(request: Request) -> float:
-    """The cap runs from a request's arrival, so it covers the wait for a turn too."""
-    arrived: float = request.scope["arrived"]
-    return max(arrived + service_of(request).settings.max_request_seconds - monotonic(), 0.0)
+    return max(_deadline(request) - monotonic(), 0.0)
 
 
 @contextmanager
@@ -171,20 +211,21 @@ def _turn(seconds: float) -> Iterator[None]:
 def _is_small(body: QueryRequest, index: Index) -> bool:
     """Whether the event loop can afford all that a time limit does not cover."""
     (n, d), m = index.points.shape, body.count
-    lists_names = body.exclude or body.only or body.only_groups or body.exclude_groups
-    plain = index.kind == "gram" and body.k <= 2 and body.top == 1 and not lists_names
-    return plain and 0 < m <= _SMALL_COUNT and m * (n + 100) ** 2 * (d + 60) <= _SMALL_WORK
+    others = body.model_fields_set & _OPTIONS - _SMALL_OPTIONS
+    plain = index.kind == "gram" and body.k <= 2 and all(getattr(body, name) == _DEFAULTS[name] for name in others)
+    small = 0 < m <= _SMALL_COUNT and m * (n + 100) ** 2 * (d + 60) <= _SMALL_WORK
+    return plain and small and str not in map(type, body.members or ())  # a mistyped label is slow to advise on
 
 
 def _is_cut_short(fits: Fits) -> bool:
     return any("unproven" in each.status.tolist() for each in (fits, *(fits.by_size or ())))
 
 
-def _encode(request: Request, fits: Fits, version: str | None, index: str | None) -> tuple[list[str], bytes]:
-    reply = {"results": encode_results(fits), "dataset_version": version, "index": index}
-    return fits.status.tolist(), encode({**reply, "took_ms": round((monotonic() - request.scope["arrived"]) * 1e3, 3)})
-
-
-def _reply(request: Request, statuses: list[str], body: bytes) -> Response:
+def _reply(
+    request: Request, statuses: list[str], results: list[bytes], version: str | None, index: str | None
+) -> Response:
     service_of(request).metrics.answers.update(statuses)
-    return json_reply(body)
+    took = round((monotonic() - request.scope["arrived"]) * 1e3, 3)
+    rest = encode({"dataset_version": version, "index": index, "took_ms": took})
+    pieces = [piece for run in results for piece in (b",", run)]
+    return json_reply(b'{"results":[', *pieces[1:], b"]," + rest[1:])

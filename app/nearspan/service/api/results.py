@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-import orjson
 from pydantic import ConfigDict
 
 from nearspan.core.fits import Fits, Status
-from nearspan.service.api.common import encode
+from nearspan.service.api.common import encode, text_bytes
 from nearspan.service.storage.records import Record
 
 _CHUNK_FITS = 2_000  # converted at a time, which bounds the Python objects and the hold on the GIL
+_CHUNK_NAME_BYTES = 4 << 20
 
 
 class Fit(Record):
@@ -77,11 +77,25 @@ class QueryReply(Record):
     """The time in the server, from the request's arrival."""
 
 
-def encode_results(fits: Fits) -> orjson.Fragment:
-    """The JSON of a list of `Result`."""
+def encode_results(fits: Fits, names: int) -> list[bytes]:
+    """The JSON of each `Result`, in runs that lack the list's brackets and the commas between the runs.
+
+    `names` is their `name_bytes`.
+    """
     step = max(_CHUNK_FITS // (1 + len(fits.alternatives or ()) + len(fits.by_size or ())), 1)
-    chunks = [encode(_results(fits, slice(start, start + step)))[1:-1] for start in range(0, len(fits), step)]
-    return orjson.Fragment(b"[" + b",".join(chunks) + b"]")
+    step = max(min(step, len(fits) * _CHUNK_NAME_BYTES // max(names, 1)), 1)
+    return [encode(_results(fits, slice(start, start + step)))[1:-1] for start in range(0, len(fits), step)]
+
+
+def name_bytes(fits: Fits) -> int:
+    """What the labels and the groups' names take in the JSON of the results."""
+    size = 0
+    for each in (fits, *(fits.alternatives or ()), *(fits.by_size or ())):
+        if each.labels is not None:
+            size += text_bytes(each.labels[each.indices >= 0].tolist())
+        if each.group_names is not None:
+            size += len(each) * text_bytes(each.group_names)
+    return size
 
 
 def _results(fits: Fits, rows: slice) -> list[dict[str, Any]]:

@@ -13,6 +13,7 @@ from nearspan.service.api.errors import TooManyQueries
 from nearspan.service.settings import Settings
 
 _BODIES = 8  # the bodies in flight may total this many times the largest one
+_SMALL_SHARE = 32  # bodies under this part of the largest have room for one more, which the large cannot take
 _LONG_AFTER = 0.05  # seconds
 
 T = TypeVar("T")
@@ -33,24 +34,38 @@ class Searches:
         self._pool = ThreadPoolExecutor(settings.max_running_queries, "search")
 
     @contextmanager
-    def admission(self, size: int) -> Iterator[None]:
-        """A place for a query whose body has `size` bytes, or `TooManyQueries`."""
+    def room(self) -> Iterator[Callable[[int], None]]:
+        """Memory for a query's body, to take as its bytes come. Taking raises `TooManyQueries` if there is none."""
+        largest, held = self._settings.max_json_bytes, 0
+
+        def take(size: int) -> None:
+            nonlocal held
+            held, self._bytes = held + size, self._bytes + size
+            if self._bytes > (_BODIES + (held <= largest / _SMALL_SHARE)) * largest:
+                raise TooManyQueries(
+                    f"The waiting queries' bodies total {_BODIES} times NEARSPAN_MAX_JSON_BYTES already. "
+                    "Try again shortly, or send the vectors as a batch."
+                )
+
+        try:
+            yield take
+        finally:
+            self._bytes -= held
+
+    @contextmanager
+    def place(self) -> Iterator[None]:
+        """A place among the queries that wait or run, or `TooManyQueries`."""
         settings = self._settings
         if self.admitted >= settings.max_running_queries + settings.max_waiting_queries:
             raise TooManyQueries(
                 f"{settings.max_waiting_queries} queries are waiting already (NEARSPAN_MAX_WAITING_QUERIES). "
                 "Try again shortly, or send many vectors in one request."
             )
-        if self._bytes + size > _BODIES * settings.max_json_bytes:
-            raise TooManyQueries(
-                f"The waiting queries' bodies total {_BODIES} times NEARSPAN_MAX_JSON_BYTES already. "
-                "Try again shortly, or send the vectors as a batch."
-            )
-        self.admitted, self._bytes = self.admitted + 1, self._bytes + size
+        self.admitted += 1
         try:
             yield
         finally:
-            self.admitted, self._bytes = self.admitted - 1, self._bytes - size
+            self.admitted -= 1
 
     async def run(self, search: Callable[[Control], T], receive: Receive) -> T:
         """Run a search in a thread, with its share of the cores. It is cancelled if the client hangs up."""

@@ -19,6 +19,8 @@ from nearspan.service.jobs.worker import prepare_process
 from nearspan.service.settings import InvalidSetting, Settings
 from nearspan.service.storage.records import JobRecord
 
+_UNREAD_SECONDS = 120
+
 
 def serve(host: str | None = None, port: int | None = None, demo: bool = False) -> None:
     """Serve until SIGTERM or Ctrl-C."""
@@ -39,12 +41,18 @@ def serve(host: str | None = None, port: int | None = None, demo: bool = False) 
 
 def _listen(settings: Settings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    both = settings.host == "::" and socket.has_dualstack_ipv6()
     try:
-        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+        listener = socket.create_server(
+            (settings.host, settings.port), family=family, backlog=2048, dualstack_ipv6=both
+        )
     except OSError as error:
         raise InvalidSetting(
             f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}. Choose another by --port."
         ) from None
+    if hasattr(socket, "TCP_USER_TIMEOUT"):  # connections inherit it, so a reply that nobody reads frees its memory
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNREAD_SECONDS * 1000)
+    return listener
 
 
 class _Server(uvicorn.Server):

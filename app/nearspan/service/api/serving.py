@@ -12,6 +12,7 @@ from nearspan.service.storage.jobs import BUILD
 from nearspan.service.storage.loaded import IndexKey, LoadedIndexes
 from nearspan.service.storage.records import Version
 from nearspan.service.storage.store import Store
+from nearspan.service.storage.watch import Watch
 
 _POLL = 0.02
 
@@ -21,6 +22,8 @@ class ServingIndexes:
         self.loaded = LoadedIndexes(store.directory, store.settings.index_cache_bytes)
         self.hits = 0
         self._store, self._queue = store, queue
+        self._watch = Watch(store.directory)
+        self._unloaded: dict[IndexKey, int] = {}  # the built indexes that wait for room, with their bytes
 
     async def get(self, name: str, id: str, wait: float = 0.0) -> tuple[Version, Index]:
         """The index as the dataset's record names it now. One that is being built is given a little time."""
@@ -47,22 +50,28 @@ class ServingIndexes:
 
     async def refresh(self) -> None:
         """Drop the indexes that have gone, and load those that have been built, while there is room."""
-        ready = {
-            IndexKey(record.name, record.current.id, index.id): index
-            for record in await asyncio.to_thread(list, self._store.datasets.each())
-            for index in record.current.indexes.values()
-        }
-        held = self.loaded.keys()
-        for key in set(held) - ready.keys():
-            self.loaded.drop(key)
-        self.loaded.trim()
-        room = self.loaded.limit - self.loaded.nbytes
-        for key in sorted(ready.keys() - set(held)):
-            if ready[key].status == "ready" and (size := ready[key].bytes or 0) <= room:
-                room -= size
-                with suppress(NotFound, OSError):  # a query on it will say what is wrong
+        await asyncio.to_thread(self._note_changes)
+        for key, size in list(self._unloaded.items()):
+            if size <= self.loaded.limit - self.loaded.nbytes:
+                del self._unloaded[key]
+                with suppress(NotFound, DamagedFile, OSError):  # a query on it will say what is wrong
                     if (index := await self._load(key)) is not None and index.kind != "gram":
                         await asyncio.to_thread(_rehearse, index)
+
+    def _note_changes(self) -> None:
+        self.loaded.measure(2 * self._store.settings.max_request_seconds)
+        if not (changed := set(self._watch.changed())):
+            return
+        held = {key for key in self.loaded.keys() if key.dataset in changed}  # noqa: SIM118
+        self._unloaded = {key: size for key, size in self._unloaded.items() if key.dataset not in changed}
+        for record in self._store.datasets.each(sorted(changed)):
+            for index in record.current.indexes.values():
+                key = IndexKey(record.name, record.current.id, index.id)
+                if key not in held and index.status == "ready":
+                    self._unloaded[key] = index.bytes or 0
+                held.discard(key)
+        for key in held:
+            self.loaded.drop(key)
 
     async def _load(self, key: IndexKey) -> Index | None:
         """None if its file is damaged or missing. It is then built again, unless it was deleted or replaced."""

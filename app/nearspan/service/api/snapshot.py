@@ -36,8 +36,8 @@ class _Snapshot(Collector):
         loaded = service.indexes.loaded
         for name, about, value in (
             ("workers", "Workers that have shown signs of life lately.", self._workers),
-            ("redis_up", "Whether Redis answered the last call.", service.queue.reachable),
-            ("queries_in_flight", "Queries that are being read, wait or run.", service.searches.admitted),
+            ("redis_up", "Whether Redis can take jobs.", service.queue.usable),
+            ("queries_in_flight", "Queries that wait or run.", service.searches.admitted),
             ("index_cache_bytes", "Memory that the loaded indexes take.", loaded.nbytes),
             ("index_cache_limit_bytes", "NEARSPAN_INDEX_CACHE_BYTES.", loaded.limit),
             ("index_cache_indexes", "Indexes in memory.", len(loaded.keys())),

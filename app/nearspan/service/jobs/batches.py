@@ -1,5 +1,6 @@
 """The tasks of a batch: cutting its file into shards, and fitting one shard. They run in a worker's child process."""
 
+import math
 import shutil
 import time
 from contextlib import suppress
@@ -35,17 +36,17 @@ def staged_source(folder: Path, name: str) -> Source:
     return Source(folder / "file", name, header, groups)
 
 
-def values_per_vector(options: QueryOptions, d: int, groups: int) -> int:
-    """About how many values one vector's answer holds."""
+def values_per_vector(options: QueryOptions, d: int, groups: int, label_length: int = 0) -> int:
+    """About how many values one vector's answer holds. A long label counts as several."""
     fits = options.top + (options.k if options.by_size else 0)
-    return fits * (3 * options.k + 5 + groups + (d if options.reconstruct else 0))
+    return fits * ((3 + label_length // 32) * options.k + 5 + groups + (d if options.reconstruct else 0))
 
 
 def split(control: Control, store: Store, job: JobRecord) -> None:
     """Cut the file into shards, which other workers may take as they appear."""
     work, paths = _batch(job), store.directory.job(job.id)
     source = staged_source(paths.input, work.file_name)
-    limits = store.settings.read_limits(store.settings.max_batch_vectors)
+    limits = store.settings.read_limits("vectors")
     rows = work.rows
     if rows is None:
         rows = _shard_rows(control, store, job, first_vectors(control, source, work.read_options, limits, _SAMPLE))
@@ -83,7 +84,8 @@ def _shard_rows(control: Control, store: Store, job: JobRecord, sample: Table) -
             break
     by_time = _SHARD_SECONDS * len(part.points) / max(seconds, 1e-6)
     by_count = m / max(sample.done, 1e-9) / _MOST_SHARDS
-    by_memory = _SHARD_VALUES / max(d, values_per_vector(options, d, len(fits.group_names or ())))
+    longest = max(map(len, _index(control, store, job).labels or ()), default=0)
+    by_memory = _SHARD_VALUES / max(d, values_per_vector(options, d, len(fits.group_names or ()), longest))
     return max(int(min(max(by_time, by_count), by_memory)), 1)
 
 
@@ -109,6 +111,7 @@ def _index(control: Control, store: Store, job: JobRecord) -> Index:
     in_use = {IndexKey(other.dataset, other.version, other.index) for other in store.jobs.unfinished()}
     for idle in set(loaded.keys()) - in_use:
         loaded.drop(idle)
+    loaded.measure(math.inf)
     record = store.datasets.get(job.dataset).current.indexes.get(job.index)
     try:
         return loaded.get(key)

@@ -3,6 +3,7 @@
 from nearspan.core.control import Control
 from nearspan.core.options import IndexOptions
 from nearspan.library.index import Index
+from nearspan.service.settings import CORES
 from nearspan.service.storage.points import PointSet
 from nearspan.service.storage.records import JobRecord
 from nearspan.service.storage.store import Store
@@ -27,7 +28,7 @@ def make_index(control: Control, store: Store, job: JobRecord, options: IndexOpt
     return Index(
         *PointSet.load(store.directory.points(job.dataset, job.version)),
         memory_limit=store.settings.max_index_bytes,
-        threads=store.settings.worker_threads,
+        threads=store.settings.worker_threads or CORES,
         progress=control.progress,
         cancel=control.cancel,
         **options.model_dump(),

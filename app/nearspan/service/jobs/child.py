@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 from nearspan.core.control import Cancel, Control
 from nearspan.errors import Cancelled, NearspanError
 from nearspan.service import logs
+from nearspan.service.settings import CORES
 from nearspan.service.storage.errors import disk_full
 
 log = logging.getLogger(__name__)
@@ -92,7 +93,7 @@ class Child:
                     [sys.executable, "-P", "-c", f"from {__name__} import main; main()", *arguments],
                     stdin=subprocess.DEVNULL,
                     pass_fds=[theirs.fileno()],
-                    env={**os.environ, "TMPDIR": tempfile.gettempdir()},
+                    env={"OPENBLAS_NUM_THREADS": str(CORES), **os.environ, "TMPDIR": tempfile.gettempdir()},
                 )
             self._running = process, ours
         return self._running[1]

@@ -23,6 +23,7 @@ from nearspan.formats import (
     write_fits_to,
 )
 from nearspan.formats.model import Role
+from nearspan.formats.writers.npz import write_arrays
 from nearspan.service.storage.points import PointSet
 from nearspan.service.storage.records import Version
 
@@ -65,7 +66,8 @@ def write_points(control: Control, stored: Path, target: Path) -> None:
     """An npz that can be uploaded again."""
     points = PointSet.load(stored)
     with publish(target) as file:
-        np.savez(file, **{name: np.asarray(part) for name, part in points._asdict().items() if part is not None})  # type: ignore[arg-type]
+        names = {name: np.array(part, object) for name, part in points._asdict().items() if isinstance(part, tuple)}
+        write_arrays(file, [{"points": points.points, **names}])
 
 
 def write_result(

@@ -20,6 +20,7 @@ from nearspan.service.jobs.runner import Runner, next_tasks
 from nearspan.service.settings import InvalidSetting, Settings
 from nearspan.service.storage.jobs import SPLIT
 from nearspan.service.storage.store import Store
+from nearspan.service.storage.watch import Watch
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ class Worker:
         chores = [
             *(repeat(partial(self._queue.serve, lane, partial(self._handle, lane)), 1.0) for lane in LANES),
             repeat(self._requeue, self._store.settings.lease_seconds / 5),
-            repeat(partial(asyncio.to_thread, self._store.sweep), _SWEEP_SECONDS),
+            repeat(partial(asyncio.to_thread, self._store.sweep, Watch(self._store.directory)), _SWEEP_SECONDS),
         ]
         tasks = [asyncio.create_task(chore) for chore in chores]
         try:
@@ -67,14 +68,19 @@ class Worker:
             await self._advance(lane, job)
 
     async def _advance(self, lane: Lane, job: str) -> None:
-        """Queue a job's next few tasks. Because they are few, batches take turns."""
-        if tasks := await asyncio.to_thread(next_tasks, self._store, job):
-            window = 2 * await self._queue.workers() + 1 if len(tasks) > 3 else 3
-            await self._queue.add(lane, job, tasks[:window])
+        await self._queue.add(lane, job, await self._next_few(job))
+
+    async def _next_few(self, job: str) -> list[str]:
+        """Because only a job's next few tasks are queued, batches take turns."""
+        tasks = await asyncio.to_thread(next_tasks, self._store, job)
+        return tasks[: 2 * await self._queue.workers() + 1 if len(tasks) > 3 else 3]
 
     async def _requeue(self) -> None:
-        for job in await asyncio.to_thread(self._store.jobs.unfinished):
-            await self._advance(job.work.kind, job.id)
+        await self._queue.check()
+        jobs = await asyncio.to_thread(self._store.jobs.unfinished)
+        for lane in LANES:
+            tasks = [(job.id, task) for job in jobs if job.work.kind == lane for task in await self._next_few(job.id)]
+            await self._queue.restore(lane, tasks)
 
 
 async def repeat(chore: Callable[[], Awaitable[object]], seconds: float) -> None:

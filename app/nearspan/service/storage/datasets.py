@@ -7,7 +7,7 @@ as cancelled when it runs.
 
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -57,9 +57,9 @@ class Datasets:
             return self.get(name)
         return None
 
-    def each(self) -> Iterator[DatasetRecord]:
-        """The records that can be read."""
-        for name in self.directory.dataset_names():
+    def each(self, names: Iterable[str] | None = None) -> Iterator[DatasetRecord]:
+        """The records that can be read, of these datasets or of all."""
+        for name in self.directory.dataset_names() if names is None else names:
             with suppress(DatasetNotFound, DamagedFile):
                 yield self.get(name)
 
@@ -176,6 +176,10 @@ class Datasets:
                 self.directory.update(_record_path(self.directory, job.dataset), record)
             self.jobs.finish(id, status, problem)
 
+    def has_spare_files(self, record: DatasetRecord) -> bool:
+        """Whether the dataset's folder holds files that its record does not name. A batch may still need them."""
+        return bool(self._spare_files(record.name, _indexes_in(record)))
+
     def prune(self, name: str) -> None:
         """Cancel the jobs that the dataset no longer wants, and delete the files that nothing needs."""
         with self.directory.lock():
@@ -189,12 +193,15 @@ class Datasets:
                 else:  # a batch ends on the version that it began with
                     used.add((job.version, job.index))
             if record is not None:
-                used |= {(version.id, id) for version in record.versions for id in version.indexes}
-                keep = {self.directory.index(name, *each) for each in used}
-                keep |= {self.directory.points(name, version) for version, _ in used}
-                for path in self.directory.dataset(name).iterdir():
-                    if path.suffix in (".points", ".index", ".tmp") and path not in keep:
-                        path.unlink()
+                for path in self._spare_files(name, used | _indexes_in(record)):
+                    path.unlink()
+
+    def _spare_files(self, name: str, used: set[tuple[str, str]]) -> list[Path]:
+        """The files that none of these indexes, given by version and id, needs."""
+        keep = {self.directory.index(name, *each) for each in used}
+        keep |= {self.directory.points(name, version) for version, _ in used}
+        paths = self.directory.dataset(name).iterdir()
+        return [path for path in paths if path.suffix in (".points", ".index", ".tmp") and path not in keep]
 
     def _create(self, name: str, version: Version, points: Path) -> tuple[Version, JobRecord]:
         folder = self.directory.dataset(name)
@@ -247,6 +254,10 @@ def parse_dataset(content: bytes, name: str) -> DatasetRecord:
 @lru_cache(maxsize=1024)
 def _record_path(directory: DataDirectory, name: str) -> Path:
     return directory.dataset(name) / DATASET_RECORD
+
+
+def _indexes_in(record: DatasetRecord) -> set[tuple[str, str]]:
+    return {(version.id, id) for version in record.versions for id in version.indexes}
 
 
 def _indexes_of(record: DatasetRecord, job: JobRecord) -> list[IndexRecord]:

@@ -101,8 +101,7 @@ class DataDirectory:
         return self.root / "tmp"
 
     def dataset(self, name: str) -> Path:
-        """A capital is spelt as ^ and its small letter, because some file systems do not tell the two apart."""
-        return self.root.joinpath("datasets", re.sub("[A-Z]", lambda letter: f"^{letter[0].lower()}", _safe(name)))
+        return self.root.joinpath("datasets", folder_name(name))
 
     def points(self, name: str, version: str) -> Path:
         return self.dataset(name) / f"{version}.points"
@@ -118,8 +117,7 @@ class DataDirectory:
         return self.root.joinpath("unfinished", _safe(id))
 
     def dataset_names(self) -> list[str]:
-        names = (re.sub(r"\^(.)", lambda letter: letter[1].upper(), name) for name in listing(self.root / "datasets"))
-        return sorted(name for name in names if re.fullmatch(NAME, name))
+        return sorted(filter(None, map(dataset_name, listing(self.root / "datasets"))))
 
     def job_ids(self, unfinished: bool = False) -> list[str]:
         """Oldest first."""
@@ -182,6 +180,17 @@ class DataDirectory:
                 raise
             (self.root / "reserve").unlink(missing_ok=True)
             write_record(path, record)
+
+
+def folder_name(dataset: str) -> str:
+    """A capital is spelt as ^ and its small letter, because some file systems do not tell the two apart."""
+    return re.sub("[A-Z]", lambda letter: f"^{letter[0].lower()}", _safe(dataset))
+
+
+def dataset_name(folder: str) -> str | None:
+    """None for a folder that is no dataset's."""
+    name = re.sub(r"\^(.)", lambda letter: letter[1].upper(), folder)
+    return name if re.fullmatch(NAME, name) else None
 
 
 def write_record(path: Path, record: Record) -> None:

@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict
 from concurrent.futures import Future
+from time import monotonic
 from typing import NamedTuple
 
 from nearspan.errors import DamagedFile
@@ -23,16 +24,13 @@ class LoadedIndexes:
 
     def __init__(self, directory: DataDirectory, limit: int) -> None:
         self.limit = limit
-        self.loads = self.evictions = 0
+        self.nbytes = self.loads = self.evictions = 0
         self._directory = directory
         self._lock = threading.Lock()
         self._held: OrderedDict[IndexKey, Index] = OrderedDict()
+        self._sizes: dict[IndexKey, int] = {}  # as last measured, and `nbytes` is their sum
+        self._used: dict[IndexKey, float] = {}  # when, for those that a query may still be making larger
         self._loading: dict[IndexKey, Future[Index]] = {}
-
-    @property
-    def nbytes(self) -> int:
-        with self._lock:
-            return sum(index.nbytes for index in self._held.values())
 
     def keys(self) -> list[IndexKey]:
         with self._lock:
@@ -43,6 +41,7 @@ class LoadedIndexes:
         with self._lock:
             if key in self._held:
                 self._held.move_to_end(key)
+                self._used[key] = monotonic()
             return self._held.get(key)
 
     def get(self, key: IndexKey) -> Index:
@@ -63,19 +62,38 @@ class LoadedIndexes:
     def put(self, key: IndexKey, index: Index) -> None:
         with self._lock:
             self._held[key] = index
+            self._measure(key)
         self.trim()
 
     def drop(self, key: IndexKey) -> None:
         with self._lock:
-            self._held.pop(key, None)
+            self._forget(key)
+
+    def measure(self, seconds: float) -> None:
+        """Indexes grow as queries derive matrices, so call this now and then. A query takes at most `seconds`."""
+        with self._lock:
+            for key in self._used:
+                self._measure(key)
+            since = monotonic() - seconds
+            self._used = {key: used for key, used in self._used.items() if used > since}
+        self.trim()
 
     def trim(self, room: int = 0) -> None:
-        """Evict until `room` more bytes would fit. Indexes grow as queries derive matrices, so call it now and then."""
+        """Evict until `room` more bytes would fit."""
         with self._lock:
-            size = room + sum(index.nbytes for index in self._held.values())
-            while size > self.limit and len(self._held) > (room == 0):
-                size -= self._held.popitem(last=False)[1].nbytes
+            while self.nbytes + room > self.limit and len(self._held) > (room == 0):
+                self._forget(next(iter(self._held)))
                 self.evictions += 1
+
+    def _measure(self, key: IndexKey) -> None:
+        size = self._held[key].nbytes
+        self.nbytes += size - self._sizes.get(key, 0)
+        self._sizes[key] = size
+
+    def _forget(self, key: IndexKey) -> None:
+        self._held.pop(key, None)
+        self._used.pop(key, None)
+        self.nbytes -= self._sizes.pop(key, 0)
 
     def _load(self, key: IndexKey) -> Index:
         path = self._directory.index(*key)

@@ -1,6 +1,5 @@
 """The data directory with its datasets and jobs."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,6 +8,7 @@ from nearspan.service.settings import Settings
 from nearspan.service.storage.datasets import Datasets
 from nearspan.service.storage.directory import DataDirectory
 from nearspan.service.storage.jobs import Jobs
+from nearspan.service.storage.watch import Watch
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,22 @@ class Store:
         jobs = Jobs(directory)
         return cls(settings, directory, jobs, Datasets(directory, jobs, settings.max_index_bytes))
 
-    def sweep(self) -> None:
-        """Clear away what crashes left, and rebuild the indexes whose files have gone."""
+    def sweep(self, watch: Watch | None = None) -> None:
+        """Clear away what crashes left, and rebuild the indexes whose files have gone.
+
+        A `watch` that is kept from one sweep to the next spares the datasets that have not changed.
+        """
+        watch = watch or Watch(self.directory)
         self.directory.sweep()
         self.jobs.tidy()
-        for record in self.datasets.each():
+        for record in self.datasets.each(watch.changed()):
             name, version = record.name, record.current
-            with suppress(NearspanError):  # deleted meanwhile
-                self.datasets.prune(name)
+            try:
+                if self.datasets.has_spare_files(record):
+                    watch.again(name)
+                    self.datasets.prune(name)
                 for index in version.indexes.values():
                     if index.status == "ready" and not self.directory.index(name, version.id, index.id).exists():
                         self.datasets.rebuild(name, version.id, index)
+            except (NearspanError, OSError):  # deleted meanwhile, or the disk is full
+                watch.again(name)
