@@ -6,6 +6,8 @@ import io
 import json
 import pickle
 import random
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -173,6 +175,36 @@ def test_parquet_lists_nulls_and_numbers_as_text(tmp_path, vectors):
     parquet.write_table(pa.table({"x": [1, 2], "y": ["0.5", "1.5"]}), tmp_path / "b.parquet")
     with pytest.raises(AmbiguousFile, match="'y' holds numbers stored as text"):
         vectors(tmp_path / "b.parquet")
+
+
+@pytest.mark.parametrize("kind", ["tensor", pa.list_view(pa.float64()), pa.large_list_view(pa.float64())])
+def test_parquet_tensors_and_list_views(kind, tmp_path, points):
+    column = (
+        pa.FixedShapeTensorArray.from_numpy_ndarray(VALUES) if kind == "tensor" else pa.array(VALUES.tolist(), kind)
+    )
+    parquet.write_table(pa.table({"name": LABELS, "embedding": column}), tmp_path / "a.parquet")
+    assert_array_equal(points(tmp_path / "a.parquet", ReadLimits(10**6)).values, VALUES)
+
+
+def test_parquet_nanoseconds_without_pandas(tmp_path):
+    days, ticks = (pa.array([0, step], pa.timestamp("ns")) for step in (86_400 * 10**9, 1))
+    parquet.write_table(pa.table({"day": days, "tick": ticks, "x": [0.5, 2]}), tmp_path / "a.parquet")
+    script = """
+import pathlib, sys
+sys.modules["pandas"] = None
+from nearspan import formats
+for column in ("day", "tick"):
+    source = formats.local_source(pathlib.Path(sys.argv[1]))
+    print(formats.read_points(source, formats.ReadOptions(label_column=column)).labels[1])
+"""
+    labels = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.parquet"], text=True)
+    assert labels.splitlines() == ["1970-01-02", "1970-01-01 00:00:00.000000001"]
+
+
+def test_half_a_character_in_a_label_is_replaced(tmp_path, write, points):
+    np.savez(tmp_path / "a.npz", points=[[1.0]], labels=["a\ud800"])
+    for path in (tmp_path / "a.npz", write('{"name": "a\\ud800", "x": 1}', "a.jsonl")):
+        assert points(path).labels == ("a\ufffd",)
 
 
 def test_long_parquet_row_groups(tmp_path, vectors):

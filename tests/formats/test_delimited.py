@@ -45,6 +45,7 @@ AS_SAVED = {
     "joined": CLEAN.replace("NA,", f"{HEADER}\nNA,"),
     "long title": "Spectra of rock, of soil, of leaves, of water, and more\n" + CLEAN,
     "footer": CLEAN + "End of data\n",
+    "footer among spaces": CLEAN.replace(",", " ") + "End of the data\n",
     "totals": CLEAN + "Total,0.875,1238168.5,6\n",
     "typographic minus": CLEAN.replace("-3", "\u22123"),
     "R's short header": CLEAN.removeprefix("name,"),
@@ -93,6 +94,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(form, write, points, ve
         ("wl,a,b\n400,1,2\n500,3,4\n", {"layout": "columns"}, [[1, 3], [2, 4]], ("a", "b"), ("400", "500")),
         ("t,u,a\nC,A,1\nC,G,2\n", {"layout": "columns"}, [[1, 2]], ("a",), ("C A", "C G")),
         ("x,y,z\n1,2,3\n4,5,6\n", {"ignore_columns": ["X,2"]}, [[2], [5]], None, ("y",)),
+        ("x,y,z\n1,2,3\n4,5,6\n", {"ignore_columns": ["1, 2"]}, [[1], [4]], None, ("x",)),
+        ("x\ty\n1.520\t4\n2.000\t50\n", {}, [[1.52, 4], [2, 50]], None, ("x", "y")),
+        ('n  x\n"a  b"  1\n  "c" 2 \n', {}, [[1], [2]], ("a  b", "c"), ("x",)),
+        ('n, x\n "a, b", "1"\n', {}, [[1]], ("a, b",), ("x",)),
+        ("n,x,y,z\ng|1|a,1,2,3\ng|2|b,4,5,6\n", {}, [[1, 2, 3], [4, 5, 6]], ("g|1|a", "g|2|b"), ("x", "y", "z")),
+        ("#,x\n1,5\n2,3\n", {}, [[5], [3]], ("1", "2"), ("x",)),
         ("n,x\na,1\n", {"label_column": "none"}, [[1]], None, ("x",)),
         ("1,2\n5,6\n7,8\n", {"skip_rows": 1}, [[5, 6], [7, 8]], None, None),
     ],
@@ -124,6 +131,7 @@ RISING = "".join(f"{400 + 10 * row},{row * 7 % 5}\n" for row in range(10))
         ("a,bdl,1\nb,2,3\n", {}, {"has_header": True}, (1, 2)),
         ("User,Ann\nx,y\n1,2\n", {}, {"skip_rows": 1}, (1, 2)),
         ("x;y\n1.234;5\n", {}, {"decimal_mark": "point"}, (1, 2)),
+        ("type\tn\na\t1.520\nb\t560\n", {}, {"decimal_mark": "comma"}, (2, 1)),
         ("x,y\n1,bdl\n2,bdl\n3,0.5\n", {}, {"ignore_columns": ["y"]}, (3, 1)),
     ],
 )
@@ -151,7 +159,7 @@ def test_a_legacy_encoding_is_asked_about(write, points):
         (CLEAN.replace(",0.25", ",inf"), BadValue, "line 3, column 'b1' is infinite"),
         (CLEAN.replace(",0.25", ",about 2"), BadValue, "'about 2' in line 3, column 'b1'"),
         ("name,BAND_1\na,1\nb,oops\nc,3\n", BadValue, "'oops'"),
-        ("name,x,y\na,1,5%\nb,2,6%\n", BadValue, "'5%'"),
+        ("name,x,y\na,1,5%\nb,2,6\n", BadValue, "'5%'"),
         ("x;y\n0,5;1,5\n1.234;2,5\n", BadValue, "'1.234'"),
         (CLEAN.replace(",0.25", ","), MissingValue, "'café' in line 3, column 'b1'.*drop_missing"),
         (CLEAN.replace(",0.25", ",-1.23e34"), MissingValue, "line 3, column 'b1'"),
@@ -197,7 +205,7 @@ def test_drop_missing(write, points):
 
 
 def test_a_bad_vector_keeps_its_place_and_has_no_data(write, vectors):
-    table = vectors(write('x,y\n1,2\n3,inf\n4,oops\n5\n,\n6,\n"7,8\n9,10\n'))
+    table = vectors(write('x,y\n1,2\n3,inf\n4,oops\n5\n,\n6,\n"7",8\n9,10\n'))
     assert_array_equal(table.values, [[1, 2], *[[NAN, NAN]] * 4, [6, NAN], [7, 8], [9, 10]])
     assert table.reading.bad_vectors == 3
     assert "Vector 2 has no data: 'oops' in line 4" in table.reading.notes[1]
@@ -214,14 +222,69 @@ def test_a_bad_vector_in_columns_spoils_only_itself(write, vectors):
 
 
 def test_vectors_that_are_all_bad_are_a_wrong_reading(write, vectors):
-    with pytest.raises(BadValue, match="5%"):
-        vectors(write("x,y\n1,5%\n2,6%\n"))
+    with pytest.raises(BadValue, match="5€"):
+        vectors(write("x,y\n1,5€\n2,6€\n"))
+
+
+@pytest.mark.parametrize("rows", ['"a,1,2\nb,3,4\n', '"a,1,2\n"b,3,4\n', 'a,1,"2\nb,3,"4\n', 'a,1,"2'])
+def test_a_quote_left_open_never_takes_in_the_rows_below(rows, write, vectors):
+    with pytest.raises(BadValue, match="Line 3 opens a quote"):
+        vectors(write("name,x,y\nc,5,6\n" + rows))
+
+
+def test_whole_columns_of_percentages(write, vectors):
+    table = vectors(write("name;x;y\na;1,5 %;2\nb;-50%;3\nc;0;4\nd;;5\n"))
+    assert_array_equal(table.values, [[0.015, 2], [-0.5, 3], [0, 4], [NAN, 5]])
+    assert "Divided the percentages in 'x' by 100." in table.reading.notes
+    late = vectors(write("x,y\n" + "5%,2\n" * 40_000 + "5,2\n"))
+    assert_array_equal(late.values[-2:], [[0.05, 2], [NAN, NAN]])
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "# scan 12 of foil\n#energy mu\n",
+        "#S 1 ascan\n#L energy  mu\n",
+        "% beamline 7\n% energy mu\n",
+        "# energy mu\n# eV counts\n# ----------\n",
+        "# energy (eV)   mu\n",
+    ],
+)
+@pytest.mark.parametrize("separator", ["  ", "\t", ","])
+def test_a_header_in_the_last_comment(top, separator, write, points):
+    table = points(write(top + "7100,0.5\n7101,0.25\n7102,0.75\n".replace(",", separator)), layout="columns")
+    assert (table.values.tolist(), table.labels) == ([[0.5, 0.25, 0.75]], ("mu",))
+    assert (table.dimensions, table.dimensions.axis[:6]) == (("7100", "7101", "7102"), "energy")
+
+
+@pytest.mark.parametrize(
+    ("levels", "labels"),
+    [("Price,Close,Close\nTicker,A,B", ("A", "B")), ("Price,Close,High\nTicker,A,B", ("Close A", "High B"))],
+)
+def test_a_header_of_several_levels(levels, labels, write, points):
+    table = points(write(f"{levels}\nDate,,\n2021-01-04,1,2\n2021-01-05,3,4\n"), layout="columns")
+    assert (table.values.tolist(), table.labels) == ([[1, 3], [2, 4]], labels)
+    assert table.reading.dimension_columns == ["Date"]
+
+
+def test_a_title_may_declare_the_fill_value(write, vectors):
+    table = vectors(write("Missing data are indicated by -99.99 or -999.\n\nx,y\n-99.99,-45\n60,1\n"))
+    assert_array_equal(table.values, [[NAN, -45], [60, 1]])
+
+
+def test_an_envi_plot_file(write, points):
+    columns = "Column 1: X Axis\nColumn 2: Red tile, old~~1\nColumn 3: 101##255,0,0\n"
+    path = write(
+        f"ENVI ASCII Plot File [Mon Jun 07 11:45:37 2021]\n{columns}  0.41  644.0  4\n  0.42   68.0  5\n", "a.txt"
+    )
+    table = points(path)
+    assert (table.values.tolist(), table.labels) == ([[644, 68], [4, 5]], ("Red tile, old", "101"))
+    assert (table.dimensions, table.dimensions.axis) == (("0.41", "0.42"), "wavelength")
 
 
 @pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ","), ("\t", ".")])
 def test_a_long_dirty_file_reads_exactly_whole_and_in_chunks(separator, mark, write, vectors, monkeypatch):
     monkeypatch.setattr(delimited, "PIECE_BYTES", 20_000)
-    monkeypatch.setattr(delimited, "_ARROW_BYTES", 0)
     expected = np.random.default_rng(0).normal(size=(8_000, 4))
     expected[::97, 2] = NAN
     labels = [f"v, {row}" if row != 6_000 else "two\nlines" for row in range(len(expected))]
@@ -230,8 +293,8 @@ def test_a_long_dirty_file_reads_exactly_whole_and_in_chunks(separator, mark, wr
     frame.iloc[3_000, 1], frame.iloc[7_000, 3] = "oops", "-inf"
     expected[[3_000, 7_000]] = NAN
     text = frame.to_csv(sep=separator).replace('\n"v, 5000"', '\n\n"v, 5000"') + "The end\n"
-    parsed, parse = [], delimited._parse_clean
-    monkeypatch.setattr(delimited, "_parse_clean", lambda *given: parsed.append(parse(*given)) or parsed[-1])
+    parsed, parse = [], delimited._clean_block
+    monkeypatch.setattr(delimited, "_clean_block", lambda *given: parsed.append(parse(*given)) or parsed[-1])
 
     whole = vectors(write(text))
     chunks = list(formats.stream_vectors(formats.local_source(write(text)), rows=3_000))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from nearspan import Index, formats
 from nearspan.formats import AmbiguousFile, MissingValue
 
 COLUMNS = {"layout": "columns"}
@@ -23,6 +24,7 @@ USGS = {"key": "datalib", "dimension_column": 0, "ignore_columns": [1, 2], **COL
         ("SBS_signatures_genome_builds.xlsx", {"key": "GRCh37", **COLUMNS}, (65, 96), 0.000886157, "SBS1", "C>A ACA"),
         ("avantes_official.csv", COLUMNS, (12, 1898), 0, "d0001", "144.786"),
         ("OO_comma.txt", {"dimension_column": 0, **COLUMNS}, (1, 2048), 401.471, None, "178.23"),
+        ("DLR_HySU_HS_library_ASCII.txt", {}, (7, 135), 644, "Bitumen", "0.41740"),
         ("Hitters.csv", {"drop_missing": "dimensions", **COLUMNS}, (17, 263), 315, "AtBat", "N W N"),
     ],
 )
@@ -66,3 +68,26 @@ def test_a_cube_with_no_extension_and_bad_bands(test_data, vectors):
     expected = np.where(theirs.metadata["bbl"], theirs.open_memmap().reshape(100, 285), np.nan)
     assert np.isnan(expected).any()
     assert_allclose(table.values, expected, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "empty_bands", "declared"),
+    [
+        ("hysu_All.tif", (42, 24, 135), 0, ("0.4174", None, 0.00476)),
+        ("potsdam_tile_128_96_images.tif", (32, 32, 224), 6, ("418.24", "Nanometers", 6.99561)),
+    ],
+)
+def test_geotiff_cubes(name, shape, empty_bands, declared, test_data, vectors):
+    table = vectors(test_data / "files" / name)
+    assert (table.image.lines, table.image.samples, table.reading.d) == shape
+    assert (table.dimensions[0], table.dimensions.unit, table.dimensions.widths[0]) == declared
+    assert np.isnan(table.values).all(axis=0).sum() == empty_bands
+    assert 0.02 < np.nanmedian(table.values) < 0.5
+
+
+def test_hitters_as_shipped_gives_the_published_six(test_data):
+    source = formats.local_source(test_data / "files/Hitters.csv")
+    points, salary = formats.read_points_and_targets(source, formats.ReadOptions(), ["Salary"], "subspace")
+    fits = Index(points.values, points.labels).query(salary.values, 6, "subspace", intercept=True, time_limit=None)
+    assert set(fits.labels[0]) == {"AtBat", "Hits", "Walks", "CRBI", "Division=W", "PutOuts"}
+    assert round(fits.distance[0]) == 5_118

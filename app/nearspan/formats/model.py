@@ -13,8 +13,8 @@ from nearspan.errors import LimitExceeded
 from nearspan.library.index import check_memory
 from nearspan.library.inputs import Names
 
-Format = Literal["delimited", "xlsx", "parquet", "json", "npy", "npz", "mat", "envi", "geotiff"]
-Layout = Literal["rows", "columns"]
+Format = Literal["delimited", "xlsx", "parquet", "json", "npy", "npz", "mat", "envi", "envi_plot", "geotiff", "folder"]
+Layout = Literal["rows", "columns", "long"]
 Role = Literal["points", "vectors"]
 ColumnName = StrictStr | Annotated[StrictInt, Field(ge=0)]  # a name in the header, or a position from 0
 
@@ -25,15 +25,15 @@ class ReadOptions(Options):
     """How to read a file. A column is given by its name in the header, or by its position from 0."""
 
     layout: Layout | None = None
-    """Whether each point or vector is a row (the default) or a column."""
+    """Whether each point or vector is a row (the default) or a column, or the rows are long: item, dimension, value."""
     has_header: bool | None = None
     """Whether the first row holds names. By default the file settles it."""
     label_column: ColumnName | None = None
-    """In rows: the column of labels, or none. By default the first text column."""
+    """In rows and long: the column of labels, or none. By default the first text column."""
     group_column: ColumnName | None = None
     """The column of groups: in the table, or in the CSV beside an ENVI library."""
     dimension_column: ColumnName | None = None
-    """In columns: the column that names the dimensions, or none. By default the text columns together."""
+    """In columns and long: the column that names the dimensions, or none. By default an axis, or the text columns."""
     ignore_columns: list[ColumnName] | None = None
     """Columns to leave out."""
     key: str | None = None
@@ -52,6 +52,8 @@ class ReadOptions(Options):
     """Multiply the values by this, in place of any factor in the file."""
     no_data: Literal["none"] | float | None = None
     """The value that means missing, or none. By default the file's own, and one such as -9999 that stands apart."""
+    categories: bool | None = None
+    """In columns: true/false and category columns are points, coded as 0 and 1, rather than names."""
 
     @property
     def in_rows(self) -> bool:
@@ -69,6 +71,8 @@ class Source:
     groups_file: Path | None = None
     is_local: bool = False
     """Whether it is the caller's own file. Only then may GDAL open a GeoTIFF's sidecars, such as its .aux.xml."""
+    parts: tuple["Source", ...] = ()
+    """For a folder, or an upload of several files: the files, of one spectrum each."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +124,7 @@ class Reading(BaseModel):
     label_column: str | None = None
     group_column: str | None = None
     dimension_columns: list[str] = []
-    """In columns: the columns that name the dimensions."""
+    """In columns and long: the columns that name the dimensions."""
     columns_left_out: list[str] = []
     """Columns that gave neither coordinates nor names."""
     dropped_points: int = 0

@@ -4,7 +4,7 @@ import datetime
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -28,6 +28,8 @@ def _grammar(mark: str, groups: str) -> re.Pattern[str]:
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,2}\.\d{1,2}\.\d{2,4}|\d{4}\.\d{1,2}\.\d{1,2}")
+_POINT = re.compile(r" *[+-]?\d*\.\d+ *")
+_THOUSANDS = re.compile(r" *[+-]?[1-9]\d{0,2}\.\d{3} *")
 _ALMOST = re.compile(r"[ ($€£¥<>~≈+-]{0,4}[.,]?\d+([.,' ]\d+)*([dD][+-]\d+)?[)%$€£-]? ?[%€]?|#[A-Z/0]+[!?]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")  # half a character, which no reply or file could hold
 _DASHES = str.maketrans("\u2212\u2013\u2019", "--'")
@@ -111,19 +113,28 @@ class Notation:
             return None
 
 
-def settle(cells: Iterable[Any], decimal_mark: str | None, doubt_points: bool) -> Notation:
-    """The notation that a sample of cells shows.
+def without_percent(cell: Any) -> Any:
+    """A percentage's number. Any other cell is given back itself."""
+    if isinstance(cell, str) and "%" in cell and (text := _plain(cell)).endswith("%"):
+        return text[:-1].rstrip()
+    return cell
 
-    `1,234` alone could be either. So could `1.234` if `doubt_points`: semicolons suggest a decimal comma.
+
+def settle(rows: Sequence[Sequence[Any]], decimal_mark: str | None, delimiter: str | None) -> Notation:
+    """The notation that a sample of rows shows.
+
+    `1,234` alone could be either. So could `1.234` between semicolons, or in a column with `560`.
     """
     if decimal_mark is not None:
         return Notation("." if decimal_mark == "point" else ",", grouped=True)
     only: dict[str, list[str]] = {".": [], ",": []}
     either = []
-    texts = [cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)]
-    if not doubt_points and "," not in "".join(texts):
+    texts = [cell for row in rows for cell in row if isinstance(cell, str) and ("," in cell or "." in cell)]
+    has_commas = "," in "".join(texts)
+    if not has_commas and any(_POINT.fullmatch(text) and not _THOUSANDS.fullmatch(text) for text in texts):
         return Notation()
-    for text in map(_plain, texts):
+    doubt_points = delimiter == ";" or (delimiter in ("\t", "|", " ") and _could_be_counts(rows))
+    for text in map(_plain, map(without_percent, texts)):
         marks = [mark for mark, grammar in _GRAMMARS.items() if grammar.fullmatch(text)]
         if len(marks) == 1:
             only[marks[0]].append(text)
@@ -136,3 +147,14 @@ def settle(cells: Iterable[Any], decimal_mark: str | None, doubt_points: bool) -
         )
     mark, other = (",", ".") if len(only[","]) > len(only["."]) else (".", ",")
     return Notation(mark, grouped=not only[other] and any(other in text for text in only[mark]))
+
+
+def _could_be_counts(rows: Sequence[Sequence[Any]]) -> bool:
+    """Whether a column, or the only row or two, has both `1.234` and `56`, as counts in thousands do."""
+    rows = rows[1:] if len(rows) > 2 else rows  # the first may be a header of wavelengths
+    for cells in [*zip(*rows, strict=False), *(row[1:] for row in rows if len(rows) < 3)]:
+        grouped = [cell.strip() for cell in cells if _THOUSANDS.fullmatch(cell)]
+        whole = [int(cell) for cell in cells if len(cell) < 10 and cell.strip().isdecimal()] if grouped else []
+        if 0 < max(whole, default=0) < 1000 and (max(whole) >= 10 or any(cell.endswith("0") for cell in grouped)):
+            return True
+    return False

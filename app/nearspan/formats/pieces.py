@@ -7,10 +7,11 @@ from difflib import get_close_matches
 
 from nearspan.core.arrays import Bools, Floats, Points
 from nearspan.core.dimensions import Dimensions
-from nearspan.errors import InvalidOption
+from nearspan.errors import InvalidOption, LimitExceeded
 from nearspan.formats.model import ColumnName, Image, Reading, ReadLimits, ReadOptions, Role, Source
 
 PIECE_BYTES = 2 << 20
+_NAMES_BYTES, _NAME_BYTES, _PACKING = 32 << 20, 64, 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,24 @@ class Request:
     """Labels to be taken out of the points as vectors. A file without labels then has positions for them."""
     spread: int | None = None
     """If given, about this many pieces will do, evenly spread through the file."""
+
+    is_regression: bool = False
+    is_one_spectrum: bool = False
+    """Whether the file is one of a folder's, which settles its layout."""
+
+    @property
+    def codes_categories(self) -> bool:
+        return self.is_regression if self.options.categories is None else self.options.categories
+
+    def check_names(self, characters: int, rows: int) -> None:
+        """Refuse names out of all proportion to the file, as one long label on every row is once it is unpacked."""
+        if characters > _NAMES_BYTES and self.limits.max_unpacked_bytes is not None:
+            most = _NAMES_BYTES + _NAME_BYTES * rows + _PACKING * self.source.path.stat().st_size
+            if characters > most:
+                raise LimitExceeded(
+                    f"The first {rows:,} rows have {characters:,} characters of names, above the limit of {most:,} "
+                    "for a file of this size. Shorten them, or leave them out with ignore_columns."
+                )
 
     def wants(self, start: float, stop: float) -> bool:
         """Whether to read the piece between two shares of the file."""

@@ -9,7 +9,9 @@ from itertools import chain
 
 import numpy as np
 
+from nearspan.core.options import Family
 from nearspan.errors import InvalidOption, NearspanError
+from nearspan.formats import folders
 from nearspan.formats.calibration import calibrated
 from nearspan.formats.errors import BadValue, MissingValue, UnreadableFile
 from nearspan.formats.model import Format, ReadLimits, ReadOptions, Source, Table
@@ -29,6 +31,7 @@ _READERS: dict[Format, tuple[str, str]] = {  # imported on demand, each with its
     "npz": ("arrays.numpy_files", "read_npz"),
     "mat": ("arrays.matlab", "read"),
     "envi": ("images.envi", "read"),
+    "envi_plot": ("tables.delimited", "read_envi_plot"),
     "geotiff": ("images.geotiff", "read"),
 }
 
@@ -46,10 +49,15 @@ def read_points(source: Source, options: ReadOptions | None = None, limits: Read
         return _drop_missing(table, request) if request.options.drop_missing else table
 
 
-def read_points_and_targets(source: Source, options: ReadOptions, targets: Sequence[str]) -> tuple[Table, Table]:
-    """The points, and as vectors those labelled `targets`, such as a regression's response. By default in columns."""
+def read_points_and_targets(
+    source: Source, options: ReadOptions, targets: Sequence[str], family: Family | None = None
+) -> tuple[Table, Table]:
+    """The points, and as vectors those labelled `targets`, such as a regression's response.
+
+    By default they are in columns and, for the family subspace, categories are points too.
+    """
     options = options.model_copy(update={"layout": options.layout or "columns"})
-    request = Request(source, options, ReadLimits(), "points", tuple(targets))
+    request = Request(source, options, ReadLimits(), "points", tuple(targets), is_regression=family == "subspace")
     with _opened(request) as contents:
         pieces = list(_counted(contents, request))
         for piece in pieces:
@@ -62,8 +70,6 @@ def read_points_and_targets(source: Source, options: ReadOptions, targets: Seque
                     f"target: {labels.count(name)} {options.layout} of numbers are named {quoted(name)}. "
                     f"Name one of {listing(labels, 40)}."
                 )
-        if whole.dimensions and len(set(whole.dimensions)) < len(whole.dimensions):
-            whole.reading.notes.append("Text columns are not points. To fit with a category, code it as 0 and 1.")
         chosen = [labels.index(name) for name in targets]
         vectors = _rows(whole, chosen)
         points = _rows(whole, sorted(set(range(len(labels))) - set(chosen)))
@@ -124,11 +130,26 @@ def _opened(request: Request) -> Iterator[Contents]:
             yield from _counted(again, request)
 
     try:
+        if request.options.categories and request.options.layout != "columns":
+            request.refuse(["categories"], "unless layout is 'columns'")
+        if request.source.parts:
+            yield folders.contents(request, _read_part)
+            return
         with _stored(request) as contents:
             contents.reading.scale = request.options.scale
             yield replace(contents, pieces=calibrated(contents, request.options, survey))
     except NearspanError as error:
         raise type(error)(f"{request.source.name}: {error}") from None
+
+
+def _read_part(request: Request) -> Table:
+    with _opened(request) as contents:
+        pieces = []
+        for piece in _counted(contents, request):
+            if piece.faults:
+                raise BadValue(piece.faults[min(piece.faults)])
+            pieces.append(piece)
+        return _table(pieces, contents)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What kind of file a source is, and the files that belong beside a local one."""
 
+import codecs
 import json
 import re
 import zipfile
@@ -45,14 +46,17 @@ _EXTENSIONS: dict[str, Format] = {
 }
 _RAW_EXTENSIONS = (".sli", ".bsq", ".bil", ".bip", ".img")
 _ENVI_EXTENSIONS = ("", ".sli", ".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin", ".lib", ".tif", ".tiff")
+_CLUTTER = re.compile(r"(\.|~\$).*|thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE)
 _NEVER_ENVI = (*_EXTENSIONS, ".csv", ".tsv", ".txt")
 
 
 def local_source(path: Path) -> Source:
-    """A file on this computer, with its ENVI header and a library's CSV of groups. `path` may be the header."""
+    """A folder, or a file with its ENVI header and a library's CSV of groups. `path` may be the header."""
+    if path.is_dir():
+        return _folder(path)
     if not path.is_file():
-        cause = "is a folder or a pipe, not a file" if path.exists() else "does not exist"
-        raise UnreadableFile(f"{path} {cause}. Give the path of a file.")
+        cause = "is a pipe or a device" if path.exists() else "does not exist"
+        raise UnreadableFile(f"{path} {cause}. Give the path of a file or a folder.")
     header: Path | None = None
     if path.suffix.lower() == ".hdr":
         header, data = path, _beside(path.with_suffix(""), _ENVI_EXTENSIONS)
@@ -66,6 +70,16 @@ def local_source(path: Path) -> Source:
     groups = _beside(path.with_suffix(""), [".csv"]) or _beside(path, [".csv"])
     is_library = groups is not None and re.search(rb"(?i)file type\s*=.*spectral library", header.read_bytes())
     return Source(path, path.name, header, groups if is_library else None, is_local=True)
+
+
+def _folder(path: Path) -> Source:
+    files = [each for each in sorted(path.iterdir()) if each.is_file() and not _CLUTTER.fullmatch(each.name)]
+    parts = [*map(local_source, files)]
+    companions = {each for part in parts for each in (part.envi_header, part.groups_file)}
+    parts = [part for file, part in zip(files, parts, strict=True) if file not in companions]
+    if not parts:
+        raise UnreadableFile(f"The folder {path} holds no files of spectra. Give the folder that they are in.")
+    return Source(path, path.resolve().name, is_local=True, parts=tuple(parts))
 
 
 def _beside(stem: Path, extensions: Sequence[str]) -> Path | None:
@@ -98,6 +112,8 @@ def detect(source: Source) -> Format:
     for pattern, what, cure in _OTHER_FORMATS:
         if re.match(pattern, start, re.DOTALL):
             raise UnreadableFile(f"This is {what}, which nearspan does not read. {cure}")
+    if start.removeprefix(codecs.BOM_UTF8).startswith(b"ENVI ASCII Plot File"):
+        return "envi_plot"
     if start.split()[:1] == [b"ENVI"] or extension in _RAW_EXTENSIONS:
         raise UnreadableFile(
             "ENVI data comes as two files. Give the data file, with its .hdr beside it or as envi_header."

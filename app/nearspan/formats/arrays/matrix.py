@@ -91,6 +91,8 @@ def contents(matrix: Matrix, request: Request, stack: ExitStack) -> Contents:
     if not 1 <= len(array.shape) <= 3 or 0 in array.shape:
         raise UnreadableFile(f"The array has shape {array.shape}. Give n x d numbers, or lines x samples x bands.")
     request.limits.check_bytes(math.prod(array.shape) * max(array.dtype.itemsize, 4))
+    request.refuse(["layout"] if options.layout == "long" else [], "to an array as 'long'")
+    request.refuse(["categories"] if options.categories else [], "to an array, which has no text")
     image, flipped = None, options.layout == "columns"
     if len(array.shape) == 3:
         request.refuse(["layout"] if flipped else [], "to an image cube")
@@ -114,6 +116,7 @@ def contents(matrix: Matrix, request: Request, stack: ExitStack) -> Contents:
                 f"The file has {math.prod(names.shape)} {what} where the array, in the layout {reading.layout!r}, "
                 f"needs {count}. Give one for each, or set the other layout."
             )
+        request.check_names(count * names.dtype.itemsize // 16, count)  # 4 bytes a character, and padded to the longest
     dimensions = _texts(matrix.names["dimensions"][:]) if "dimensions" in matrix.names else None
     parts = _parts(matrix, request, n, d, dimensions)
     if image is None and parts.axis is None and not matrix.described and dimensions is None:
@@ -126,7 +129,8 @@ def contents(matrix: Matrix, request: Request, stack: ExitStack) -> Contents:
 
     def pieces() -> Iterator[Piece]:
         width = math.prod(array.shape[1:])
-        step, per_step = max(1, PIECE_BYTES // (8 * width)), width // d
+        name_bytes = sum(names.dtype.itemsize for what, names in matrix.names.items() if what != "dimensions")
+        step, per_step = max(1, PIECE_BYTES // (8 * width + name_bytes)), width // d
         for start in range(0, array.shape[0], step):
             if not request.wants(start / array.shape[0], min((start + step) / array.shape[0], 1)):
                 continue
@@ -146,7 +150,11 @@ def contents(matrix: Matrix, request: Request, stack: ExitStack) -> Contents:
             place = _Place(rows[chosen], kept, flipped, image)
             yield Piece(values, place, labels, groups, done=span.stop / n)
 
-    return Contents(reading, axes.named([dimensions[i] for i in kept] if dimensions else ()), pieces(), image)
+    heading = str(options.dimension_column)
+    named = axes.named(
+        [dimensions[i] for i in kept] if dimensions else (), heading if axes.is_physical(heading) else None
+    )
+    return Contents(reading, named, pieces(), image)
 
 
 @dataclass(slots=True)

@@ -43,6 +43,8 @@ def read_npz(request: Request) -> Iterator[Contents]:
                 arrays[what] = arrays[what].transpose()
             if arrays[what].dtype.hasobject:
                 raise UnreadableFile(f"The array {name!r} is pickled, which is unsafe to read. Save it as dtype str.")
+            if arrays[what].dtype.kind == "V":
+                raise UnreadableFile(f"{name!r} is an object or a record. Save it as text, as MATLAB's cellstr does.")
         reading = Reading(format="npz", key=key, label_column=keys.get("labels"), group_column=keys.get("groups"))
         values = arrays.pop("values")
         yield matrix.contents(Matrix(values, reading, dict(arrays), described="points" in members), request, stack)

@@ -119,13 +119,7 @@ class Header:
 
 
 def spectral_axis(centres: Floats, unit: str, widths: list[str] | None) -> Dimensions | None:
-    """Bands by their centres. Widths count only if each band has one."""
     names = [np.format_float_positional(centre, trim="-") for centre in centres]
     if unit.lower() == "index":
         return axes.named(names)
-    try:
-        sizes = [*map(float, widths or ())]
-    except ValueError:
-        sizes = []
-    has_widths = sizes and all(0 < size < np.inf for size in sizes)
-    return axes.named(names, "wavelength", None if unit.lower() == "unknown" else unit, sizes if has_widths else None)
+    return axes.named(names, "wavelength", None if unit.lower() == "unknown" else unit, axes.read_widths(widths))

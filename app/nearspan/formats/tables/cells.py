@@ -9,7 +9,7 @@ import numpy as np
 from nearspan.formats import axes
 from nearspan.formats.errors import AmbiguousFile, UnreadableFile
 from nearspan.formats.model import Reading
-from nearspan.formats.notation import Kind, kind_of, settle, text_of, with_decimal_point
+from nearspan.formats.notation import Kind, kind_of, settle, text_of, with_decimal_point, without_percent
 from nearspan.formats.pieces import Request, listing, quoted
 from nearspan.formats.tables import heading
 from nearspan.formats.tables.grid import Block, Grid, Wanted
@@ -56,19 +56,21 @@ class Sheet:
     """How a table is laid out, as its first rows show."""
 
     def __init__(
-        self, head: Sequence[Row], request: Request, reading: Reading, row_word: str, doubt_points: bool = False
+        self, head: Sequence[Row], request: Request, reading: Reading, row_word: str, delimiter: str | None = None
     ) -> None:
         options, self._limits = request.options, request.limits
-        self.reading, self.row_word = reading, row_word
+        self.reading, self.row_word, self._is_spaced = reading, row_word, delimiter == " "
         rows = [Seen.of(*row) for row in head if not is_empty(row.cells)]
         self.width = _usual_length(rows)
         header: Seen | None
         if options.skip_rows is not None and options.has_header is not None:
             header, body = (rows[0], rows[1:]) if options.has_header else (None, rows)
         else:
-            header, body = heading.find_text_header(rows, self.width, options.has_header)
-        self.notation = settle((cell for row in body for cell in row.cells), options.decimal_mark, doubt_points)
-        undecided = header is None and options.has_header is not False
+            found = None if options.has_header is False else heading.find_special_header(rows, self.width)
+            header, body = found or heading.find_text_header(rows, self.width, options.has_header)
+        self.notation = settle([row.cells for row in body], options.decimal_mark, delimiter)
+        is_pair = request.is_one_spectrum and body[2:] and body[0].numeric == self.width == 2  # a place and its value
+        undecided = header is None and (options.has_header or (options.has_header is None and not is_pair))
         if undecided and (options.has_header or heading.starts_with_header(body, self.width, self.notation, row_word)):
             header, body = body[0], body[1:]
         if not body:
@@ -76,7 +78,8 @@ class Sheet:
         self.header = None if header is None else self._names(header)
         self.repeated = header.cells if header is not None and Kind.TEXT in header.kinds else None
         """The header as it would come again in files that were joined."""
-        passed = [row for row in rows if row.line < body[0].line and row is not header]
+        passed = [row for row in rows if row.line < body[0].line and (header is None or row.line != header.line)]
+        self._fills = heading.declared_fills(passed)
         self.first_line = body[0].line if passed else -1 if header is None else header.line + 1
         if passed:
             first = quoted(next(filter(None, map(text_of, passed[0].cells)), ""))
@@ -90,14 +93,17 @@ class Sheet:
                 f"The header ({listing(self.header or (), 4)}) has {self.width} names, and {row_word} {body[0].line} "
                 f"has {len(body[0].cells)} fields. Give every row the same length, or set delimiter."
             )
+        suspects = {place for row in self._body if Kind.ALMOST in row.kinds for place in row.places(Kind.ALMOST)}
+        self.percentages = {column for column in suspects if self._holds_percentages(column)}
+
+    def _holds_percentages(self, column: int) -> bool:
+        cells = [row.cells[column] for row in self._body if row.kinds[column] in (Kind.NUMBER, Kind.ALMOST)]
+        return all(without_percent(cell) is not cell or self.notation.number(cell) == 0 for cell in cells)
 
     def _names(self, header: Seen) -> list[str]:
         names = [text_of(cell) for cell in header.cells]
         if self.notation.mark == ",":
             names = [*map(with_decimal_point, names)]
-        if names[0] == "#" and len(names) > self.width:  # NumPy's savetxt starts its header so
-            del names[0]
-        names[0] = names[0].removeprefix("# ")
         while len(names) > self.width and not names[-1]:
             names.pop()
         self.width = max(self.width, len(names))  # the header says what the rows should hold
@@ -114,7 +120,8 @@ class Sheet:
             blank = np.logical_and.accumulate(empty) | np.logical_and.accumulate(empty[::-1])[::-1]
         else:
             blank = empty & np.array([not name for name in header])
-        grid = Grid(self.reading, header, sample, blocks, set(), row_word=self.row_word)
+        grid = Grid(self.reading, header, sample, self._cells, blocks, set(), row_word=self.row_word)
+        grid.percentages, grid.fills = self.percentages, self._fills
         grid.blanks, grid.decimal_comma = set(np.flatnonzero(blank).tolist()), self.notation.mark == ","
         for column in np.flatnonzero((words > 0) | ((numbers == 0) & ~blank)).tolist():
             named = header is not None and axes.is_naming(header[column])  # whatever its cells: NA, 101 or A7
@@ -125,6 +132,9 @@ class Sheet:
                 examples = [self._body[found[:, column].argmax()].cells[column] for found in (is_number, is_text)]
                 grid.doubtful[column] = f"holds both numbers and text ({listing(examples)})"
         return grid
+
+    def _cells(self, column: int) -> list[str]:
+        return [text_of(row.cells[column]) for row in self._body]
 
     def _full_header(self, empty: Any, labelled: bool) -> list[str] | None:
         header = self.header
@@ -148,17 +158,26 @@ class Sheet:
             self.reading.notes.append(f"Passed over the text below the data, from {self.row_word} {rows[end].line}.")
         self._limits.check_bytes(8 * end * len(wanted.numbers))
         block = Block(np.empty((end, len(wanted.numbers))), [[] for _ in wanted.texts], [row.line for row in rows])
+        percentages = [place for place, column in enumerate(wanted.numbers) if column in self.percentages]
         for number, (_, cells) in enumerate(rows[:end]):
             if len(cells) != self.width or wanted.blanks:
                 cells = self._fitted(cells, wanted, block, number)
             chosen = [cells[column] for column in wanted.numbers]
+            for place in percentages:
+                chosen[place] = self._percentage(chosen[place])
             block.values[number] = self.notation.plain_numbers(chosen) or [*self._careful(chosen, block, number)]
             for texts, column in zip(block.texts, wanted.texts, strict=True):
                 texts.append(text_of(cells[column]))
+        block.values[:, percentages] /= 100
         return block
 
+    def _percentage(self, cell: Any) -> Any:
+        """A cell among percentages, without its sign. A number that lacks one could mean either, so it is a fault."""
+        bare = without_percent(cell)
+        return f"{cell} (among percentages)" if bare is cell and abs(self.notation.number(cell) or 0) > 0 else bare
+
     def _is_note(self, cells: Sequence[Any]) -> bool:
-        kinds = [*map(kind_of, cells)] if 2 * len(cells) <= self.width else []
+        kinds = [*map(kind_of, cells)] if 2 * len(cells) <= self.width or self._is_spaced else []
         return Kind.TEXT in kinds and Kind.NUMBER not in kinds
 
     def _is_empty_vector(self, row: Row, wanted: Wanted) -> bool:

@@ -7,7 +7,7 @@ from nearspan.formats.errors import UnreadableFile
 from nearspan.formats.model import NO_COLUMN
 from nearspan.formats.notation import text_of
 from nearspan.formats.pieces import Contents, Piece, Request, find_column, listing
-from nearspan.formats.tables.delimited import sniff, split
+from nearspan.formats.tables import parser
 from nearspan.formats.text import open_text
 
 
@@ -20,7 +20,8 @@ def join_groups(contents: Contents, request: Request) -> Contents:
     request.limits.check_bytes(path.stat().st_size)
     with open_text(path, request.options.encoding) as file:
         lines = file.readlines()
-    rows = [[*map(text_of, row.cells)] for row in split("".join(lines), sniff(lines[:1]), 0)]
+    delimiter = parser.sniff(lines[:1])
+    rows = [[*map(text_of, row.cells)] for row in parser.rows(parser.unpadded("".join(lines), delimiter), delimiter, 0)]
     header, *rows = [row for row in rows if any(row)] or [[]]
     if chosen is None and not 1 <= len(header) <= 2:
         reading.notes.append(f"For groups, set group_column to one of {listing(header[1:], 20)}.")

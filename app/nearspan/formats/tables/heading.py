@@ -9,6 +9,7 @@ import numpy as np
 
 from nearspan.core.arrays import Floats
 from nearspan.formats import axes
+from nearspan.formats.calibration import CUSTOMARY
 from nearspan.formats.errors import AmbiguousFile
 from nearspan.formats.notation import Kind, Notation, kind_of, text_of
 from nearspan.formats.pieces import listing
@@ -16,6 +17,8 @@ from nearspan.formats.pieces import listing
 _UNIT = re.compile(
     r"[\[(].*[\])]|units?|[%°].?|a\.? ?u\.?|counts?|[nuµμmck]?(m|g|s|l|ev|hz|v|w)(/.*|-1)?|usd|eur", re.I
 )
+_COMMENT = re.compile(r"#[LS] +|#+ *|([%;!*]+|//) +")
+_MISSING = re.compile(r"missing|no[ _-]?data|fill[ _]?value", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +46,9 @@ class Seen:
     def corner(self) -> str:
         return text_of(self.cells[0])
 
+    def places(self, wanted: Kind) -> list[int]:
+        return [place for place, kind in enumerate(self.kinds) if kind == wanted]
+
     def words_above(self, other: "Seen") -> int:
         """How many cells hold text where the other row does not."""
         pairs = zip(self.kinds, other.kinds, strict=False)
@@ -63,6 +69,53 @@ def numbers(rows: Sequence[Seen], width: int, notation: Notation) -> Floats:
         plain = notation.plain_numbers(cells)
         target[places] = [notation.number(cell) for cell in cells] if plain is None else plain
     return values
+
+
+def declared_fills(rows: Sequence[Seen]) -> list[float]:
+    """The customary fill values that a title names, as `Missing data are indicated by -99.99` does."""
+    lines = (" ".join(map(text_of, row.cells)) for row in rows)
+    named = {float(number) for line in lines if _MISSING.search(line) for number in re.findall(r"-?\d+\.?\d*", line)}
+    return [fill for fill in CUSTOMARY if fill in named]
+
+
+def find_special_header(rows: list[Seen], width: int) -> tuple[Seen, list[Seen]] | None:
+    """A header in a comment or in several levels, with the rows below it."""
+    start = next((place for place, row in enumerate(rows) if row.numeric and not _COMMENT.match(row.corner + " ")), 0)
+    if start == 0 or (rows[start].corner and axes.is_corner_name(rows[start].corner)):
+        return None
+    header = _commented_header(rows[:start], width) or _levelled_header(rows[:start], width)
+    return None if header is None else (header, rows[start:])
+
+
+def _commented_header(above: list[Seen], width: int) -> Seen | None:
+    """The last comment above the table, rules and units aside, if it has a name for each column."""
+    for row in reversed(above):
+        mark = _COMMENT.match(row.corner + " ")
+        if mark is None:
+            return None
+        names = [(row.corner + " ")[mark.end() :].strip(), *map(text_of, row.cells[1:])]
+        if len(names) == width + 1 and not names[0]:
+            del names[0]
+        elif len(names) != width:  # spaces may part them, and a unit in brackets goes with the name before it
+            names = re.findall(r"\S+(?: [(\[]\S+[)\]])?", " ".join(names)) or [""]
+        header = Seen.of(row.line, names)
+        if not _is_units(header):
+            is_prose = len(row.cells) < width and not axes.is_axis_name(names[0])
+            is_named = not header.numeric or (header.numeric > 2 and header.is_steady())
+            return header if len(names) == width and is_named and not is_prose else None
+    return None
+
+
+def _levelled_header(above: list[Seen], width: int) -> Seen | None:
+    """pandas writes a row for each level of the columns' names, and then one with only the name of the rows."""
+    *levels, last = above
+    if len(levels) < 2 or last.filled != 1 or not last.corner or any(len(row.cells) != width for row in above):
+        return None
+    if any(row.filled < width - 1 for row in levels):
+        return None
+    varied = [row for row in levels if len(set(row.cells[1:])) > 1] or levels[-1:]
+    names = [" ".join(map(text_of, cells)) for cells in zip(*(row.cells[1:] for row in varied), strict=True)]
+    return Seen.of(levels[-1].line, [last.corner, *names])
 
 
 def find_text_header(rows: list[Seen], width: int, has_header: bool | None) -> tuple[Seen | None, list[Seen]]:
@@ -96,9 +149,9 @@ def find_text_header(rows: list[Seen], width: int, has_header: bool | None) -> t
 
 
 def _is_prose(row: Seen, width: int, last: bool) -> bool:
-    """Of comments, and of lines with too many fields, only the last above the data may be the header."""
+    """Of lines that start as comments do, or have too many fields, only the last above the data may be the header."""
     if row.corner.startswith("#"):
-        return not (last and row.filled - (row.corner == "#") <= width) and (not row.numeric or row.corner == "#")
+        return not (last and row.filled <= width) and (not row.numeric or row.corner == "#")
     return row.filled > width and not last
 
 

@@ -16,7 +16,7 @@ from nearspan.formats.errors import AmbiguousFile, BadValue, UnreadableFile
 from nearspan.formats.model import NO_COLUMN, Reading, ReadOptions
 from nearspan.formats.notation import text_of
 from nearspan.formats.pieces import Contents, Request, listing
-from nearspan.formats.tables import grid
+from nearspan.formats.tables import layouts
 from nearspan.formats.tables.cells import Row, held_grid
 from nearspan.formats.text import open_text
 
@@ -143,4 +143,4 @@ def _table(
     elif request.options.has_header is not None:
         has_header = request.options.has_header
     options = request.options.model_copy(update={"has_header": has_header, "skip_rows": 0})
-    return grid.contents(held_grid(numbered, replace(request, options=options), reading), request)
+    return layouts.contents(held_grid(numbered, replace(request, options=options), reading), request)

@@ -4,7 +4,8 @@ import math
 import tempfile
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +17,13 @@ from nearspan.formats.errors import UnreadableFile
 from nearspan.formats.model import Reading, ReadLimits
 from nearspan.formats.notation import Kind, kind_of, text_of
 from nearspan.formats.pieces import PIECE_BYTES, Contents, Request, quoted
-from nearspan.formats.tables import grid
+from nearspan.formats.tables import layouts
 from nearspan.formats.tables.cells import head_size
 from nearspan.formats.tables.grid import Block, Grid, Wanted
 
 _BUFFER_BYTES = 1 << 16  # for each column, so that a row group is never read whole
 _BATCH_ROWS = 1024
+_MOST_BATCH_BYTES = 16 << 20
 _SHORT_GROUP = 20_000
 _BAND_COLUMNS = 4
 _MOST_BANDS = 64  # each is an open file
@@ -47,10 +49,12 @@ def read(request: Request) -> Iterator[Contents]:
         total, limits = file.metadata.num_rows, request.limits
         if total == 0:
             raise UnreadableFile("The table has no rows.")
-        limits.check_shape(*((0, total) if request.options.layout == "columns" else (total, 0)))
+        layout = request.options.layout
+        limits.check_shape(total if request.options.in_rows else 0, total if layout == "columns" else 0)
         _check_size(file, limits)
-        has_lists = any(_is_list(field.type) for field in file.schema_arrow)
-        batches = _batches(file, max(_BATCH_ROWS, 0 if has_lists else PIECE_BYTES // (8 * file.metadata.num_columns)))
+        has_lists = any(file.schema.column(leaf).max_repetition_level for leaf in range(file.metadata.num_columns))
+        rows = max(_BATCH_ROWS, 0 if has_lists else PIECE_BYTES // (8 * file.metadata.num_columns))
+        batches = (_plain(batch) for batch in _batches(file, source, rows))
         stack.callback(batches.close)
         first = next(batches)
         head = first.slice(0, head_size(first.nbytes // (8 * len(first))))
@@ -63,26 +67,32 @@ def read(request: Request) -> Iterator[Contents]:
             for batch in chain([first], batches):
                 unpacked += batch.nbytes
                 limits.check_bytes(unpacked)
+                lines, start = range(start, start + len(batch)), start + len(batch)
+                if not wanted.covers(lines.start / total, start / total):
+                    continue
                 values, bad_rows = _numbers(batch, fields, dtype)
                 texts = [_texts(batch, fields, values, column) for column in wanted.texts]
-                lines, start = range(start, start + len(batch)), start + len(batch)
                 chosen = values if len(wanted.numbers) == len(header) else values.take(wanted.numbers, axis=1)
                 yield Block(chosen, texts, lines, bad_rows=bad_rows, done=start / total)
 
         texts = {field.start for field in fields if not field.numeric}
-        table = Grid(Reading(format="parquet"), header, _numbers(head, fields, dtype)[0], blocks, texts)
+        sample = _numbers(head, fields, dtype)[0]
+        cells = partial(_texts, head, fields, sample)
+        table = Grid(Reading(format="parquet"), header, sample, cells, blocks, texts, length=total)
         index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
         table.texts |= {column for column, name in enumerate(header) if name in index and not name.startswith("__")}
         _ask_about_numbers_as_text(head, fields, table)
-        yield grid.contents(table, request)
+        yield layouts.contents(table, request)
 
 
-def _batches(file: Any, rows: int) -> Generator[Any, None, None]:
+def _batches(file: Any, source: Any, most_rows: int) -> Generator[Any, None, None]:
     """Decoding holds megabytes for each column of a long row group, so those are decoded a few columns at a time."""
     names = file.schema_arrow.names
     band = max(_BAND_COLUMNS, math.ceil(len(names) / _MOST_BANDS))
-    for group in range(file.num_row_groups):
-        if file.metadata.row_group(group).num_rows <= _SHORT_GROUP or not band < len(names) == len(set(names)):
+    for group, row_bytes in enumerate(_row_bytes(file, source)):
+        rows = max(1, min(most_rows, _MOST_BATCH_BYTES // max(row_bytes, 1)))
+        is_long = file.metadata.row_group(group).num_rows > _SHORT_GROUP and rows == most_rows
+        if not is_long or not band < len(names) == len(set(names)):
             yield from file.iter_batches(rows, [group], use_threads=False)
             continue
         with ExitStack() as stack:
@@ -100,6 +110,41 @@ def _batches(file: Any, rows: int) -> Generator[Any, None, None]:
                 yield pa.RecordBatch.from_arrays([columns[name] for name in names], names)
 
 
+def _row_bytes(file: Any, source: Any) -> Iterator[int]:
+    """What a row of each row group may take. A long text is stored once, in a dictionary, however many rows have it."""
+    leaves = map(file.schema.column, range(file.metadata.num_columns))
+    texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY" and not leaf.max_repetition_level]
+    probe = parquet.ParquetFile(source, metadata=file.metadata, read_dictionary=texts, pre_buffer=False)
+    for number in range(file.num_row_groups):
+        group = file.metadata.row_group(number)
+        size = group.total_byte_size // max(group.num_rows, 1)
+        try:
+            for batch in islice(probe.iter_batches(1, [number], texts, use_threads=False), bool(texts)):
+                size += sum(_longest(each.dictionary) for each in batch.columns if isinstance(each, pa.DictionaryArray))
+        except (OSError, pa.ArrowNotImplementedError):  # texts in a delta encoding have no dictionary
+            size = max(size, _MOST_BATCH_BYTES // _BATCH_ROWS)
+        yield size
+
+
+def _longest(texts: Any) -> int:
+    """In bytes, or the size of them all if that is small."""
+    return int(texts.nbytes) if texts.nbytes < 256 else max(map(len, texts.to_pylist()))
+
+
+def _plain(batch: Any) -> Any:
+    """A batch with tensors as the lists that they are stored as, and with times that Python's own types can hold."""
+    for place, kind in enumerate(batch.schema.types):
+        if isinstance(kind, pa.FixedShapeTensorType):
+            batch = batch.set_column(place, batch.schema.names[place], batch[place].storage)
+        elif getattr(kind, "unit", None) == "ns":
+            try:
+                column = batch[place].cast(pa.timestamp("us", kind.tz) if pa.types.is_timestamp(kind) else pa.string())
+            except pa.ArrowInvalid:  # it does use its nanoseconds
+                column = batch[place].cast(pa.string())
+            batch = batch.set_column(place, batch.schema.names[place], column)
+    return batch
+
+
 def _check_size(file: Any, limits: ReadLimits) -> None:
     """Cells are what counts: a run of one value takes no room in the file."""
     if limits.max_unpacked_bytes is None:
@@ -115,7 +160,9 @@ def _check_size(file: Any, limits: ReadLimits) -> None:
 
 
 def _is_list(kind: Any) -> bool:
-    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+    return isinstance(
+        kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
+    )
 
 
 def _item_type(kind: Any) -> Any:

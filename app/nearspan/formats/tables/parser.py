@@ -1,0 +1,117 @@
+"""The one parser of delimited text, which is Arrow's, behind the standard library's sniffer."""
+
+import csv
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from nearspan.formats.errors import BadValue
+from nearspan.formats.notation import MISSING_WORDS, Kind, kind_of
+from nearspan.formats.tables.cells import Row
+
+DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}  # the least accidental first
+_QUOTED = r'"(?:[^"]++|"")*+"'
+_ROW_END = "\x1e"  # ASCII's record separator
+
+
+def sniff(lines: list[str]) -> str:
+    """The delimiter of a table's first lines.
+
+    The sniffer goes by regularity alone, which decimal commas and the spaces in names have too. So it is offered only
+    the delimiters that set free about as many numbers as any does.
+    """
+    lines = [line.strip("\n ") for line in lines if line.strip() and not re.match(r"#[\s#=-]", line)]
+    if _is_one_column(lines):
+        return ";"
+    lines = [re.sub(_QUOTED, _placeholder, line[:2000]) for line in lines[-30:]]
+    present = [delimiter for delimiter in DELIMITERS.values() if any(delimiter in line for line in lines)]
+    if present[1:] or present == [" "]:
+        freed = {delimiter: [_numbers_freed(line, delimiter) for line in lines] for delimiter in present}
+        rows = {delimiter: len(lines) - counts.count(0) for delimiter, counts in freed.items()}
+        if 2 * max(rows.get(delimiter, 0) for delimiter in "\t;|,") >= rows.get(" ", 0):
+            freed.pop(" ", None)
+        present = [each for each in freed if 2 * sum(freed[each]) >= max(map(sum, freed.values()))]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = present
+    try:
+        return sniffer.sniff("\n".join(lines).replace('"', "").replace("'", ""), "".join(present)).delimiter
+    except csv.Error:  # one column, or titles and notes among the rows
+        return next(iter(present), ",")
+
+
+def _placeholder(quoted: re.Match[str]) -> str:
+    return "0" if kind_of(quoted[0][1:-1]) == Kind.NUMBER else "a"
+
+
+def _numbers_freed(line: str, delimiter: str) -> int:
+    cells = line.split() if delimiter == " " else line.split(delimiter)
+    numbers = [*map(kind_of, cells)].count(Kind.NUMBER) if cells[1:] else 0
+    return 0 if delimiter == " " and 3 * numbers < len(cells) else numbers
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether lines such as `0,05` are single numbers: a fraction starts with 0, or the header is one word."""
+    if len(lines) < 2 or not all(re.fullmatch(r"-?\d+(,\d+)?", line) or line in MISSING_WORDS for line in lines[1:]):
+        return False
+    return re.fullmatch(r"[^\W\d]\w*", lines[0]) is not None or any(re.search(r",0\d", line) for line in lines)
+
+
+def unpadded(text: str, delimiter: str) -> str:
+    """Whole lines without the spaces that line their columns up, which Arrow would take as part of the fields."""
+    text = text if text.endswith("\n") else text + "\n"
+    if delimiter != " ":
+        return re.sub(rf"(?<![^{delimiter}\n]) *({_QUOTED})", r"\1", text) if '"' in text and ' "' in text else text
+    text = text.replace("\t", " ")
+    if '"' in text:
+        return re.sub(rf"((?<![^ \n]){_QUOTED})|(?<![^ \n]) ++| ++(?=\n)", r"\1", text)
+    while "  " in text:
+        text = text.replace("  ", " ")
+    return text.replace(" \n", "\n").replace("\n ", "\n").removeprefix(" ")
+
+
+def columns(text: str, delimiter: str, width: int, types: Mapping[int, Any], decimal_mark: str = ".") -> Any:
+    """The columns in `types` as an Arrow table. Raises `ArrowInvalid` unless every row has `width` such fields."""
+    data, names = text.encode(), {str(column): kind for column, kind in types.items()}
+    return arrow_csv.read_csv(
+        pa.py_buffer(data),
+        arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=[*map(str, range(width))]),
+        arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=width > 1 or types[0] != pa.string()),
+        arrow_csv.ConvertOptions(
+            column_types=names, include_columns=list(names), null_values=list(MISSING_WORDS), decimal_point=decimal_mark
+        ),
+    )
+
+
+def rows(text: str, delimiter: str, line: int) -> list[Row]:
+    """The rows of unpadded `text`, which follows line number `line`.
+
+    Arrow wants rows of one length, and is slow on very long ones. So it gets a field a line, and a mark after each row.
+    """
+    row_end = f"\n{_ROW_END}\n"
+    fields = columns(text.replace("\n", row_end).replace(delimiter, "\n"), delimiter, 1, {0: pa.string()})[
+        0
+    ].to_pylist()
+    found, start, has_quotes = [], 0, '"' in text
+    while start < len(fields):
+        line += 1
+        try:
+            stop = fields.index(_ROW_END, start)
+        except ValueError:
+            raise _open_quote(line) from None
+        cells, start = fields[start:stop], stop + 1
+        found.append(Row(line, cells))
+        if has_quotes and "\n" in "".join(cells):
+            for place, cell in enumerate(cells):
+                lines = [part.replace("\n", delimiter) for part in cell.split(row_end)]
+                holds_rows = "".join(lines).count(delimiter) >= (len(cells) - 1) * (len(lines) - 1)
+                if lines[1:] and holds_rows and any(_numbers_freed(each, delimiter) for each in lines):
+                    raise _open_quote(line)  # it ran on to the next quote
+                cells[place], line = "\n".join(lines), line + len(lines) - 1
+    return found
+
+
+def _open_quote(line: int) -> BadValue:
+    return BadValue(f"Line {line} opens a quote and does not close it. Close it, or take it out.")
