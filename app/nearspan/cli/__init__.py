@@ -49,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments)
     except NearspanError as error:
-        sys.exit(f"nearspan: {printable(as_flags(str(error), QUERY))}")
+        sys.exit(f"nearspan: {printable(as_flags(error.template, QUERY))}")
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)

@@ -26,7 +26,7 @@ _WHAT, _QUERY, _OUTPUT, _INDEX, _POINTS, _VECTORS = map(
 QUERY = Flags(QueryOptions, _QUERY)
 BUILD = Flags(IndexOptions, _INDEX, without=("family", "k"))
 POINTS = Flags(ReadOptions, _POINTS, "points_")
-VECTORS = Flags(ReadOptions, _VECTORS, "vectors_", without=("drop_missing",))
+VECTORS = Flags(ReadOptions, _VECTORS, "vectors_", without=("drop_missing", "categories"))
 
 
 @with_flags(QUERY, BUILD, POINTS, VECTORS)
@@ -87,7 +87,7 @@ def fit(
             index = Index.load(points)
             tables = _start_reading(vectors, flags, layout, index.points.shape[1])
         else:
-            table, targets = _read_points(points, POINTS.parse(flags, layout=layout), target)
+            table, targets = _read_points(points, POINTS.parse(flags, layout=layout), target, family)
             _describe(points, table.reading, "point", POINTS, tell)
             tables = [targets] if targets else _start_reading(vectors, flags, layout, table.reading.d)
             build = BUILD.given(flags)
@@ -111,10 +111,12 @@ def fit(
         tell(f"Wrote {', '.join(map(str, outputs.files))}.")
 
 
-def _read_points(path: Path, options: ReadOptions, targets: list[str] | None) -> tuple[Table, Table | None]:
+def _read_points(
+    path: Path, options: ReadOptions, targets: list[str] | None, family: Family | None
+) -> tuple[Table, Table | None]:
     with inputs.worded_for(POINTS):
         if targets:
-            return formats.read_points_and_targets(formats.local_source(path), options, targets)
+            return formats.read_points_and_targets(formats.local_source(path), options, targets, family)
         return formats.read_points(formats.local_source(path), options), None
 
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, g
 from cyclopts import Group, Parameter, Token
 
 from nearspan.core.options import Model, parse
+from nearspan.errors import Mention, spell
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -35,9 +36,10 @@ class Flags(Generic[Model]):
                 name=[f"-{flag}", f"--{flag}"] if len(flag) == 1 else f"--{flag}",
                 help=f"{text} [default: {default}]" if default else text,
                 group=self.group,
-                negative=f"--{flag.replace('has-', 'no-')}" if kind is bool and default is None else (),
+                negative=f"--{_negative(flag)}" if kind is bool and default is None else (),
                 show_default=False,
                 converter=_as_typed if kind is str else None,
+                allow_leading_hyphen=name == "no_data",
             )
             annotation = Annotated[kind | None, settings]  # type: ignore[valid-type]
             yield inspect.Parameter(
@@ -49,8 +51,23 @@ class Flags(Generic[Model]):
         names = (name for name in self.model.model_fields if name not in self.without)
         return {name: flags[self.prefix + name] for name in names if self.prefix + name in flags}
 
+    def flag(self, option: Mention) -> str:
+        """The flag that sets an option, with the value if one is named."""
+        own = self.prefix if option.name in self.model.model_fields else ""
+        name = ((f"{option.side}_" if option.side else own) + option.name).replace("_", "-")
+        if option.value == "false":
+            return f"--{_negative(name)}"
+        flag = f"-{name}" if len(name) == 1 else f"--{name}"
+        return flag if option.value in (None, "true") else f"{flag} {option.value}"
+
     def parse(self, flags: Mapping[str, Any], **defaults: Any) -> Model:
         return parse(self.model, defaults | self.given(flags))
+
+
+def _negative(flag: str) -> str:
+    """The flag that sets a reading option to false: points-no-header for points-has-header."""
+    side, _, name = flag.partition("-")
+    return f"{side}-no-{name.removeprefix('has-')}"
 
 
 def _as_typed(_: type, tokens: Sequence[Token]) -> str:
@@ -85,6 +102,7 @@ def with_flags(*sets: Flags[Any]) -> Callable[[Command], Command]:
 
 def as_flags(message: str, flags: Flags[Any]) -> str:
     """A message with its options spelt as the flags that set them."""
+    message = spell(message, flags.flag)
     names = "|".join(name for name in flags.model.model_fields if name not in flags.without)
     plain_word = r"(?<=[Ss]et )\w+|\w+(?= to '|: | does not apply| is ')"  # such as key, which is also English
     pattern = rf"(?<![\w'\"/.-])(?=\w+_|{plain_word})({names})(?![\w'\"]|\.\w)"

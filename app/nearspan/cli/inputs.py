@@ -26,7 +26,7 @@ def worded_for(flags: Flags[Any]) -> Iterator[None]:
     try:
         yield
     except InvalidInput as error:
-        raise type(error)(as_flags(str(error), flags)) from None
+        raise type(error)(as_flags(error.template, flags)) from None
 
 
 def is_saved_index(path: Path) -> bool:
