@@ -107,10 +107,10 @@ def as_flags(message: str, flags: Flags[Any]) -> str:
     plain_word = r"(?<=[Ss]et )\w+|\w+(?= to '|: | does not apply| is ')"  # such as key, which is also English
     pattern = rf"(?<![\w'\"/.-])(?=\w+_|{plain_word})({names})(?![\w'\"]|\.\w)"
 
-    def spell(found: re.Match[str]) -> str:
+    def as_flag(found: re.Match[str]) -> str:
         return "--" + (flags.prefix + found[0]).replace("_", "-")
 
-    message = re.sub(pattern, spell, message)
+    message = re.sub(pattern, as_flag, message)
     header = f"--{flags.prefix.replace('_', '-')}has-header"
     message = message.replace(f"Set {header} to true or false", f"Give {header} or {header.replace('has-', 'no-')}")
     message = message.replace(f"Set {header} to true,", f"Give {header},")
