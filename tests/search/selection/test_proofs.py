@@ -3,7 +3,7 @@
 Swaps alone find the best of so few sets, so most of these tests switch them off and leave the tree to find it.
 """
 
-from itertools import combinations
+from itertools import combinations, repeat
 from math import inf
 
 import numpy as np
@@ -25,6 +25,7 @@ def run(points, vectors, k, chunks=1, **options):
     kept = summary.Summary(points, np.arange(len(points)), np.ones(points.shape[1]), False, Control())
     for chunk in np.array_split(vectors, chunks):
         kept.add(chunk)
+    kept.finish()
     found = selection.select(kept, k, control=Control(), **options)
     return found.chosen.tolist(), found.distance, found.lower_bound, STATUSES[found.status], found.score
 
@@ -33,7 +34,7 @@ def start_from(monkeypatch, chosen):
     """The tree gets this set to beat, and no other help."""
     monkeypatch.setattr(swaps.LocalSearch, "forward", lambda self: iter(self._best.offer(chosen) or ()))
     monkeypatch.setattr(swaps.LocalSearch, "polish", lambda self: iter(()))
-    monkeypatch.setattr(selection, "_RESTART_SHARE", 0.0)
+    monkeypatch.setattr(swaps.LocalSearch, "restart", lambda self: repeat(tree.SLICE))
 
 
 @pytest.mark.parametrize("kind", problems.KINDS)

@@ -18,7 +18,8 @@ from nearspan.search.selection.summary import Summary, squared_norm
 from nearspan.search.selection.swaps import LocalSearch
 from nearspan.search.selection.tree import SLICE, OutOfReach, Tree
 
-_RESTART_SHARE = 0.3  # of the proof's work, spent on looking for a better set
+_HEAD_START = 5e8  # the most work that the first polish gets before the proof begins
+_SHARE = 0.3  # of the proof's work, for restarts. The rest of the first polish gets ten times as much.
 _FRUITLESS = 1e9  # work after which restarts that found nothing get a tenth of that share
 
 
@@ -53,10 +54,9 @@ def select(
 ) -> Selected:
     """The best set of at most k of the summary's points that holds its first `included`, and one of each group at most.
 
-    `seconds` count from when the vectors are summarised and the kernels compiled. Forward selection always finishes.
+    `seconds` count from when the kernels are compiled. Forward selection always finishes.
     """
     compile_kernels()
-    summary.finish()
     n, m, d = len(summary.points), summary.m, summary.d
     k = min(k if criterion is None else max(int(criteria.largest_size(k, d)), included), n)
     penalties = np.zeros(k + 1) if criterion is None else criteria.penalties(criterion, k, d, n, m)
@@ -102,26 +102,32 @@ def _search(problem: SelectionProblem, best: Incumbent, tree: Tree, seconds: flo
 
 
 def _steps(local: LocalSearch, best: Incumbent, tree: Tree) -> Iterator[float]:
-    """The proof, with restarts between its steps. Yields the work of each step before taking it."""
-    yield from local.polish()
-    restarts, polished, fruitless = local.restart(), best.chosen, 0.0
+    """The proof, with the local search between its steps. Yields the work of each step before taking it."""
+    polish, restarts = local.polish(), local.restart()
+    credit, fruitless, is_polished = _HEAD_START, 0.0, False
 
-    def restart() -> float:
-        nonlocal fruitless
-        before, work = best.chosen, next(restarts)
-        fruitless = fruitless + work if best.chosen == before else 0.0
+    def improve() -> float:
+        nonlocal fruitless, is_polished
+        before = best.chosen
+        work = next(polish, None)
+        is_polished = work is None
+        work = next(restarts) if work is None else work
+        fruitless = fruitless + work if is_polished and best.chosen == before else 0.0
         return work
 
-    credit = 0.0
+    while credit > 0 and not is_polished:
+        credit -= (step := improve())
+        yield step
+    credit, polished = 0.0, best.chosen
     try:
         for work in tree.search():
-            credit += work * _RESTART_SHARE * (1.0 if fruitless < _FRUITLESS else 0.1)
+            credit += work * _SHARE * (10.0 if not is_polished else 1.0 if fruitless < _FRUITLESS else 0.1)
             while credit > SLICE:
-                credit -= (step := restart())
+                credit -= (step := improve())
                 yield step
             yield work
     except OutOfReach:
         while fruitless < _FRUITLESS:
-            yield restart()
-    if best.chosen != polished:
+            yield improve()
+    if best.chosen != polished:  # which drops any point that the tree took for no gain
         yield from local.polish()

@@ -20,6 +20,12 @@ _FURTHER = 8  # eigenvalues kept apart beyond the last place. The rest are raise
 _BISECTIONS = 12
 
 
+def least_values(eigenvalues: Floats, outside: float, places: Ints) -> Floats:
+    """For each of `places`, what the best subspace of that many dimensions leaves. The eigenvalues fall."""
+    tails = np.cumsum(np.append(eigenvalues, outside)[::-1])[::-1]
+    return tails[np.minimum(places, len(eigenvalues))]
+
+
 def losses(points: Floats, eigenvalues: Floats, directions: Floats, places: Ints, enough: float) -> Floats:
     """For each of the rising `places` p and each point: how far p points that hold it must fall short of the p largest
     eigenvalues. A shortfall above `enough` may be understated, but not to below that. No p exceeds their number."""

@@ -80,7 +80,8 @@ class Node:
 class Tree:
     def __init__(self, problem: SelectionProblem, best: Incumbent) -> None:
         self._problem, self._best = problem, best
-        self.bounds = np.full(problem.k + 1, problem.outside)
+        eigenvalues = np.asarray(np.linalg.eigvalsh(problem.rows @ problem.rows.T), np.float64)[::-1]
+        self.bounds = spectral.least_values(eigenvalues, problem.outside, np.arange(problem.k + 1))
         """For each size: a value that no set of at most that size beats, among those still to be searched."""
         self._has_ended = False
 
@@ -110,6 +111,7 @@ class Tree:
         if node.base:
             self._best.offer(node.base, node.outside + squared_norm(node.rows))
         while len(node.candidates) and len(node.base) < self._problem.k:
+            incumbent = self._best.chosen
             places, promise = yield from self._narrow(node, is_root)
             if places == 0:
                 return
@@ -118,7 +120,9 @@ class Tree:
                 return
             n, d = node.points.shape
             if n * d * places > _MEMORY:
-                raise OutOfReach
+                if incumbent == self._best.chosen:
+                    raise OutOfReach
+                continue
             yield 3.0 * n * d + (node.work if n <= d and places > 2 else 0.0)
             if n <= d and places > 2:
                 node.keep(_by_importance(node))
@@ -128,6 +132,8 @@ class Tree:
                 node.keep(_first_copies(self._problem.points[node.candidates], self._group_numbers(node)))
             yield from self._walk(node, places)
             for _ in range(min(len(node.candidates), 1 + (len(node.candidates) > d) * n // 8)):
+                if incumbent != self._best.chosen:  # a lower goal may strike out more
+                    break
                 yield 3.0 * (node.points.size + node.rows.size)
                 yield from self._visit(self._child(node, -1))
                 node.keep(slice(-1))
@@ -146,9 +152,8 @@ class Tree:
             yield node.work
             eigenvalues, directions = node.diagonalise()
             n, d = node.points.shape
-            tails = np.cumsum(np.append(eigenvalues, node.outside)[::-1])[::-1]
             places = np.arange(1, self._problem.k - size + 1)
-            bounds = tails[np.minimum(places, len(eigenvalues))]
+            bounds = spectral.least_values(eigenvalues, node.outside, places)
             if is_root:
                 np.maximum(self.bounds[size + 1 :], bounds, out=self.bounds[size + 1 :])
             margins = self._best.goals[size + 1 :] - bounds
@@ -188,6 +193,7 @@ class Tree:
         yield setup
         walk = Walk.start(node.points, self._problem.groups[node.candidates], node.rows, node.outside, places)
         goals, unfinished, spent = self._best.goals[size : size + places + 1], n, 0.0
+        incumbent = self._best.chosen
         while unfinished and spent < patience:
             yield SLICE
             spent += advance(walk, goals, SLICE)
@@ -197,6 +203,8 @@ class Tree:
                 self._best.offer(node.base + found)
             if walk.unfinished < unfinished:
                 unfinished, spent = walk.unfinished, 0.0
+                if incumbent != self._best.chosen:
+                    break
         node.keep(slice(unfinished))
 
 
