@@ -86,6 +86,14 @@ def test_a_bad_file_gets_the_cause_and_the_option_that_cures_it(console):
     expect(console.page.get_by_role("button", name="Keep this dataset")).to_be_hidden()
 
 
+def test_several_files_are_one_dataset(console):
+    texts = {"oak.txt": b"wl,r\n450,1\n550,3\n650,2\n", "sand.txt": b"wl,r\n450,5\n550,4\n650,6\n"}
+    files = [{"name": name, "mimeType": "text/plain", "buffer": text} for name, text in texts.items()]
+    console.field("Add a file of points").set_input_files(files)
+    expect(console.card("How it was read")).to_contain_text("2 points of 3 dimensions")
+    expect(console.card("The points")).to_contain_text("sand")
+
+
 def test_a_taken_name_is_replaced_only_when_asked(console, api):
     put(api, "taken", np.eye(3))
     console.attach("Add a file of points", "taken.csv", COVER)

@@ -61,13 +61,14 @@ class Sheet:
         options, self._limits = request.options, request.limits
         self.reading, self.row_word, self._is_spaced = reading, row_word, delimiter == " "
         rows = [Seen.of(*row) for row in head if not is_empty(row.cells)]
-        self.width = _usual_length(rows)
+        plain = heading.without_numeric_comments(rows, self._is_spaced)
+        self.width = _usual_length(plain)
         header: Seen | None
         if options.skip_rows is not None and options.has_header is not None:
             header, body = (rows[0], rows[1:]) if options.has_header else (None, rows)
         else:
             found = None if options.has_header is False else heading.find_special_header(rows, self.width)
-            header, body = found or heading.find_text_header(rows, self.width, options.has_header)
+            header, body = found or heading.find_text_header(plain, self.width, options.has_header)
         self.notation = settle([row.cells for row in body], options.decimal_mark, delimiter)
         is_pair = request.is_one_spectrum and body[2:] and body[0].numeric == self.width == 2  # a place and its value
         undecided = header is None and (options.has_header or (options.has_header is None and not is_pair))

@@ -78,6 +78,16 @@ def declared_fills(rows: Sequence[Seen]) -> list[float]:
     return [fill for fill in CUSTOMARY if fill in named]
 
 
+def without_numeric_comments(rows: list[Seen], is_spaced: bool) -> list[Seen]:
+    """A comment above the table, such as `# scan 12`, is no data. Without spaces, `#` alone may name a column."""
+
+    def is_comment(row: Seen) -> bool:
+        return row.corner.startswith("# ") or (is_spaced and _COMMENT.fullmatch(row.corner + " ") is not None)
+
+    start = next((place for place, row in enumerate(rows) if row.numeric and not is_comment(row)), 0)
+    return [row for row in rows[:start] if not row.numeric] + rows[start:]
+
+
 def find_special_header(rows: list[Seen], width: int) -> tuple[Seen, list[Seen]] | None:
     """A header in a comment or in several levels, with the rows below it."""
     start = next((place for place, row in enumerate(rows) if row.numeric and not _COMMENT.match(row.corner + " ")), 0)

@@ -14,6 +14,7 @@ from nearspan.formats.tables.cells import Row
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}  # the least accidental first
 _QUOTED = r'"(?:[^"]++|"")*+"'
+_SPACED_COMMAS = re.compile(r"(^| )-?\d+,\d+ +-?\d+,\d+( |$)|^-?\d+ +-?\d+,\d+$")  # 450,5 0,25 or 450 0,25
 _ROW_END = "\x1e"  # ASCII's record separator
 
 
@@ -28,6 +29,8 @@ def sniff(lines: list[str]) -> str:
         return ";"
     lines = [re.sub(_QUOTED, _placeholder, line[:2000]) for line in lines[-30:]]
     present = [delimiter for delimiter in DELIMITERS.values() if any(delimiter in line for line in lines)]
+    if "," in present and 2 * sum(map(bool, map(_SPACED_COMMAS.search, lines))) >= sum("," in line for line in lines):
+        present.remove(",")
     if present[1:] or present == [" "]:
         freed = {delimiter: [_numbers_freed(line, delimiter) for line in lines] for delimiter in present}
         rows = {delimiter: len(lines) - counts.count(0) for delimiter, counts in freed.items()}

@@ -1,6 +1,7 @@
 """Parameters and helpers that several resources share."""
 
 import asyncio
+import json
 import shutil
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
@@ -11,12 +12,14 @@ from typing import Annotated, Any, BinaryIO
 import orjson
 from fastapi import Path, Query, Response, UploadFile
 from fastapi.responses import StreamingResponse
+from pydantic import Field, TypeAdapter, WithJsonSchema
 
 from nearspan.core.archive import publish
 from nearspan.core.options import Family
+from nearspan.errors import InvalidInput
 from nearspan.formats import ReadOptions, Source
 from nearspan.service.api.service import Service
-from nearspan.service.jobs.batches import staged_source
+from nearspan.service.jobs.batches import PART_NAMES, staged_source
 from nearspan.service.settings import Settings
 from nearspan.service.storage.directory import NAME
 
@@ -27,15 +30,18 @@ PageSize = Annotated[int, Query(ge=1, le=1000, description="The most items in th
 Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
 
 _BLOCK = 1 << 20
+_AS_ONE_FILE = WithJsonSchema(TypeAdapter(UploadFile).json_schema())  # a client may repeat it, but most give one
 
 
 class Upload(ReadOptions):
     """A file and how to read it."""
 
-    file: UploadFile
-    """Delimited text, xlsx, Parquet, JSON, npy, npz, MATLAB .mat, or the data file of an ENVI library or image."""
+    file: Annotated[list[UploadFile], Field(min_length=1), _AS_ONE_FILE]
+    """Delimited text, xlsx, Parquet, JSON, npy, npz, MATLAB .mat, GeoTIFF, or an ENVI library's or image's data."""
+    more_files: list[UploadFile] | None = None
+    """With `file`, a set of files of one spectrum each, labelled by their names. Repeating `file` does the same."""
     envi_header: UploadFile | None = None
-    """The .hdr of an ENVI file."""
+    """The .hdr of an ENVI file, or that beside a GeoTIFF."""
     groups_file: UploadFile | None = None
     """The CSV of groups that comes with an ENVI library."""
 
@@ -45,12 +51,21 @@ class Upload(ReadOptions):
 
     def stage(self, folder: FilePath) -> Source:
         """Write the files under the names of their fields. The client's name for a file is never part of a path."""
+        uploads = [*self.file, *(self.more_files or ())]
+        names = [(upload.filename or "file")[-200:] for upload in uploads]
+        companions = {"envi_header": self.envi_header, "groups_file": self.groups_file}
+        if uploads[1:] and any(companions.values()):
+            raise InvalidInput("envi_header and groups_file go with a single file. Leave them out, or give one file.")
         folder.mkdir()
-        for field in ("file", "envi_header", "groups_file"):
-            if (upload := getattr(self, field)) is not None:
+        parts = {str(number): each for number, each in enumerate(uploads)} if uploads[1:] else {"file": uploads[0]}
+        for field, upload in {**parts, **companions}.items():
+            if upload is not None:
                 with upload.file, publish(folder / field) as file:
                     shutil.copyfileobj(upload.file, file, _BLOCK)
-        return staged_source(folder, (self.file.filename or "file")[-200:])
+        if uploads[1:]:
+            with publish(folder / PART_NAMES) as file:
+                file.write(json.dumps(names).encode())
+        return staged_source(folder, f"{len(uploads)} files" if uploads[1:] else names[0])
 
 
 @asynccontextmanager

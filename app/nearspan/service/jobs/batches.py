@@ -1,5 +1,6 @@
 """The tasks of a batch: cutting its file into shards, and fitting one shard. They run in a worker's child process."""
 
+import json
 import math
 import shutil
 import time
@@ -24,6 +25,7 @@ from nearspan.service.storage.points import PointSet
 from nearspan.service.storage.records import Batch, JobRecord
 from nearspan.service.storage.store import Store
 
+PART_NAMES = "names.json"
 _SHARD_SECONDS = 0.5  # long beside a task's overhead, and short enough to share out evenly and to redo
 _SHARD_VALUES = 2_000_000  # in its vectors or its fits, which bounds a worker's memory
 _MOST_SHARDS = 2_000  # however slow the vectors, unless `_SHARD_VALUES` needs more
@@ -31,7 +33,10 @@ _SAMPLE = 256
 
 
 def staged_source(folder: Path, name: str) -> Source:
-    """The files of an upload, which are stored under the names of their form fields."""
+    """The files of an upload, which are stored under the names of their form fields or, if several, by number."""
+    if (folder / PART_NAMES).exists():
+        names = enumerate(json.loads((folder / PART_NAMES).read_bytes()))
+        return Source(folder, name, parts=tuple(Source(folder / str(number), each) for number, each in names))
     header, groups = (path if path.exists() else None for path in (folder / "envi_header", folder / "groups_file"))
     return Source(folder / "file", name, header, groups)
 

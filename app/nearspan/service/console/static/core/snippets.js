@@ -27,12 +27,12 @@ export function asCurl(request, needsKey) {
 /** A script for httpx, in the folder that holds the request's files. */
 export function asPython(request, needsKey) {
   const fields = Object.entries(request.form ?? {}).filter(([, value]) => value !== undefined);
-  const files = fields.filter(([, value]) => value instanceof File);
-  const data = fields.filter(([, value]) => !(value instanceof File));
+  const files = pairs(request.form).filter(([, value]) => value instanceof File);
+  const data = fields.filter(([name]) => !files.some(([field]) => field === name));
   const keywords = [
     literal(urlOf(request)),
     needsKey && 'headers={"Authorization": "Bearer " + os.environ["NEARSPAN_API_KEY"]}',
-    files.length && `files=${dict(files)}`,
+    files.length && `files=${pairList(files)}`,
     data.length && `data=${dict(data)}`,
     request.json && `json=${dict(Object.entries(request.json).filter(([, value]) => value !== undefined))}`,
     "timeout=None",
@@ -55,6 +55,9 @@ export function asPython(request, needsKey) {
 
 const dict = (entries) =>
   `{\n${entries.map(([name, value]) => `        ${literal(name)}: ${literal(value)},\n`).join("")}    }`;
+
+const pairList = (entries) =>
+  `[\n${entries.map(([name, value]) => `        (${literal(name)}, ${literal(value)}),\n`).join("")}    ]`;
 
 function literal(value) {
   if (value === null) return "None";

@@ -5,10 +5,12 @@ import { fill, h } from "../core/dom.js";
 import { bytes } from "../core/text.js";
 import { fieldsOf, formOf } from "./fields.js";
 
+const MOST_LISTED = 4;
+
 /** `fields()` is the multipart form so far, and `options` is hidden until there is a file. */
 export function fileChooser(label, onchange, defaults = {}) {
   let files = [];
-  const readOptions = Object.entries(fieldsOf("Upload")).filter(([, field]) => field.format !== "binary");
+  const readOptions = Object.entries(fieldsOf("Upload")).filter(([, field]) => (field.items ?? field).format !== "binary");
   const form = formOf(Object.fromEntries(readOptions), onchange);
   const more = h("details", h("summary", "More reading options"), h(".stack", form.elementsBut("layout")));
   const options = h(".stack", { hidden: true }, form.controls.layout.element, more);
@@ -18,7 +20,7 @@ export function fileChooser(label, onchange, defaults = {}) {
     h("strong", label),
     h(
       "span.hint",
-      "Drop it here, or click to choose. CSV and other text, xlsx, Parquet, JSON, npy, npz, MATLAB, or ENVI with its .hdr.",
+      "Drop it here, or click to choose. CSV and other text, xlsx, Parquet, JSON, npy, npz, MATLAB, GeoTIFF, ENVI with its .hdr, or several files of one spectrum each.",
     ),
   );
   const zone = h("label.drop", input, caption);
@@ -33,7 +35,9 @@ export function fileChooser(label, onchange, defaults = {}) {
     for (const [name, control] of Object.entries(form.controls)) control.set(defaults[name]);
     options.hidden = false;
     zone.classList.add("chosen");
-    const lines = files.map((file) => h("strong", file.name, " ", h("span.hint", bytes(file.size))));
+    const line = (file) => h("strong", file.name, " ", h("span.hint", bytes(file.size)));
+    const lines = files.slice(0, MOST_LISTED).map(line);
+    if (files.length > MOST_LISTED) lines.push(h("strong", `and ${files.length - MOST_LISTED} more`));
     fill(caption, lines, h("span.hint", "Drop or choose another to replace it."));
     onchange();
   }
@@ -67,9 +71,9 @@ function sorted(files) {
   const groups_file = envi_header && files.find((file) => /\.csv$/i.test(file.name));
   const rest = files.filter((file) => file !== envi_header && file !== groups_file);
   if (!rest.length) throw new Error(`${envi_header.name} is an ENVI header. Choose it together with its data file.`);
-  if (rest.length > 1)
-    throw new Error("Choose one file, or an ENVI data file with its .hdr and, if it has one, its CSV of groups.");
-  return { file: rest[0], envi_header, groups_file };
+  if (rest.length > 1 && envi_header)
+    throw new Error("Choose one ENVI data file with its .hdr and, if it has one, its CSV of groups.");
+  return { file: rest[0], more_files: rest.length > 1 ? rest.slice(1) : undefined, envi_header, groups_file };
 }
 
 /** Shows an upload's progress in `outlet`, and then what the server is doing with it. */

@@ -8,7 +8,17 @@ import { plot, swatch } from "./plot.js";
 const COLOURS = 8;
 const COLUMNS = 7;
 const MOST_VALUES = 20_000;
-const FORMATS = { delimited: "delimited text", envi: "ENVI", json: "JSON", mat: "MATLAB", parquet: "Parquet" };
+const FORMATS = {
+  delimited: "delimited text",
+  envi: "ENVI",
+  envi_plot: "ENVI plot file",
+  folder: "a file for each",
+  geotiff: "GeoTIFF",
+  json: "JSON",
+  mat: "MATLAB",
+  parquet: "Parquet",
+};
+const LAYOUTS = { rows: "a row", columns: "a column", long: "a row for each dimension" };
 
 export const MOST_DRAWN = 60;
 
@@ -72,7 +82,7 @@ export function readingFacts(reading, noun) {
   const facts = {
     Found: `${count(reading.n, noun)} of ${count(reading.d, "dimension")}`,
     Format: FORMATS[reading.format] ?? reading.format,
-    Layout: `each ${noun} is a ${reading.layout === "rows" ? "row" : "column"}`,
+    Layout: `each ${noun} is ${LAYOUTS[reading.layout]}`,
     "Sheet or array": reading.key,
     Header: reading.has_header && "the first row",
     Labels: reading.label_column,
