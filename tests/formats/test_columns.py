@@ -120,7 +120,7 @@ def test_categories_are_coded_as_r_does(table):
     assert regression(path, "cone", categories=True).labels == read.labels
     for plain in (regression(path, "cone"), regression(path, categories=False)):
         assert plain.labels == ("a",)
-        assert "'smoker', 'side' too, set" in plain.reading.notes[-1]
+        assert "'smoker', 'side' too" in plain.reading.notes[-1]
     with pytest.raises(InvalidOption, match="categories does not apply"):
         regression(path, layout="rows", categories=True)
 

@@ -117,9 +117,9 @@ def _standing_apart(
     apart = [fill for fill in CUSTOMARY if (fill <= _APART * low if fill < 0 else fill >= _APART * max(high, -low))]
     for fill in sorted(present):
         if fill in apart:
-            notes.append(f"Read {fill:g} as missing, since it stands apart. If it is data, set no_data to 'none'.")
+            notes.append(f"Read {fill:g} as missing, since it stands apart. If it is data, set `no_data` to 'none'.")
         elif not low < fill < high:
-            notes.append(f"Read {fill:g} as data, since other values come near it. If it is not, set no_data to it.")
+            notes.append(f"Read {fill:g} as data, since other values come near it. If it is not, set `no_data` to it.")
     return [fill for fill in apart if fill in present]
 
 

@@ -27,7 +27,7 @@ def contents(request: Request, read: Callable[[Request], Table]) -> Contents:
         if len(table.values) > 1:
             raise AmbiguousFile(
                 f"{part.name}: Of several files each must hold one spectrum, and this has {len(table.values)} "
-                f"{table.reading.layout}. Give it by itself, or set ignore_columns or layout."
+                f"{table.reading.layout}. Give it by itself, or set `ignore_columns` or `layout`."
             )
         tables.append(table)
         request.limits.check_bytes(len(parts) * table.values.nbytes)

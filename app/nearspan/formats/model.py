@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr, field_serializer
 
 from nearspan.core.arrays import Ints, Points
 from nearspan.core.dimensions import Dimensions
 from nearspan.core.options import IndexOptions, Options
-from nearspan.errors import LimitExceeded
+from nearspan.errors import LimitExceeded, spell
 from nearspan.library.index import check_memory
 from nearspan.library.inputs import Names
 
@@ -137,6 +137,11 @@ class Reading(BaseModel):
     """The scale option, if it was given."""
     notes: list[str] = []
     """What else was passed over or decided, in sentences."""
+
+    @field_serializer("notes")
+    def _spell_options(self, notes: list[str]) -> list[str]:
+        """Notes mark their options as errors do, for the command line to spell."""
+        return [*map(spell, notes)]
 
 
 @dataclass(frozen=True, slots=True)

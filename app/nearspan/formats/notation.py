@@ -43,14 +43,17 @@ class Kind(IntEnum):
     TEXT = 4
 
 
+_NUMBER = Kind.NUMBER  # looking a member up takes as long as the test for it
+
+
 def kind_of(cell: Any) -> Kind:
     """What a cell holds, under either decimal mark."""
     if not isinstance(cell, str):
         if cell is None:
             return Kind.EMPTY
-        return Kind.NUMBER if type(cell) in (int, float) else Kind.TEXT
-    if cell.replace(".", "", 1).isdecimal():  # most cells, quickly
-        return Kind.NUMBER
+        return _NUMBER if type(cell) in (int, float) else Kind.TEXT
+    if cell.removeprefix("-").replace(".", "", 1).isdecimal():  # most cells, quickly
+        return _NUMBER
     text = _plain(cell)
     if text in MISSING_WORDS:
         return Kind.MISSING if text else Kind.EMPTY
@@ -143,7 +146,7 @@ def settle(rows: Sequence[Sequence[Any]], decimal_mark: str | None, delimiter: s
     if either and not only["."] and not only[","]:
         raise AmbiguousFile(
             f"The mark in {quoted(either[0])} could be a decimal mark or separate thousands. "
-            "Set decimal_mark to 'point' or 'comma'."
+            "Set `decimal_mark` to 'point' or 'comma'."
         )
     mark, other = (",", ".") if len(only[","]) > len(only["."]) else (".", ",")
     return Notation(mark, grouped=not only[other] and any(other in text for text in only[mark]))

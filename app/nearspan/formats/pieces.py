@@ -40,7 +40,7 @@ class Request:
             if characters > most:
                 raise LimitExceeded(
                     f"The first {rows:,} rows have {characters:,} characters of names, above the limit of {most:,} "
-                    "for a file of this size. Shorten them, or leave them out with ignore_columns."
+                    "for a file of this size. Shorten them, or leave them out with `ignore_columns`."
                 )
 
     def wants(self, start: float, stop: float) -> bool:
@@ -51,7 +51,7 @@ class Request:
         """Refuse the options among `names` that were given: none is ever ignored."""
         for name in names:
             if getattr(self.options, name) not in (None, []):
-                raise InvalidOption(f"{name} does not apply {reason}. Leave it out.")
+                raise InvalidOption(f"`{name}` does not apply {reason}. Leave it out.")
 
 
 @dataclass(slots=True)
@@ -97,7 +97,7 @@ def find_column(name: ColumnName, header: Sequence[str] | None, width: int, opti
             found = [place for place, title in enumerate(header) if spell(title) == spell(name)]
             if len(found) > 1:
                 raise InvalidOption(
-                    f"{option}: columns {found[0]} and {found[1]} are both named {name!r}. Give the position."
+                    f"`{option}`: columns {found[0]} and {found[1]} are both named {name!r}. Give the position."
                 )
             if found:
                 return found[0]
@@ -106,7 +106,7 @@ def find_column(name: ColumnName, header: Sequence[str] | None, width: int, opti
     close = get_close_matches(str(name), (header or ())[:10_000], 1)
     names = f"a name ({listing(header)}) or " if header else ""
     cure = f"Did you mean {close[0]!r}?" if close else f"Give {names}a position from 0 to {width - 1}."
-    raise InvalidOption(f"{option}: there is no column {name!r}. {cure}")
+    raise InvalidOption(f"`{option}`: there is no column {name!r}. {cure}")
 
 
 def find_ignored(options: ReadOptions, header: Sequence[str] | None, width: int) -> set[int]:

@@ -67,7 +67,7 @@ def read_points_and_targets(
         for name in targets:
             if labels.count(name) != 1:
                 raise InvalidOption(
-                    f"target: {labels.count(name)} {options.layout} of numbers are named {quoted(name)}. "
+                    f"`target`: {labels.count(name)} {options.layout} of numbers are named {quoted(name)}. "
                     f"Name one of {listing(labels, 40)}."
                 )
         chosen = [labels.index(name) for name in targets]
@@ -131,7 +131,7 @@ def _opened(request: Request) -> Iterator[Contents]:
 
     try:
         if request.options.categories and request.options.layout != "columns":
-            request.refuse(["categories"], "unless layout is 'columns'")
+            request.refuse(["categories"], "unless `layout` is 'columns'")
         if request.source.parts:
             yield folders.contents(request, _read_part)
             return
@@ -139,7 +139,7 @@ def _opened(request: Request) -> Iterator[Contents]:
             contents.reading.scale = request.options.scale
             yield replace(contents, pieces=calibrated(contents, request.options, survey))
     except NearspanError as error:
-        raise type(error)(f"{request.source.name}: {error}") from None
+        raise error.within(request.source.name) from None
 
 
 def _read_part(request: Request) -> Table:
@@ -209,7 +209,7 @@ def _check_points(piece: Piece, request: Request) -> None:
         label = "" if name == "''" or name in place else f" of {name}"
         raise MissingValue(
             f"The value{label} in {place} is missing, and points must be complete. "
-            "Set drop_missing to 'points' or 'dimensions' to leave out those that lack values."
+            "Set `drop_missing` to 'points' or 'dimensions' to leave out those that lack values."
         )
 
 
@@ -254,7 +254,7 @@ def _drop_missing(table: Table, request: Request) -> Table:
     if not keep.any():
         other = "dimensions" if what == "points" else "points"
         helps = not missing.any(axis=0 if what == "points" else 1).all()
-        cure = f"Set drop_missing to {other!r}." if helps else "Fill the gaps, or set ignore_columns."
+        cure = f"Set `drop_missing` to {other!r}." if helps else "Fill the gaps, or set `ignore_columns`."
         raise MissingValue(f"All {len(keep)} {what} have missing values, so dropping them leaves nothing. {cure}")
     if what == "points":
         reading.dropped_points = int((~keep).sum())

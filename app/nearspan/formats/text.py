@@ -19,12 +19,12 @@ def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
     try:
         file = path.open(encoding=encoding)
     except (LookupError, ValueError):
-        raise InvalidOption(f"encoding: {quoted(encoding)} is unknown. Give one such as cp1252.") from None
+        raise InvalidOption(f"`encoding`: {quoted(encoding)} is unknown. Give one such as cp1252.") from None
     try:
         with file:
             yield file
     except UnicodeError:
         raise UnreadableFile(
-            f"This is not {encoding} text. Either set encoding (Excel on Windows writes cp1252 in western Europe "
+            f"This is not {encoding} text. Either set `encoding` (Excel on Windows writes cp1252 in western Europe "
             "and America) or save it as UTF-8."
         ) from None

@@ -22,14 +22,15 @@ _MISSING_STRING = 2**64 - 1
 
 def variables(file: BinaryIO) -> list[BinaryIO]:
     """A file for each variable: SciPy calls every object None, so of several in one file it keeps only the last."""
-    return [file] if matlab.matfile_version(file)[0] == 0 else [part for _, part in matlab.varmats_from_mat(file)]
+    return [part for _, part in matlab.varmats_from_mat(file)]
 
 
-def stated_bytes(file: BinaryIO) -> int:
+def stated_bytes(file: BinaryIO) -> int | None:
+    """None if the file holds an object, which has no shape."""
     try:
         return sum(math.prod(shape) * (4 if kind == "single" else 8) for _, shape, kind in matlab.whosmat(file))
-    except TypeError:  # an object has no shape
-        return 0
+    except TypeError:
+        return None
 
 
 def arrays(name: str, value: Any, objects: bytes) -> Iterator[tuple[str, Any]]:
@@ -91,8 +92,8 @@ def convert(source: str, target: str, limit: int | None) -> int | None:
         header = file.read(_HEADER_BYTES)
         if limit is not None:
             limit_memory(limit)
-        parts = variables(file)
-        if limit is not None and (size := sum(map(stated_bytes, parts))) > limit:
+        parts = variables(file) if stated_bytes(file) is None else [file]
+        if limit is not None and (size := sum(stated_bytes(part) or 0 for part in parts)) > limit:
             return size
         loaded = [item for part in parts for item in matlab.loadmat(part).items()]
     objects = header + b"".join(value.tobytes()[8:] for name, value in loaded if name == _OBJECTS)

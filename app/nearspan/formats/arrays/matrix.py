@@ -49,7 +49,7 @@ def choose_key(request: Request, candidates: Sequence[str], every: Sequence[str]
     key = request.options.key
     if key is not None:
         if key not in every:
-            raise InvalidOption(f"key: there is no {what} {quoted(key)}. Give one of {listing(every, 20)}.")
+            raise InvalidOption(f"`key`: there is no {what} {quoted(key)}. Give one of {listing(every, 20)}.")
         return key
     usual = [name for name in _USUAL_KEYS[request.role] if name in candidates]
     if usual or len(candidates) == 1:
@@ -57,7 +57,7 @@ def choose_key(request: Request, candidates: Sequence[str], every: Sequence[str]
     if not candidates:
         raise UnreadableFile(f"No {what} holds a table of numbers. The file has {listing(every) or 'none'}.")
     raise AmbiguousFile(
-        f"More than one {what} could be the {request.role}. Set key to one of {listing(candidates, 20)}."
+        f"More than one {what} could be the {request.role}. Set `key` to one of {listing(candidates, 20)}."
     )
 
 
@@ -206,10 +206,10 @@ def _ask_about_axis(array: Array, parts: _Parts, request: Request) -> None:
         return
     first, *rest = _floats(array[:9])
     if axes.could_be_axis(first) and 2 * sum(map(axes.is_steady, rest)) <= len(rest):
-        cure = "dimension_column to 0 or 'none'" if flipped else "has_header to true or false"
+        cure = "Set `dimension_column` to 0 or 'none'" if flipped else "Give `has_header=true` or `has_header=false`"
         raise AmbiguousFile(
             f"The array's first {'column' if flipped else 'row'} ({first[0]:g}, {first[1]:g}, {first[2]:g}, ...) "
-            f"could be an axis, such as wavelengths, or data. Set {cure}."
+            f"could be an axis, such as wavelengths, or data. {cure}."
         )
 
 

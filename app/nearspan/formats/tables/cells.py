@@ -75,7 +75,7 @@ class Sheet:
         if undecided and (options.has_header or heading.starts_with_header(body, self.width, self.notation, row_word)):
             header, body = body[0], body[1:]
         if not body:
-            raise UnreadableFile("The table has a header and no rows. Add rows, or set has_header to false.")
+            raise UnreadableFile("The table has a header and no rows. Add rows, or give `has_header=false`.")
         self.header = None if header is None else self._names(header)
         self.repeated = header.cells if header is not None and Kind.TEXT in header.kinds else None
         """The header as it would come again in files that were joined."""
@@ -92,7 +92,7 @@ class Sheet:
         if not self._body:
             raise AmbiguousFile(
                 f"The header ({listing(self.header or (), 4)}) has {self.width} names, and {row_word} {body[0].line} "
-                f"has {len(body[0].cells)} fields. Give every row the same length, or set delimiter."
+                f"has {len(body[0].cells)} fields. Give every row the same length, or set `delimiter`."
             )
         suspects = {place for row in self._body if Kind.ALMOST in row.kinds for place in row.places(Kind.ALMOST)}
         self.percentages = {column for column in suspects if self._holds_percentages(column)}
@@ -145,7 +145,7 @@ class Sheet:
             return ["", *header]  # R leaves out the name of the labels' column
         raise AmbiguousFile(
             f"The header ({listing(header, 4)}) has {len(header)} names, and the rows have {self.width} fields. "
-            "Name every column, set delimiter, or set skip_rows to pass over the header."
+            "Name every column, set `delimiter`, or set `skip_rows` to pass over the header."
         )
 
     def block(self, rows: Sequence[Row], wanted: Wanted, last: bool = True) -> Block:

@@ -24,7 +24,7 @@ def join_groups(contents: Contents, request: Request) -> Contents:
     rows = [[*map(text_of, row.cells)] for row in parser.rows(parser.unpadded("".join(lines), delimiter), delimiter, 0)]
     header, *rows = [row for row in rows if any(row)] or [[]]
     if chosen is None and not 1 <= len(header) <= 2:
-        reading.notes.append(f"For groups, set group_column to one of {listing(header[1:], 20)}.")
+        reading.notes.append(f"For groups, set `group_column` to one of {listing(header[1:], 20)}.")
         return contents
     column = len(header) - 1 if chosen is None else find_column(chosen, header, len(header), "group_column")
     if any(len(row) <= column for row in rows):
@@ -37,7 +37,7 @@ def join_groups(contents: Contents, request: Request) -> Contents:
         if n != len(rows):
             raise UnreadableFile(
                 f"The groups file has {len(rows)} rows below its header for {n} {request.role}. "
-                "Give one for each, or set group_column to 'none'."
+                "Give one for each, or set `group_column` to 'none'."
             )
         labels = [label for piece in held for label in piece.labels or ()]
         groups = _in_order(labels, rows, column)

@@ -64,7 +64,7 @@ def numbers(rows: Sequence[Seen], width: int, notation: Notation) -> Floats:
     """The rows' numbers, with NaN for every other cell."""
     values = np.full((len(rows), width), np.nan)
     for target, row in zip(values, rows, strict=True):
-        places = [place for place, kind in enumerate(row.kinds[:width]) if kind == Kind.NUMBER]
+        places = [place for place in row.places(Kind.NUMBER) if place < width]
         cells = [row.cells[place] for place in places]
         plain = notation.plain_numbers(cells)
         target[places] = [notation.number(cell) for cell in cells] if plain is None else plain
@@ -176,7 +176,7 @@ def _choose_header(rows: list[Seen]) -> Seen:
     if others and others[-1].line == header.line - 1:
         raise AmbiguousFile(
             f"The header could be {listing([*map(text_of, others[-1].cells)], 3)} or, below it, "
-            f"{listing([*map(text_of, header.cells)], 3)}. Set has_header to true, and set skip_rows to "
+            f"{listing([*map(text_of, header.cells)], 3)}. Give `has_header=true`, and set `skip_rows` to "
             f"{header.line - 2} for the first or {header.line - 1} for the second."
         )
     return header
@@ -230,6 +230,6 @@ def starts_with_header(body: list[Seen], width: int, notation: Notation, row_wor
     if words or named or could_be_axis or (indexed and len(rest) > 1 and not corner):
         raise AmbiguousFile(
             f"{row_word.title()} {first.line} ({listing([*map(text_of, first.cells[:5])], 4)}) could be a header, "
-            "such as wavelengths, or data. Set has_header to true or false."
+            "such as wavelengths, or data. Give `has_header=true` or `has_header=false`."
         )
     return False

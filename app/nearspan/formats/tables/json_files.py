@@ -119,8 +119,8 @@ def _columns(document: dict[str, Any], request: Request, reading: Reading) -> Co
         return _records([document], request, reading)
     if request.options.layout is None:
         raise AmbiguousFile(
-            f"Each entry ({listing(list(document), 4)}) is read as a column. Set layout to 'columns' if each is one of "
-            f"the {request.role}, or to 'rows' if each is a dimension; or set key to read one entry."
+            f"Each entry ({listing(list(document), 4)}) is read as a column. Set `layout` to 'columns' if each is one "
+            f"of the {request.role}, or to 'rows' if each is a dimension; or set `key` to read one entry."
         )
     if all(isinstance(value, dict) for value in document.values()):
         index = list(dict.fromkeys(chain.from_iterable(document.values())))
@@ -129,7 +129,7 @@ def _columns(document: dict[str, Any], request: Request, reading: Reading) -> Co
         return _table(["", *document], rows, request, reading)
     columns = [*map(_list, document.values())]
     if len({*map(len, columns)}) > 1:
-        raise UnreadableFile("The entries' lists differ in length. Give each the same, or set key to read one.")
+        raise UnreadableFile("The entries' lists differ in length. Give each the same, or set `key` to read one.")
     return _table(list(document), [*map(list, zip(*columns, strict=True))], request, reading)
 
 

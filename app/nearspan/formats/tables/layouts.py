@@ -119,7 +119,7 @@ def _columns(grid: Grid, chosen: Roles, request: Request) -> tuple[Dimensions | 
     elif request.targets and (
         lost := [each for each in texts if each in grid.texts and categories.is_category(texts[each])]
     ):
-        grid.reading.notes.append(f"To fit with {listing([*map(grid.title, lost)])} too, set categories to true.")
+        grid.reading.notes.append(f"To fit with {listing([*map(grid.title, lost)])} too, give `categories=true`.")
     dimensions = _dimensions(grid, chosen, [texts[column] for column in chosen.dimensions], texts.get(chosen.widths))  # type: ignore[arg-type]
     if dimensions and dimensions.axis and request.options.dimension_column is None:
         _ask_about_repeats(dimensions)
@@ -141,7 +141,7 @@ def _ask_about_repeats(axis: Dimensions) -> None:
     if 3 * len(set(axis)) < 2 * len(axis):
         raise AmbiguousFile(
             f"The table looks long, since column {quoted(axis.axis)} repeats itself. "
-            "Set layout to 'long' if so. If not, set dimension_column."
+            "Set `layout` to 'long' if so. If not, set `dimension_column`."
         )
 
 
@@ -161,7 +161,7 @@ def _long(grid: Grid, chosen: Roles, request: Request) -> tuple[Dimensions | Non
         raise BadValue(
             f"{grid.row_word.title()}s {block.lines[row]} and {block.lines[rows[items[row], places[row]]]} both give "
             f"{quoted(labels[items[row]])} a value for {quoted(' '.join(names[places[row]]))}. Keep one, or set "
-            "label_column and dimension_column."
+            "`label_column` and `dimension_column`."
         )
 
     def place(item: int, dimension: int) -> str:
@@ -234,5 +234,5 @@ def _without_totals(blocks: Iterator[Block], grid: Grid) -> Iterator[Block]:
 def _no_number(content: object, place: str) -> str:
     return (
         f"{quoted(content)} in {place} is not a number. Write it plainly or leave it empty; for another notation set "
-        "decimal_mark, and for a column that is no coordinate set ignore_columns."
+        "`decimal_mark`, and for a column that is no coordinate set `ignore_columns`."
     )

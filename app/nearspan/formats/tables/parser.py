@@ -37,12 +37,14 @@ def sniff(lines: list[str]) -> str:
         if 2 * max(rows.get(delimiter, 0) for delimiter in "\t;|,") >= rows.get(" ", 0):
             freed.pop(" ", None)
         present = [each for each in freed if 2 * sum(freed[each]) >= max(map(sum, freed.values()))]
+    if not present[1:]:
+        return next(iter(present), ",")
     sniffer = csv.Sniffer()
     sniffer.preferred = present
     try:
         return sniffer.sniff("\n".join(lines).replace('"', "").replace("'", ""), "".join(present)).delimiter
-    except csv.Error:  # one column, or titles and notes among the rows
-        return next(iter(present), ",")
+    except csv.Error:  # titles and notes among the rows
+        return present[0]
 
 
 def _placeholder(quoted: re.Match[str]) -> str:
@@ -66,7 +68,8 @@ def unpadded(text: str, delimiter: str) -> str:
     """Whole lines without the spaces that line their columns up, which Arrow would take as part of the fields."""
     text = text if text.endswith("\n") else text + "\n"
     if delimiter != " ":
-        return re.sub(rf"(?<![^{delimiter}\n]) *({_QUOTED})", r"\1", text) if '"' in text and ' "' in text else text
+        is_padded = " " in text and re.search('"(?<= ")', text)  # written so, the search skips from quote to quote
+        return re.sub(rf"(?<![^{delimiter}\n]) *({_QUOTED})", r"\1", text) if is_padded else text
     text = text.replace("\t", " ")
     if '"' in text:
         return re.sub(rf"((?<![^ \n]){_QUOTED})|(?<![^ \n]) ++| ++(?=\n)", r"\1", text)
@@ -94,9 +97,8 @@ def rows(text: str, delimiter: str, line: int) -> list[Row]:
     Arrow wants rows of one length, and is slow on very long ones. So it gets a field a line, and a mark after each row.
     """
     row_end = f"\n{_ROW_END}\n"
-    fields = columns(text.replace("\n", row_end).replace(delimiter, "\n"), delimiter, 1, {0: pa.string()})[
-        0
-    ].to_pylist()
+    one_a_line = text.replace("\n", row_end).replace(delimiter, "\n")
+    fields = columns(one_a_line, delimiter, 1, {0: pa.string()})[0].to_pylist()
     found, start, has_quotes = [], 0, '"' in text
     while start < len(fields):
         line += 1

@@ -29,7 +29,7 @@ class Roles:
 
 def in_rows(grid: Grid, request: Request) -> Roles:
     options = request.options
-    request.refuse(["dimension_column"], "unless layout is 'columns' or 'long'")
+    request.refuse(["dimension_column"], "unless `layout` is 'columns' or 'long'")
     given = options.label_column
     label, group = grid.find(given, "label_column"), grid.find(options.group_column, "group_column")
     texts, numbers = _free(grid, request, {label, group}, "label_column")
@@ -77,7 +77,7 @@ def in_long(grid: Grid, request: Request) -> Roles:
     options = request.options
     item, group = grid.find(options.label_column, "label_column"), grid.find(options.group_column, "group_column")
     dimension = grid.find(options.dimension_column, "dimension_column")
-    texts, numbers = _free(grid, request, {item, dimension, group}, "label_column, dimension_column")
+    texts, numbers = _free(grid, request, {item, dimension, group}, "label_column")
     free = sorted(texts + numbers)
     if dimension is None:
         physical = [column for column in free if axes.is_physical(grid.name(column))]
@@ -96,7 +96,7 @@ def in_long(grid: Grid, request: Request) -> Roles:
     if item is None or len(numbers) != 1:
         raise AmbiguousFile(
             f"The layout 'long' takes three columns: item, dimension and value. The table has {_titles(grid)}. "
-            "Name the first two in label_column and dimension_column, and any other numbers in ignore_columns."
+            "Name the first two in `label_column` and `dimension_column`, and any other numbers in `ignore_columns`."
         )
     return Roles(numbers, [item], naming, group)
 
@@ -109,7 +109,7 @@ def _free(grid: Grid, request: Request, taken: set[int | None], option: str) -> 
         if column in grid.doubtful:
             raise AmbiguousFile(
                 f"Column {quoted(grid.title(column))} {grid.doubtful[column]}. If it holds coordinates, make each a "
-                f"number or leave it empty. If not, name it in {option} or ignore_columns."
+                f"number or leave it empty. If not, name it in `{option}` or `ignore_columns`."
             )
     return [column for column in free if column in grid.texts], [column for column in free if column not in grid.texts]
 
@@ -160,8 +160,8 @@ def _beside_bands(grid: Grid, numbers: list[int], request: Request) -> list[int]
     ids = [column for column in others if axes.is_whole(grid.sample[:, column])]
     for column in _without(others, ids) if request.role == "points" else ():
         raise AmbiguousFile(
-            f"{_shown(grid, column)} stands among bands, and is not named as one. Name it in ignore_columns or "
-            "label_column, or set label_column to 'none' if it is a coordinate."
+            f"{_shown(grid, column)} stands among bands, and is not named as one. Name it in `ignore_columns` or "
+            "`label_column`, or set `label_column` to 'none' if it is a coordinate."
         )
     return ids
 
@@ -174,7 +174,7 @@ def _ask_about_layout(grid: Grid, numbers: list[int], request: Request, named: b
         if is_named_so and axes.is_steady(grid.sample[:, column]):
             raise AmbiguousFile(
                 f"{_shown(grid, column)} looks like an axis, with the {request.role} in the columns beside it. "
-                "Set layout to 'columns' if so, or to 'rows' if it is a coordinate."
+                "Set `layout` to 'columns' if so, or to 'rows' if it is a coordinate."
             )
 
 
@@ -188,9 +188,9 @@ def _ask_about_row_numbers(grid: Grid, numbers: list[int], request: Request) -> 
         doubtful = is_alone and not axes.is_axis_name(grid.name(column))
     if doubtful and grid.width > 1:
         raise AmbiguousFile(
-            f"{_shown(grid, column)} could number the rows, be an axis or be data. Set label_column to {column} if it "
-            f"names the rows, or to 'none' if it is a coordinate. For {request.role} in columns, set layout to "
-            f"'columns' and dimension_column to {column}."
+            f"{_shown(grid, column)} could number the rows, be an axis or be data. Set `label_column` to {column} if "
+            f"it names the rows, or to 'none' if it is a coordinate. For {request.role} in columns, set `layout` to "
+            f"'columns' and `dimension_column` to {column}."
         )
 
 
@@ -219,7 +219,7 @@ def _numbers_dimensions(grid: Grid, column: int, axis: int | None, request: Requ
         if is_repeat and not np.array_equal(values, grid.sample[:, axis], equal_nan=True):
             raise AmbiguousFile(
                 f"Columns {axis} and {column} are different axes, both named {quoted(grid.name(axis))}. Save each "
-                "spectrum as a file in one folder, or name the columns of the other axes in ignore_columns."
+                "spectrum as a file in one folder, or name the columns of the other axes in `ignore_columns`."
             )
         return True
     if axis is not None and axes.is_plain_axis(name) and axes.is_steady(values) and not request.targets:
@@ -250,7 +250,7 @@ def _ask_about_axis(grid: Grid, unsure: list[int], first: list[int], named: bool
 
 def _either(grid: Grid, column: int, what: str) -> AmbiguousFile:
     return AmbiguousFile(
-        f"{_shown(grid, column)} could be {what} or data. Set dimension_column to {quoted(grid.title(column))} if it "
+        f"{_shown(grid, column)} could be {what} or data. Set `dimension_column` to {quoted(grid.title(column))} if it "
         "names the rows, or to 'none' if it is data."
     )
 
@@ -283,8 +283,8 @@ def _ask_about_long(grid: Grid, texts: list[int], numbers: list[int], request: R
         else:
             is_long = is_filled and (is_series or axes.is_value_name(grid.name(values[0])))
         if is_long:
-            other = "layout to 'rows'" if request.options.in_rows else "dimension_column"
+            other = "`layout` to 'rows'" if request.options.in_rows else "`dimension_column`"
             raise AmbiguousFile(
                 f"The table looks long, with a row for each {quoted(grid.title(item))} and "
-                f"{quoted(grid.title(dimension))}. Set layout to 'long' if so. If not, set {other}."
+                f"{quoted(grid.title(dimension))}. Set `layout` to 'long' if so. If not, set {other}."
             )
