@@ -19,8 +19,10 @@ def strike(folder, count, seed, small_disk):
         Cluster(folder, redis=True, data_dir=Path(disk) / "data", lease_seconds=2) as cluster,
     ):
         trial = Trial(cluster, seed, small_disk is not None)
-        for fault in trial.rng.permutation((FAULTS * count)[:count]):
+        for number, fault in enumerate(trial.rng.permutation((FAULTS * count)[:count]), 1):
             trial.strike(str(fault))
+            if number % 25 == 0:
+                print(f"{number} faults so far", flush=True)
         trial.check_nothing_is_left_over()
     print(f"{count} faults, and every check passed:", dict(sorted(trial.counts.items())))
 

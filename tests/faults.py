@@ -1,6 +1,6 @@
 """A seeded run of faults against real processes: a short one in the tests, a long one in the benchmarks.
 
-Each round starts an upload, a replacement, an index build, a batch and a deletion at once, strikes at a random moment,
+Each round starts an upload, a replacement, a change, a build, a batch and a deletion at once, strikes at some moment,
 mends what it broke, and checks everything that the service shows against what the clients were told.
 """
 
@@ -12,16 +12,21 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import httpx
 import numpy as np
+from redis.exceptions import OutOfMemoryError
 
 from nearspan import Index
 from nearspan.service.storage.points import PointSet
 from tests.servers import PATIENCE, until
-from tests.service.api.calls import assert_same, job, npy, ok, query, result, submit, upload
+from tests.service.api.calls import WAIT, assert_same, job, npy, ok, query, result, submit, upload
 
-FAULTS = ("kill_api", "kill_worker", "kill_child", "empty_redis", "stop_redis", "freeze_redis", "fill_disk")
+FAULTS = (
+    *("kill_api", "kill_worker", "kill_child", "fill_disk"),
+    *("empty_redis", "stop_redis", "freeze_redis", "evict_redis", "fill_redis"),
+)
 EXACT = {"k": 2, "time_limit": None}
 _SPAN = 0.5  # seconds into a round within which its fault strikes
 
@@ -43,12 +48,25 @@ class Trial:
         self.expected = Index(self.stable).query(self.vectors, family="simplex", **EXACT)
         for name in ("stable", "replaced"):
             upload(self.client, name, self.stable)
+        first = self.rng.random((1100, 10))  # enough for an hnswlib graph, which follows a change
+        self.contents[upload(self.client, "changed", first)["version"]] = first
+        ok(self.client.post("/v1/datasets/changed/indexes", json={"kind": "graph"}, params=WAIT), 202)
         self.round = 0
 
     def content(self):
         points = self.rng.random((int(self.rng.integers(300, 500)), 40))
         self.contents[version_of(points)] = points
         return points
+
+    def change(self):
+        """A request that changes a dataset, with its version before and after."""
+        before = ok(self.client.get("/v1/datasets/changed"))["version"]
+        added, removed = self.rng.random((5, 10)), self.rng.choice(1100, 5, replace=False).tolist()
+        points = np.vstack([np.delete(self.contents[before], removed, axis=0), added])
+        self.contents[version_of(points)] = points
+        body = {"add": {"points": added.tolist()}, "remove": removed}
+        call = partial(self.client.patch, "/v1/datasets/changed", json=body, headers={"If-Match": before})
+        return call, before, version_of(points)
 
     def strike(self, fault):
         self.round += 1
@@ -58,7 +76,9 @@ class Trial:
         new, newer = self.content(), self.content()
         before = ok(self.client.get("/v1/datasets/replaced"))["version"]
         self.client.delete("/v1/datasets/stable/indexes/graph")
+        change, unchanged, changed = self.change()
         calls = {
+            "change": change,
             "upload": lambda: self.client.put(f"/v1/datasets/{fresh}/file", files={"file": ("p.npy", npy(new))}),
             "replace": lambda: self.client.put("/v1/datasets/replaced?replace=true", json={"points": newer.tolist()}),
             "build": lambda: self.client.post("/v1/datasets/stable/indexes", json={"kind": "graph"}),
@@ -79,7 +99,18 @@ class Trial:
                 replies = {name: each.result() for name, each in pending.items()}
         self.counts[fault] += 1
         told = self.acknowledged(fault, replies)
-        self.check(fault, told, fresh, doomed, version_of(new), version_of(newer), before)
+        ended = self.check(fault, told, fresh, doomed, version_of(new), version_of(newer), before)
+        self.check_change(ended.get("change"), change, unchanged, changed)
+
+    def check_change(self, status, change, before, after):
+        """The change was made wholly or not at all, and a retry makes it once."""
+        version = ok(self.client.get("/v1/datasets/changed"))["version"]
+        assert version in {"succeeded": [after], "failed": [before], None: [before, after]}[status]
+        self.counts[f"changes {status or 'unacknowledged'} and {'made' if version == after else 'not made'}"] += 1
+        retry = ok(change(params=WAIT), 412 if version == after else 200)
+        assert ok(self.client.get("/v1/datasets/changed"))["version"] == after, retry
+        if version != after:
+            ok(self.client.delete(f"/v1/jobs/{retry['job']['id']}"), 204)
 
     def acknowledged(self, fault, replies):
         """The bodies of the replies that said yes. Only some faults excuse any other outcome."""
@@ -118,10 +149,11 @@ class Trial:
         assert ended.get("build") != "succeeded" or len(datasets["stable"]["indexes"]) == 2
         for name, dataset in datasets.items():
             self.check_whole(name, dataset, may_have_failed=fault == "fill_disk" or name != fresh)
-            if name not in ("stable", "replaced", fresh):
+            if name not in ("stable", "replaced", "changed", fresh):
                 ok(client.delete(f"/v1/datasets/{name}"), 204)
         for id in jobs:
             ok(client.delete(f"/v1/jobs/{id}"), 204)
+        return ended
 
     def check_whole(self, name, dataset, may_have_failed):
         points = self.contents[dataset["version"]]
@@ -133,9 +165,11 @@ class Trial:
                 assert index["error"]["code"] == "disk_full"
                 continue
             assert index["status"] == "ready", dataset
-            Index.load(self.cluster.data / "datasets" / name / f"{dataset['version']}.{index['id']}.index")
-            reply = ok(query(self.client, name, points[7:8], k=1, index=index["id"]))
-            assert (reply["results"][0]["indices"], reply["dataset_version"]) == ([7], dataset["version"])
+            loaded = Index.load(self.cluster.data / "datasets" / name / f"{dataset['version']}.{index['id']}.index")
+            np.testing.assert_array_equal(loaded.points, points)
+            reply = ok(query(self.client, name, points[[7, -1]], k=1, index=index["id"]))
+            assert [each["indices"] for each in reply["results"]] == [[7], [len(points) - 1]]
+            assert reply["dataset_version"] == dataset["version"]
 
     def check_nothing_is_left_over(self):
         """Once the workers have swept, the directory holds only what its records name."""
@@ -197,6 +231,28 @@ class Trial:
         self.check_queries_work()
         time.sleep(self.rng.uniform(0, 3))
         self.cluster.redis.thaw()
+
+    @contextmanager
+    def evict_redis(self):
+        """Another program's keys push some of ours out."""
+        redis = self.cluster.redis.client
+        streams = redis.keys("*:stream")
+        redis.config_set("maxmemory-policy", "allkeys-lru", "maxmemory", redis.info("memory")["used_memory"] + 100_000)
+        for number in range(self.rng.integers(8, 40)):
+            with suppress(OutOfMemoryError):
+                redis.set(f"other:{number}", bytes(10_000))
+        self.counts["streams evicted"] += len(set(streams) - set(redis.keys()))
+        yield
+        redis.config_set("maxmemory-policy", "noeviction", "maxmemory", 0)
+        redis.delete(*(f"other:{number}" for number in range(40)))
+
+    @contextmanager
+    def fill_redis(self):
+        self.cluster.redis.client.config_set("maxmemory", 1)
+        yield
+        self.check_queries_work()
+        time.sleep(self.rng.uniform(0, 1))
+        self.cluster.redis.client.config_set("maxmemory", 0)
 
     @contextmanager
     def fill_disk(self):

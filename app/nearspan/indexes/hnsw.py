@@ -8,8 +8,9 @@ import hnswlib
 import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.core.arrays import Ints, Points
+from nearspan.core.arrays import Bools, Ints, Points
 from nearspan.core.control import Control
+from nearspan.indexes.links import bypass
 
 Vectors: TypeAlias = Callable[[Ints], Points]
 """Gives the vectors that some labels stand for, so that no caller need hold them all beside hnswlib's copy."""
@@ -71,11 +72,50 @@ class Hnsw:
     def build(cls, labels: Ints, vectors: Vectors, shape: Shape, control: Control) -> Self:
         index = hnswlib.Index("l2", _width(vectors(labels[:1]).shape[1]))
         index.init_index(len(labels), M=shape.links, ef_construction=shape.breadth)
+        return cls(index, vectors)._add(labels, control)
+
+    def change(self, relabelled: Ints, added: Ints, vectors: Vectors, control: Control) -> Self:
+        """A new graph in which label l is `relabelled[l]`, or has gone if that is -1, and the `added` have come.
+
+        `vectors` takes the new labels.
+        """
+        (state,) = self._index.__getstate__()
+        records = state["data_level0"].reshape(len(self), -1)
+        data, label = state["offset_data"], state["label_offset"]
+        labels = relabelled[records[:, label:].copy().view(np.int64).ravel()]
+        records[:, label:] = labels[:, np.newaxis].view(np.int8)
+        gone, levels, entry = labels < 0, state["element_levels"], state["enterpoint_node"]
+        if gone.any():
+            stored, bottom = records[:, data:label].view(np.float32), records[:, :data].view(np.int32)
+            bottom[:] = _without(gone, np.arange(len(self)), bottom, stored)
+            upper = state["link_lists"].view(np.int32).reshape(-1, 1 + state["max_M"])
+            first_rows = np.cumsum(levels) - levels  # each node has a row of `upper` for each of its levels above 0
+            for level in range(1, state["max_level"] + 1):
+                nodes = np.flatnonzero(levels >= level)
+                rows = first_rows[nodes] + level - 1
+                upper[rows] = _without(gone, nodes, upper[rows], stored)
+            state["link_lists"] = upper[~np.repeat(gone, levels)].view(np.int8).ravel()
+            records, labels, levels = records[~gone], labels[~gone], levels[~gone]
+        state |= {
+            "cur_element_count": len(labels),
+            "max_elements": len(labels) + len(added),
+            "data_level0": records.ravel(),
+            "label_lookup_external": labels,
+            "label_lookup_internal": np.arange(len(labels)),
+            "element_levels": levels,
+            "max_level": int(levels.max()),
+            "enterpoint_node": int(levels.argmax() if gone[entry] else np.count_nonzero(~gone[:entry])),
+            # hnswlib draws the new nodes' levels afresh from this, and so would give each change the same ones.
+            "seed": int(np.random.default_rng(state["seed"]).integers(1 << 31)),
+        }
+        return type(self)(hnswlib.Index(params=state), vectors)._add(added, control)
+
+    def _add(self, labels: Ints, control: Control) -> Self:
         shuffled = np.random.default_rng(0).permutation(labels)  # sorted input makes a poor graph
         for done, chunk in _chunks(shuffled):
             control.report(done)
-            index.add_items(_padded(vectors(chunk)), chunk, num_threads=control.threads)
-        return cls(index, vectors)
+            self._index.add_items(_padded(self._vectors(chunk)), chunk, num_threads=control.threads)
+        return self
 
     def arrays(self, prefix: str) -> dict[str, NDArray[Any]]:
         """hnswlib's state as plain arrays, without the vectors, which `restore` computes again."""
@@ -137,6 +177,16 @@ def first_copies(labels: Ints, vectors: Vectors, control: Control) -> Ints:
         hashes += [hash(row.tobytes()) for row in vectors(chunk).astype(np.float32) + 0.0]  # -0.0 + 0.0 is 0.0
     _, first, copy_of = np.unique(np.array(hashes, np.int64), return_index=True, return_inverse=True)
     return labels[first[copy_of]]
+
+
+def _without(gone: Bools, nodes: Ints, lists: NDArray[np.int32], stored: NDArray[np.float32]) -> NDArray[np.int32]:
+    """A layer's link lists, each a count and then that many nodes, with the nodes numbered as if none were `gone`."""
+    places = np.full(len(gone) + 1, -1)
+    places[nodes] = np.arange(len(nodes))
+    links = places[np.where(np.arange(lists.shape[1] - 1) < lists[:, :1], lists[:, 1:], -1)]
+    bypass(links, gone[nodes], lambda some: stored[nodes[some]])
+    numbers = np.append((np.cumsum(~gone) - 1)[nodes], 0)
+    return np.column_stack([(links >= 0).sum(axis=1), numbers[links]]).astype(np.int32)
 
 
 def _chunks(labels: Ints) -> Iterator[tuple[float, Ints]]:

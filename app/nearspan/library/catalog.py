@@ -64,7 +64,7 @@ class Catalog:
             positions += found
         return np.array(positions, np.int64)
 
-    def _named(self, names: Sequence[PointName], option: str) -> Bools:
+    def named(self, names: Sequence[PointName], option: str) -> Bools:
         named = np.zeros(self.n, np.bool_)
         named[[position for name in names for position in self.find(name, option)]] = True
         return named
@@ -84,9 +84,9 @@ class Catalog:
     def _restrictions(self, options: QueryOptions) -> Iterator[tuple[str, Bools]]:
         """Each option in use that rules points out, and the points that it admits. An empty `only` admits none."""
         if options.exclude:
-            yield "exclude", ~self._named(options.exclude, "exclude")
+            yield "exclude", ~self.named(options.exclude, "exclude")
         if options.only is not None:
-            yield "only", self._named(options.only, "only")
+            yield "only", self.named(options.only, "only")
         if options.exclude_groups:
             yield "exclude_groups", ~self._in_groups(options.exclude_groups, "exclude_groups")
         if options.only_groups is not None:

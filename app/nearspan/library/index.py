@@ -16,8 +16,10 @@ from nearspan.core.fits import Fits
 from nearspan.core.options import AFFINE, FAMILIES, Family, IndexOptions, Kind, Members, PointName, QueryOptions, parse
 from nearspan.errors import InvalidInput, InvalidOption, LimitExceeded
 from nearspan.indexes import structure
+from nearspan.indexes.changing import Changing
 from nearspan.library import plan
 from nearspan.library.catalog import Catalog
+from nearspan.library.change import change_points
 from nearspan.library.inputs import Names, is_plain, read_dimensions, read_names, read_points, read_vectors, refuse_huge
 from nearspan.library.pairing import check_size, match
 from nearspan.library.report import Report
@@ -86,6 +88,7 @@ class Index:
             read_dimensions(column_names if dimensions is None else dimensions, d),
             build,
         )
+        self._memory_limit = memory_limit
         with _control(threads, progress, cancel, "Building") as control:
             self._structure = structure(self.kind).build(self.points, self.options, control)
 
@@ -188,12 +191,51 @@ class Index:
                 answers = plan.search_within(self._structure, task, missing, sizes, total_time_limit)
         return Report(self.points, self._catalog, query, names).fits(answers)
 
+    def change(
+        self,
+        add: Any = None,
+        labels: Iterable[Any] | None = None,
+        groups: Iterable[Any] | None = None,
+        remove: Sequence[PointName] | Ints | None = None,
+        *,
+        dimensions: Iterable[Any] | None = None,
+        memory_limit: int | None = None,
+        threads: int | None = None,
+        progress: Progress | bool | None = None,
+        cancel: Cancel | None = None,
+    ) -> Self:
+        """A new index of the same kind. The points that remain keep their order, and the added ones follow.
+
+        Args:
+            add: points to add: rows of d numbers, one point, or a pandas frame or series.
+            labels, groups: the added points', which have them if, and only if, the others do.
+            remove: points by index or label. A repeated label removes all its points.
+            dimensions: the names of the added points' coordinates, to match with the others'.
+            memory_limit: by default, the one that this index was built under.
+            threads, progress, cancel: as in `query`.
+        """
+        new = change_points(self.points, self._catalog, self.dimensions, add, labels, groups, dimensions, remove)
+        limit = self._memory_limit if memory_limit is None else memory_limit
+        check_memory(len(new.points), new.points.shape[1], self.options, limit)
+        index = type(self).__new__(type(self))
+        index._adopt(new.points, new.labels, new.groups, self.dimensions, self.options)
+        with _control(threads, progress, cancel, "Changing") as control:
+            old = self._structure
+            changed = old.change(index.points, new.kept, control) if isinstance(old, Changing) else None
+            index._structure = changed or structure(self.kind).build(index.points, self.options, control)
+        index._memory_limit = limit
+        return index
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the points, their names and the built structure to one file, which appears whole or not at all."""
         names = {"labels": self.labels, "groups": self.groups, "dimensions": self.dimensions}
-        header = {"options": self.options.model_dump(), "declared": self.dimensions and self.dimensions.declared()}
+        header = {
+            "options": self.options.model_dump(),
+            "declared": self.dimensions and self.dimensions.declared(),
+        }
+        limit = {"memory_limit": float(self._memory_limit)}
         arrays = {f"{self.kind}/{name}": array for name, array in self._structure.arrays().items()}
-        archive.write(Path(path), header | names, {"points": self.points, **arrays})
+        archive.write(Path(path), header | names | limit, {"points": self.points, **arrays})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -204,6 +246,7 @@ class Index:
         dimensions = Dimensions.restore(header["dimensions"], header.get("declared"))
         index = cls.__new__(cls)
         index._adopt(points, labels, groups, dimensions, IndexOptions(**header["options"]))
+        index._memory_limit = header.get("memory_limit", DEFAULT_MEMORY_LIMIT)
         own = {name.partition("/")[2]: array for name, array in arrays.items()}
         index._structure = structure(index.kind).restore(points, index.options, own)
         return index

@@ -20,9 +20,11 @@ class NamedValues(NamedTuple):
     column_names: Names | None
 
 
-def read_points(points: Any) -> NamedValues:
+def read_points(points: Any, one_allowed: bool = False) -> NamedValues:
     """n x d finite values. float32 stays float32, which halves a large set's memory."""
     values, labels, dimensions = _matrix(points, "points")
+    if one_allowed and values.ndim == 1:
+        values = values[np.newaxis]
     if values.ndim != 2 or values.size == 0:
         raise InvalidInput(f"points must be n x d with at least one point and one dimension, not {values.shape}.")
     if not is_plain(values):

@@ -32,6 +32,7 @@ def test_operations_have_clean_names_and_typed_errors():
 def test_the_documents_examples_work(client, name):
     examples = {name: schema.get("examples") for name, schema in openapi()["components"]["schemas"].items()}
     ok(client.put(f"/v1/datasets/{name}", json=examples["PointsRequest"][0]))
+    ok(client.patch(f"/v1/datasets/{name}", json=examples["ChangeRequest"][0], params=WAIT))
     for body in examples["QueryRequest"]:
         ok(client.post(f"/v1/datasets/{name}/query/simplex", json=body))
     for body in examples["IndexRequest"]:

@@ -10,6 +10,7 @@ import pytest
 from nearspan import Index
 from nearspan.core.control import Control
 from nearspan.core.options import IndexOptions
+from nearspan.service.jobs import changes
 from nearspan.service.jobs.builds import build
 from nearspan.service.settings import Settings
 from nearspan.service.storage.points import PointSet
@@ -39,7 +40,15 @@ def cancel(store):
     store.datasets.stop(put(store, "a", NEW).id, "cancelled", Problem(code="cancelled", message="Enough."))
 
 
+def change(store):
+    base, add = store.datasets.get("a").current, {"points": NEW.points}
+    with store.directory.staging() as folder:
+        version = changes.stage(Control(), store, "a", base, add, [0, 1, 2], folder)
+        store.datasets.change("a", base.id, version, folder / "points", folder / "input")
+
+
 CHANGES = {
+    "change": (change, {"a": NEW}),
     "create": (lambda store: put(store, "b", NEW), {"a": OLD, "b": NEW}),
     "replace": (lambda store: put(store, "a", NEW), {"a": NEW}),
     "cancel": (cancel, {"a": OLD}),

@@ -51,13 +51,33 @@ class Sketch(NamedTuple):
         signs, lengths = np.zeros((tiles, _bits(d) // 32, LANES), np.uint32), np.zeros(tiles * LANES)
         for tile in range(tiles):
             control.report(tile / tiles)
-            rotated = (view(points[tile * LANES : (tile + 1) * LANES]) - mean) @ forward
-            signs[tile, :, : len(rotated)] = np.packbits(rotated < 0, axis=1, bitorder="little").view("<u4").T
-            lengths[tile * LANES :][: len(rotated)] = np.abs(rotated).mean(axis=1) * np.pi / 2  # unbiased if normal
+            words, sizes = _encode((view(points[tile * LANES : (tile + 1) * LANES]) - mean) @ forward)
+            signs[tile, :, : len(sizes)], lengths[tile * LANES :][: len(sizes)] = words.T, sizes
         step = np.median(lengths[lengths > 0]) / _TYPICAL if lengths.any() else 1.0
         lengths[:n] = np.clip(np.rint(lengths[:n] / step), 1, 255)
         stored = lengths.astype(np.uint8).reshape(tiles, LANES)
         return cls(signs, stored, mean, variances, (dual * step).astype(np.float32))
+
+    def change(self, points: Points, kept: Ints, view: View, control: Control) -> Self:
+        """The sketch of `points`, which are this one's at the positions `kept`, and then new ones.
+
+        It keeps its maps, unless a new point lies too far out for them.
+        """
+        n, tiles = len(points), -(-len(points) // LANES)
+        signs, lengths = np.zeros((tiles * LANES, self.signs.shape[1]), np.uint32), np.zeros(tiles * LANES, np.uint8)
+        signs[: len(kept)], lengths[: len(kept)] = (
+            self.signs[kept // LANES, :, kept % LANES],
+            self.lengths.ravel()[kept],
+        )
+        if n > len(kept):
+            centred = view(points[len(kept) :]) - self.mean
+            rotated: Any = np.linalg.lstsq(self.dual.astype(np.float64), centred.T, rcond=1e-7)[0]  # undoes the dual
+            words, sizes = _encode(rotated.T)
+            if sizes.max() > 255:
+                return self.build(points, view, control)
+            signs[len(kept) : n], lengths[len(kept) : n] = words, np.maximum(np.rint(sizes), 1)
+        tiled = np.ascontiguousarray(signs.reshape(tiles, LANES, -1).transpose(0, 2, 1))
+        return self._replace(signs=tiled, lengths=lengths.reshape(tiles, LANES))
 
     @classmethod
     def restore(cls, arrays: Mapping[str, NDArray[Any]], prefix: str) -> Self:
@@ -86,6 +106,12 @@ class Sketch(NamedTuple):
 def _bits(d: int) -> int:
     """A quarter more than d, in whole passes of four words."""
     return min(ceil(1.25 * d / 128) * 128, _MOST_BITS)
+
+
+def _encode(rotated: Floats) -> tuple[Words, Floats]:
+    """Each row's signs, and its length: an unbiased one if the coordinates are normal."""
+    signs = np.packbits(np.ascontiguousarray(rotated < 0), axis=1, bitorder="little").view("<u4")
+    return signs, np.abs(rotated).mean(axis=1) * np.pi / 2
 
 
 def _whitening(centred: Floats, bits: int) -> tuple[Floats, Floats, Floats]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.core.arrays import Points
+from nearspan.core.arrays import Ints, Points
 from nearspan.core.control import Control
 from nearspan.indexes.graph.sketch import Sketch
 from nearspan.indexes.neighbours import NeighbourIndex
@@ -32,6 +32,10 @@ class SketchedGraph:
     @classmethod
     def restore(cls, points: Points, view: View, arrays: Mapping[str, NDArray[Any]], prefix: str) -> Self:
         return cls(NeighbourIndex.restore(points, view, arrays, prefix), Sketch.restore(arrays, prefix))
+
+    def change(self, points: Points, kept: Ints, control: Control) -> Self:
+        sketch = self.sketch.change(points, kept, self.index.view, control.part(0.0, 0.1))
+        return type(self)(self.index.change(points, kept, control.part(0.1, 1.0)), sketch)
 
     def arrays(self, prefix: str) -> dict[str, NDArray[Any]]:
         return self.index.arrays(prefix) | self.sketch.arrays(prefix)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.core.arrays import Points
+from nearspan.core.arrays import Ints, Points
 from nearspan.core.control import Control
 from nearspan.core.options import Family, IndexOptions, QueryOptions
 from nearspan.indexes.blocks import in_blocks
@@ -19,6 +19,7 @@ from nearspan.search.found import Found
 from nearspan.search.task import Task
 
 _BLOCK = 32
+_MOST_CHANGES = 0.1  # of the points. Each leaves the links and the sketch a little worse than a build would.
 _SAME_LENGTH = 1e-4  # lengths this close give one order of neighbours by angle and by distance
 
 
@@ -27,6 +28,8 @@ class Graph:
     points: Points
     graphs: list[SketchedGraph]
     """By angle, for subspaces and cones, then by distance. Points of one length need only one."""
+    changes: int = 0
+    """Points added and removed since the build, whose views it still has."""
 
     @classmethod
     def estimate(cls, n: int, d: int, options: IndexOptions) -> int:
@@ -40,11 +43,29 @@ class Graph:
 
     @classmethod
     def restore(cls, points: Points, options: IndexOptions, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        views = enumerate(_views(points))
-        return cls(points, [SketchedGraph.restore(points, view, arrays, f"{number}/") for number, view in views])
+        if changes := int(arrays.get("changes", 0)):
+            centred = Centred(arrays["centre"], float(arrays["scale"]))
+            views: list[View] = [unit, centred] if "1/next_copy" in arrays else [centred]
+        else:
+            views = _views(points)
+        graphs = [SketchedGraph.restore(points, view, arrays, f"{number}/") for number, view in enumerate(views)]
+        return cls(points, graphs, changes)
+
+    def change(self, points: Points, kept: Ints, control: Control) -> Self | None:
+        changes = self.changes + len(self.points) + len(points) - 2 * len(kept)
+        if changes > _MOST_CHANGES * len(self.points) or (len(self.graphs) == 1 and len(_views(points)) > 1):
+            return None
+        count = len(self.graphs)
+        parts = [control.part(number / count, (number + 1) / count) for number in range(count)]
+        graphs = [graph.change(points, kept, part) for graph, part in zip(self.graphs, parts, strict=True)]
+        return type(self)(points, graphs, changes)
 
     def arrays(self) -> Mapping[str, NDArray[Any]]:
         parts = [graph.arrays(f"{number}/") for number, graph in enumerate(self.graphs)]
+        if self.changes:
+            view = self.graphs[-1].index.view
+            assert isinstance(view, Centred)
+            parts.append({"changes": np.array(self.changes), "centre": view.centre, "scale": np.array(view.scale)})
         return {name: array for part in parts for name, array in part.items()}
 
     @property

@@ -45,7 +45,8 @@ class JsonRoute(APIRoute):
         handler, model = super().get_route_handler(), self.endpoint.__annotations__["body"]
 
         async def handle(request: Request) -> Response:
-            parsed = _Parsed({**request.scope, "headers": [(b"content-type", b"application/json")]}, request.receive)
+            headers = [(b"content-type", b"application/json"), *request.scope["headers"]]  # the first one counts
+            parsed = _Parsed({**request.scope, "headers": headers}, request.receive)
             parsed.model = await _parse(request, model, await _receive(request))
             return await handler(parsed)
 

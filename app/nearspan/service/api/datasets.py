@@ -76,7 +76,7 @@ class Dataset(Record):
 
 
 class UploadedDataset(Dataset):
-    """The content that was uploaded, which in a replacement answers only once `job` has succeeded."""
+    """The content that was uploaded, which in a replacement or a change answers only once `job` has succeeded."""
 
     job: Job
 
@@ -101,7 +101,7 @@ async def put_dataset(
     async with staging(service) as folder:
         version = await asyncio.to_thread(stage, folder / "points")
         stored = await asyncio.to_thread(service.store.datasets.put, name, version, folder / "points", replace)
-    return await _uploaded(request, *stored, version.reading, wait)
+    return await uploaded(request, *stored, version.reading, wait)
 
 
 router.add_api_route(
@@ -124,7 +124,7 @@ async def put_dataset_file(
         source, target = await asyncio.to_thread(form.stage, folder / "input"), folder / "points"
         version = await service.in_child(files.stage_points, source, form.read_options, limits, target, request=request)
         stored = await asyncio.to_thread(service.store.datasets.put, name, version, target, replace)
-    return await _uploaded(request, *stored, version.reading, wait)
+    return await uploaded(request, *stored, version.reading, wait)
 
 
 @router.get("/v1/datasets")
@@ -154,7 +154,7 @@ def delete_dataset(request: Request, name: DatasetName) -> None:
     store.jobs.tidy()
 
 
-async def _uploaded(
+async def uploaded(
     request: Request, version: Version, started: JobRecord, reading: Reading | None, wait: float
 ) -> UploadedDataset:
     job = await follow(request, started, wait)

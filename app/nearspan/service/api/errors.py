@@ -13,12 +13,12 @@ from starlette.responses import Response
 
 from nearspan.core.options import explain
 from nearspan.errors import Cancelled, InvalidInput, InvalidOption, LimitExceeded, NearspanError
-from nearspan.service.storage.errors import Conflict, DiskFull, IndexNotReady, NotFound, disk_full
+from nearspan.service.storage.errors import Conflict, DiskFull, IndexNotReady, NotFound, VersionMismatch, disk_full
 from nearspan.service.storage.records import Problem
 
 log = logging.getLogger(__name__)
 
-DATA_FIELDS = ("points", "vectors", "labels", "groups", "dimensions", "file", "envi_header", "groups_file")
+DATA_FIELDS = ("add", "points", "vectors", "labels", "groups", "dimensions", "file", "envi_header", "groups_file")
 
 
 class BadRequest(NearspanError):
@@ -66,6 +66,7 @@ _STATUSES: dict[type, int] = {
     NotFound: 404,
     TooSlow: 408,
     Conflict: 409,
+    VersionMismatch: 412,
     TooLarge: 413,
     InvalidInput: 422,
     LimitExceeded: 422,
@@ -87,6 +88,7 @@ _DOCUMENTED = {
     404: ("No such dataset, index or job.", "dataset_not_found", "There is no dataset 'soils'."),
     408: ("The body stopped coming.", "request_timeout", "The body did not come in time."),
     409: ("Not possible in the present state.", "dataset_exists", "The dataset 'soils' exists with other content."),
+    412: ("If-Match names another version.", "version_mismatch", "The latest version of 'soils' is another."),
     413: ("The body is above a size limit.", "payload_too_large", "The body is above the limit."),
     422: ("Bad input, or work above a limit.", "invalid_option", "Unknown option 'epsilom'. Did you mean 'epsilon'?"),
     429: ("Too many queries are waiting.", "too_many_queries", "Too many queries are waiting. Try again shortly."),

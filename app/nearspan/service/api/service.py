@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from time import monotonic
 from typing import Any, Self, TypeVar
+from weakref import WeakValueDictionary
 
 from starlette.requests import Request
 
@@ -38,6 +39,8 @@ class Service:
         self.searches = Searches(store.settings)
         self.ready = asyncio.Event()
         self.stopping = False
+        self.change_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        """By dataset. Changes that ran at once would each spoil the others' work."""
         self._readers = [Child(store.settings.log_level) for _ in range(_READERS)]
         self._idle: asyncio.LifoQueue[Child] = asyncio.LifoQueue()
         for reader in self._readers:

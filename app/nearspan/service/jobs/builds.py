@@ -3,6 +3,7 @@
 from nearspan.core.control import Control
 from nearspan.core.options import IndexOptions
 from nearspan.library.index import Index
+from nearspan.service.jobs.changes import changed_index
 from nearspan.service.settings import CORES
 from nearspan.service.storage.points import PointSet
 from nearspan.service.storage.records import JobRecord
@@ -17,7 +18,8 @@ def build(control: Control, store: Store, job: JobRecord) -> None:
         files = {}
         for place, record in enumerate(wanted):
             part = control.part(place / len(wanted), (place + _BUILD_SHARE) / len(wanted))
-            index = make_index(part, store, job, record.options.model_copy(update={"kind": record.kind}))
+            options = record.options.model_copy(update={"kind": record.kind})
+            index = changed_index(part, store, job, record) or make_index(part, store, job, options)
             index.save(staging / record.id)
             files[record.id] = staging / record.id, index.nbytes
             del index

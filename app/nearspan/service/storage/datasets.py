@@ -63,8 +63,13 @@ class Datasets:
             with suppress(DatasetNotFound, DamagedFile):
                 yield self.get(name)
 
-    def put(self, name: str, version: Version, points: Path, replace: bool) -> tuple[Version, JobRecord]:
-        """Store the staged file `points` under `name`. Returns the version with that content, and its build."""
+    def put(
+        self, name: str, version: Version, points: Path, replace: bool, input: Path | None = None
+    ) -> tuple[Version, JobRecord]:
+        """Store the staged file `points` under `name`. Returns the version with that content, and its build.
+
+        A new build takes over the staged folder `input`.
+        """
         with self.directory.lock():
             if self.find(name) is None:
                 return self._create(name, version, points)
@@ -85,16 +90,25 @@ class Datasets:
                 else:
                     record.current, record.pending = version, None
             move(points, self.directory.points(name, version.id))  # for known content, this mends a damaged file
-            job = self._build(name, version, list(version.indexes) if known is None else [AUTO])
+            job = self._build(name, version, list(version.indexes) if known is None else [AUTO], input)
             self._save(record)
             return version, job
+
+    def change(
+        self, name: str, base: str, version: Version, points: Path, input: Path
+    ) -> tuple[Version, JobRecord] | None:
+        """`put` for a version that was made from `base`. None unless that is still the only version."""
+        with self.directory.lock():
+            if [each.id for each in self.get(name).versions] != [base]:
+                return None
+            return self.put(name, version, points, True, input)
 
     def add_index(self, name: str, options: IndexOptions) -> JobRecord:
         """The job that builds the index, or that built it."""
         with self.directory.lock():
             record = self._copy(name)
             if record.pending is not None:
-                raise Conflict(f"{name!r} is being replaced. Wait for job {record.pending.index(AUTO).job}.")
+                raise record.being_replaced()
             index = self._plan(record.current, options)
             record.current.indexes.setdefault(index.id, index)
             job = self._build(name, record.current, [index.id])
@@ -226,12 +240,12 @@ class Datasets:
             raise LimitExceeded(f"Index {id!r} is too large (NEARSPAN_MAX_INDEX_BYTES). {error}") from None
         return IndexRecord(id=id, kind=kind, options=options)
 
-    def _build(self, name: str, version: Version, ids: list[str]) -> JobRecord:
+    def _build(self, name: str, version: Version, ids: list[str], input: Path | None = None) -> JobRecord:
         """The job that builds or built these indexes. It is a new one if they have none, or it failed."""
         first = version.indexes[ids[0]]
         job = self.jobs.find(first.job) if first.job else None
         if job is None or first.status == "failed" or (first.status == "building" and job.finished):
-            job = self.jobs.create(name, version.id, first.id, Build())
+            job = self.jobs.create(name, version.id, first.id, Build(), input)
             for id in ids:
                 index = version.indexes[id]
                 index.job, index.error, index.status = job.id, None, "ready" if index.status == "ready" else "building"

@@ -45,7 +45,7 @@ class JobPaths(NamedTuple):
 
     @property
     def input(self) -> Path:
-        """A batch's file as it came, until it has been cut into shards."""
+        """A batch's file as it came, until it has been cut into shards. For a build, the change that it follows."""
         return self.folder / "input"
 
     @property

@@ -39,6 +39,10 @@ class JobNotFinished(Conflict):
     code = "job_not_finished"
 
 
+class VersionMismatch(NearspanError):
+    code = "version_mismatch"
+
+
 class DiskFull(NearspanError):
     code = "disk_full"
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from nearspan.core.options import Family, IndexOptions, Kind, QueryOptions
 from nearspan.errors import NearspanError
 from nearspan.formats import Reading, ReadOptions
-from nearspan.service.storage.errors import IndexNotFound
+from nearspan.service.storage.errors import Conflict, IndexNotFound
 
 AUTO = "auto"  # the id of the index that every dataset has
 
@@ -78,6 +78,11 @@ class DatasetRecord(Record):
     @property
     def versions(self) -> list[Version]:
         return [self.current] if self.pending is None else [self.current, self.pending]
+
+    def being_replaced(self) -> Conflict:
+        return Conflict(
+            f"{self.name!r} is being changed or replaced. Wait for job {self.versions[-1].index(AUTO).job}."
+        )
 
 
 class Build(Record):
