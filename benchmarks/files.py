@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 import python_calamine
+import rasterio
 import scipy.io
 
 from nearspan import Fits, formats
@@ -61,6 +62,10 @@ def samples(folder: Path, m: int) -> dict[str, Callable[[Path], object]]:
         "a.json": lambda path: np.array(json.loads(path.read_bytes())),
         "a.bsq": lambda path: np.fromfile(path).reshape(D, m).T.copy(),
     }
+    place = {"transform": rasterio.Affine.scale(30, -30), "interleave": "band"}
+    with rasterio.open(folder / "b.tif", "w", "GTiff", 100, m // 100, D, dtype="float64", **place) as image:
+        image.write(values.T.reshape(D, -1, 100))
+    bare["b.tif"] = lambda path: rasterio.open(path).read().reshape(D, m).T.copy()
     if m <= SLOW_ROWS:
         book = openpyxl.Workbook(write_only=True)
         sheet = book.create_sheet()

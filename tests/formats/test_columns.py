@@ -52,8 +52,9 @@ def test_a_column_of_widths_goes_with_the_axis(table, points):
 
 
 def test_several_text_columns_are_offered_as_names(table, points):
-    read = points(table({"type": NAMES, "a": A, "note": ["ok"] * 6}), layout="columns")
-    assert (read.dimensions[0], read.dimensions.columns) == ("u ok", (tuple(NAMES), ("ok",) * 6))
+    read = points(table({"type": NAMES, "a": A, "note": ["ok", "old"] * 3}), layout="columns")
+    assert (read.dimensions[0], read.dimensions.columns) == ("u ok", (tuple(NAMES), ("ok", "old") * 3))
+    assert points(table({"a": A, "note": ["ok"] * 6}), layout="columns").dimensions is None
 
 
 @pytest.mark.parametrize(
@@ -79,6 +80,11 @@ def test_a_column_that_could_be_either_is_asked_about(name, values, table):
         regression(path)
     assert regression(path, dimension_column=name).labels == ("a",)
     assert regression(path, dimension_column="none").labels == ("a", name)
+
+
+def test_band_numbers_do_not_stand_in_for_wavelengths_out_of_order(table, points):
+    with pytest.raises(AmbiguousFile, match=r"'wl'.*dimension_column"):
+        points(table({"band": COUNT, "wl": [650, 450, 550, 950, 750, 850], "a": A}), layout="columns")
 
 
 def test_spectra_with_an_axis_each_are_not_put_on_the_first(table, points):

@@ -74,11 +74,6 @@ def text_of(cell: Any) -> str:
     return "" if cell is None else str(cell)
 
 
-def with_decimal_point(name: str) -> str:
-    """A name such as `450,5` as `450.5`, so that it matches other files' wavelengths."""
-    return name.replace(",", ".") if re.fullmatch(r"[+-]?\d+,\d+([eE][+-]?\d+)?", name) else name
-
-
 def _plain(cell: str) -> str:
     return (cell if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(_DASHES)).strip()
 
@@ -100,8 +95,21 @@ class Notation:
             return math.nan
         other = "," if self.mark == "." else "."
         if _GRAMMARS[self.mark].fullmatch(text) and (self.grouped or other not in text):
-            return float(text.replace(other, "").replace(" ", "").replace("'", "").replace(",", "."))
+            return float(self._ungrouped(text))
         return float(text) if _INFINITY.fullmatch(text) else None
+
+    def names(self, names: list[str]) -> list[str]:
+        """Names such as `450,5` and `1 050` as `450.5` and `1050`, so that they match other files' wavelengths."""
+        marked = [name for name in names if not name.isascii() or "," in name or " " in name or self.mark == ","]
+        numbers = {name: _plain(name) for name in marked if kind_of(name) == Kind.NUMBER}
+        if not all(_GRAMMARS[self.mark].fullmatch(text) for text in numbers.values()):
+            return (
+                names if self.mark == "." else [name.replace(",", ".") if name in numbers else name for name in names]
+            )
+        return [self._ungrouped(numbers[name]) if name in numbers else name for name in names]
+
+    def _ungrouped(self, text: str) -> str:
+        return text.replace("," if self.mark == "." else ".", "").replace(" ", "").replace("'", "").replace(",", ".")
 
     def plain_numbers(self, cells: Sequence[Any]) -> list[float] | None:
         """The values of a row that needs no care, at the speed of `float`; otherwise None."""

@@ -9,7 +9,7 @@ import numpy as np
 from nearspan.formats import axes
 from nearspan.formats.errors import AmbiguousFile, UnreadableFile
 from nearspan.formats.model import Reading
-from nearspan.formats.notation import Kind, kind_of, settle, text_of, with_decimal_point, without_percent
+from nearspan.formats.notation import Kind, kind_of, settle, text_of, without_percent
 from nearspan.formats.pieces import Request, listing, quoted
 from nearspan.formats.tables import heading
 from nearspan.formats.tables.grid import Block, Grid, Wanted
@@ -102,9 +102,7 @@ class Sheet:
         return all(without_percent(cell) is not cell or self.notation.number(cell) == 0 for cell in cells)
 
     def _names(self, header: Seen) -> list[str]:
-        names = [text_of(cell) for cell in header.cells]
-        if self.notation.mark == ",":
-            names = [*map(with_decimal_point, names)]
+        names = self.notation.names([text_of(cell) for cell in header.cells])
         while len(names) > self.width and not names[-1]:
             names.pop()
         self.width = max(self.width, len(names))  # the header says what the rows should hold
@@ -123,7 +121,7 @@ class Sheet:
             blank = empty & np.array([not name for name in header])
         grid = Grid(self.reading, header, sample, self._cells, blocks, set(), row_word=self.row_word)
         grid.percentages, grid.fills = self.percentages, self._fills
-        grid.blanks, grid.decimal_comma = set(np.flatnonzero(blank).tolist()), self.notation.mark == ","
+        grid.blanks, grid.notation = set(np.flatnonzero(blank).tolist()), self.notation
         for column in np.flatnonzero((words > 0) | ((numbers == 0) & ~blank)).tolist():
             named = header is not None and axes.is_naming(header[column])  # whatever its cells: NA, 101 or A7
             wordy = not has_number[column] and 4 * words[column] > numbers[column]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from nearspan.core.arrays import Points
 from nearspan.formats.model import NO_COLUMN, ColumnName, Reading
+from nearspan.formats.notation import Notation
 from nearspan.formats.pieces import find_column, quoted
 
 
@@ -50,7 +51,7 @@ class Grid:
     """Columns that could be text or numbers, each with the words that say why."""
     blanks: set[int] = field(default_factory=set)
     row_word: str = "row"
-    decimal_comma: bool = False
+    notation: Notation = field(default_factory=Notation)
     percentages: set[int] = field(default_factory=set)
     fills: list[float] = field(default_factory=list)
     length: int | None = None

@@ -56,8 +56,8 @@ class Seen:
 
     def is_steady(self) -> bool:
         texts = [text_of(cell) for cell, kind in zip(self.cells, self.kinds, strict=True) if kind == Kind.NUMBER]
-        notation = Notation("," if any("," in text for text in texts) else ".")
-        return axes.is_steady(np.array([notation.number(text) for text in texts], np.float64))
+        readings = ([Notation(mark, grouped=True).number(text) for text in texts] for mark in ".,")
+        return any(axes.is_steady(np.array(values, np.float64)) for values in readings)
 
 
 def numbers(rows: Sequence[Seen], width: int, notation: Notation) -> Floats:

@@ -10,7 +10,6 @@ import numpy as np
 from nearspan.core.dimensions import Dimensions
 from nearspan.formats import axes
 from nearspan.formats.errors import AmbiguousFile, BadValue
-from nearspan.formats.notation import with_decimal_point
 from nearspan.formats.pieces import Calibration, Contents, Piece, Request, listing, quoted
 from nearspan.formats.tables import categories, roles
 from nearspan.formats.tables.grid import Block, Grid, Wanted
@@ -55,7 +54,7 @@ def _blocks(grid: Grid, chosen: Roles, request: Request) -> Iterator[tuple[Block
     is_bare = request.role == "vectors" and len(chosen.numbers) + len(grid.blanks) == grid.width
     wanted = Wanted(chosen.numbers, texts, sorted(grid.blanks - set(texts)), is_bare, request.wants)
     blocks, rows, characters = grid.blocks(wanted), 0, 0
-    for block in blocks if request.options.layout == "long" else _without_totals(blocks, grid):
+    for block in _without_totals(blocks, grid):
         rows, characters = rows + len(block.values), characters + sum(sum(map(len, each)) for each in block.texts)
         request.check_names(characters, rows)
         yield block, dict(zip(texts, block.texts, strict=True))
@@ -105,7 +104,9 @@ def _columns(grid: Grid, chosen: Roles, request: Request) -> tuple[Dimensions | 
     block, texts = _whole(grid, chosen, request)
     coded = [column for column in chosen.categories if categories.is_category(texts[column])]
     if request.options.dimension_column is None and set(chosen.dimensions) <= grid.texts:
-        chosen.dimensions = sorted({*chosen.dimensions, *chosen.categories} - set(coded))
+        naming = sorted({*chosen.dimensions, *chosen.categories} - set(coded))
+        is_varied = len(block.values) == 1 or any(len(set(texts[column])) > 1 for column in naming)
+        chosen.dimensions = naming if is_varied else []
     chosen.categories = coded
     values, columns, labels = block.values.T, chosen.numbers, [*map(grid.title, chosen.numbers)]
     if coded:
@@ -175,6 +176,10 @@ def _long(grid: Grid, chosen: Roles, request: Request) -> tuple[Dimensions | Non
     faults = {items[row]: _no_number(cell, place(items[row], places[row])) for row, _, cell in block.bad_cells[::-1]}
     groups = None if chosen.group is None else [texts[chosen.group][row] for row in rows.max(axis=1).tolist()]
     values = np.where(rows < 0, np.nan, block.values[rows, 0])
+    if len(partial := np.flatnonzero((rows < 0).any(axis=1))):
+        grid.reading.notes.append(
+            f"No row gives some of the values of {listing([labels[item] for item in partial], 5)}."
+        )
     piece = Piece(values, place, labels, groups, faults)
     return _dimensions(grid, chosen, [*map(list, zip(*names, strict=True))]), iter([piece])
 
@@ -189,11 +194,7 @@ def _numbered(keys: Sequence[Key]) -> tuple[list[Key], list[int]]:
 def _dimensions(
     grid: Grid, chosen: Roles, cells: list[list[str]], widths: list[str] | None = None
 ) -> Dimensions | None:
-    if grid.decimal_comma:
-        cells, widths = (
-            [[*map(with_decimal_point, each)] for each in cells],
-            widths and [*map(with_decimal_point, widths)],
-        )
+    cells, widths = [*map(grid.notation.names, cells)], widths and grid.notation.names(widths)
     if len(cells) != 1:
         return axes.named([" ".join(filter(None, row)) for row in zip(*cells, strict=True)], columns=cells)
     heading = grid.name(chosen.dimensions[0])

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from nearspan.formats.errors import BadValue
-from nearspan.formats.notation import MISSING_WORDS, Kind, kind_of
+from nearspan.formats.notation import MISSING_WORDS, Kind, kind_of, without_percent
 from nearspan.formats.tables.cells import Row
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}  # the least accidental first
@@ -48,12 +48,12 @@ def sniff(lines: list[str]) -> str:
 
 
 def _placeholder(quoted: re.Match[str]) -> str:
-    return "0" if kind_of(quoted[0][1:-1]) == Kind.NUMBER else "a"
+    return "0" if kind_of(without_percent(quoted[0][1:-1])) == Kind.NUMBER else "a"
 
 
 def _numbers_freed(line: str, delimiter: str) -> int:
     cells = line.split() if delimiter == " " else line.split(delimiter)
-    numbers = [*map(kind_of, cells)].count(Kind.NUMBER) if cells[1:] else 0
+    numbers = [*map(kind_of, map(without_percent, cells))].count(Kind.NUMBER) if cells[1:] else 0
     return 0 if delimiter == " " and 3 * numbers < len(cells) else numbers
 
 

@@ -215,6 +215,8 @@ def _numbers_dimensions(grid: Grid, column: int, axis: int | None, request: Requ
     """In columns: whether numbers are ids, band numbers or the axis again, rather than a point."""
     name, values, given = grid.name(column), grid.sample[:, column], request.options.dimension_column
     if axis is not None and axes.is_sure_axis(name):
+        if given is None and not axes.is_physical(grid.name(axis)):
+            raise _either(grid, column, "an axis, though it does not rise or fall throughout,")
         is_repeat = name.split(".")[0] == grid.name(axis).split(".")[0]
         if is_repeat and not np.array_equal(values, grid.sample[:, axis], equal_nan=True):
             raise AmbiguousFile(
