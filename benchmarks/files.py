@@ -84,7 +84,18 @@ def some_fits(m: int) -> Fits:
     labels = np.array([f"point {index}" for index in range(500)], object)[indices]
     names = tuple(f"v{row}" for row in range(m))
     distance = random.random(m)
-    return Fits(indices, random.random((m, 3)), distance, distance, np.full(m, "optimal"), labels, vector_labels=names)
+    return Fits(
+        indices,
+        random.random((m, 3)),
+        distance,
+        distance,
+        np.full(m, "optimal"),
+        labels,
+        vector_labels=names,
+        rmse=distance,
+        cosine=distance,
+        objective=distance,
+    )
 
 
 def report(folder: Path, m: int) -> None:

@@ -24,7 +24,7 @@ from nearspan.indexes.pools import search_pools
 from nearspan.indexes.refusals import refuse
 from nearspan.indexes.views import Centred, unit
 from nearspan.library.index import Index
-from nearspan.library.inputs import read_dimensions, read_names, read_points
+from nearspan.library.inputs import read_point_set
 from nearspan.search.found import Found
 from nearspan.search.task import Task
 
@@ -164,10 +164,10 @@ class _Unindexed(Index):
     def __init__(
         self, points: Any, labels: Iterable[Any] | None, groups: Iterable[Any] | None, dimensions: Iterable[Any] | None
     ) -> None:
-        values, row_names, column_names = read_points(points)
-        n, d = values.shape
-        labels = read_names(labels, n, "labels", "points") or row_names
-        dimensions = read_dimensions(column_names if dimensions is None else dimensions, d)
-        values = values.view()  # the caller's own array stays writable
-        self._adopt(values, labels, read_names(groups, n, "groups", "points"), dimensions, IndexOptions(kind="graph"))
+        values, labels, groups, dimensions = read_point_set(points, labels, groups, dimensions)
+        values = np.ascontiguousarray(values).view()  # a view, so that the caller's own array stays writable
+        self._adopt(values, labels, groups, dimensions, IndexOptions(kind="graph"))
         self._structure = _Offline(values)
+
+    def _build(self, points: Points, control: Control) -> _Offline:
+        return _Offline(points)

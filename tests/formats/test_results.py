@@ -26,7 +26,12 @@ def plain(indices, distance, vector_labels):
         group_weights=np.column_stack([distance + 3, distance + 4]),
         group_names=("tree", "=soil"),
         fitted=np.column_stack([distance + 5, distance + 6]),
+        rmse=distance + 7,
+        cosine=distance + 8,
+        objective=distance + 9,
         vector_labels=vector_labels,
+        notes=("A note.",),
+        point_count=3,
     )
 
 
@@ -51,7 +56,7 @@ def test_tables_hold_every_field(form, chunks, tmp_path):
         **{"index_1": 0, "label_1": f"{guard}=1+1", "weight_1": 1 / 3},
         **{"index_2": 1, "label_2": f"{guard}-a", "weight_2": 2 / 3},
         **{"origin_weight": 1.1, "intercept": 2.1, "group_tree": 3.1, "group_=soil": 4.1},
-        **{"fitted_450": 5.1, "fitted_550": 6.1},
+        **{"fitted_450": 5.1, "fitted_550": 6.1, "rmse": 7.1, "cosine": 8.1, "objective": 9.1},
     }
     assert table.vector.tolist() == [0, 0, 0, 0, 1, 2, 2, 2]
     assert table.fit.tolist() == ["best", "alternative 1", "size 1", "size 2", "best", "best", "size 1", "size 2"]
@@ -95,7 +100,10 @@ def assert_same(ours, theirs):
 
 
 def test_a_shard_loses_nothing_and_notices_damage(chunks, tmp_path):
-    bare = Fits(*(getattr(chunks[0], field.name) for field in fields(Fits)[:5]))
+    bare = Fits(
+        *(getattr(chunks[0], field.name) for field in fields(Fits)[:5]),
+        **dict.fromkeys(("rmse", "cosine", "objective"), np.ones(2)),
+    )
     for fits in (*chunks, bare):
         formats.save_fits(tmp_path / "shard", fits)
         assert_same(formats.load_fits(tmp_path / "shard"), fits)

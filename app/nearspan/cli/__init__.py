@@ -9,8 +9,7 @@ from cyclopts import App, Parameter
 
 from nearspan.cli.display import printable
 from nearspan.cli.fit import QUERY, fit
-from nearspan.cli.flags import as_flags
-from nearspan.errors import NearspanError
+from nearspan.errors import NearspanError, spell
 
 app = App(
     name="nearspan",
@@ -49,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments)
     except NearspanError as error:
-        sys.exit(f"nearspan: {printable(as_flags(error.template, QUERY))}")
+        sys.exit(f"nearspan: {printable(spell(error.template, QUERY.flag))}")
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)

@@ -99,7 +99,7 @@ def _line(name: str, fits: Fits, row: int) -> tuple[str, str, str, str]:
     if fits.group_names is not None and fits.group_weights is not None:
         totals = zip(fits.group_names, fits.group_weights[row].tolist(), strict=True)
         text += f"  [{', '.join(f'{group} {short(weight)}' for group, weight in totals if weight)}]"
-    if status != "optimal":
+    if status != "optimal" and (status != "rejected" or fits.lower_bound[row] < fits.objective[row]):
         text += f"  (lower bound {fits.lower_bound[row]:.6g})"
     return printable(name), status, f"{distance:.6g}", printable(text)
 

@@ -11,11 +11,11 @@ from cyclopts import Group, Parameter
 
 from nearspan import formats
 from nearspan.cli import display, inputs
-from nearspan.cli.flags import Flags, as_flags, with_flags
+from nearspan.cli.flags import Flags, with_flags
 from nearspan.cli.outputs import Outputs
 from nearspan.cli.run import Run
 from nearspan.core.options import Family, IndexOptions, QueryOptions, parse
-from nearspan.errors import InvalidOption
+from nearspan.errors import InvalidOption, spell
 from nearspan.formats import Reading, ReadOptions, Table
 from nearspan.formats.model import Layout
 from nearspan.library.index import Index
@@ -106,6 +106,8 @@ def fit(
                 run.fit_members(members)
             if vectors is not None and run.reading is not None:
                 _describe(vectors, run.reading, "vector", VECTORS, tell)
+            for note in run.notes:
+                tell(note)
             tell(display.summary(run.statuses, run.seconds))
     if outputs.files:
         tell(f"Wrote {', '.join(map(str, outputs.files))}.")
@@ -114,7 +116,7 @@ def fit(
 def _read_points(
     path: Path, options: ReadOptions, targets: list[str] | None, family: Family | None
 ) -> tuple[Table, Table | None]:
-    with inputs.worded_for(POINTS):
+    with POINTS.wording():
         if targets:
             return formats.read_points_and_targets(formats.local_source(path), options, targets, family)
         return formats.read_points(formats.local_source(path), options), None
@@ -130,7 +132,7 @@ def _start_reading(path: Path | None, flags: dict[str, Any], layout: Layout | No
 
 def _describe(path: Path, reading: Reading, noun: str, flags: Flags[Any], tell: Callable[[str], None]) -> None:
     for line in display.describe(path.name, reading, noun):
-        tell(as_flags(line, flags))
+        tell(spell(line, flags.flag))
 
 
 def _query_options(flags: dict[str, Any], index: Index) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
@@ -10,7 +11,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, g
 from cyclopts import Group, Parameter, Token
 
 from nearspan.core.options import Model, parse
-from nearspan.errors import Mention, spell
+from nearspan.errors import Mention, NearspanError, spell
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -29,7 +30,7 @@ class Flags(Generic[Model]):
             if name in self.without:
                 continue
             flag, kind = (self.prefix + name).replace("_", "-"), _flag_type(field.annotation)
-            text = field.description or ""
+            text = " ".join((field.description or "").split())
             text = re.sub(r"Null means (.*?)( or, over HTTP.*)?\.$", r"'none' means \1.", text)
             default = None if field.is_required() else field.default
             settings = Parameter(
@@ -61,7 +62,16 @@ class Flags(Generic[Model]):
         return flag if option.value in (None, "true") else f"{flag} {option.value}"
 
     def parse(self, flags: Mapping[str, Any], **defaults: Any) -> Model:
-        return parse(self.model, defaults | self.given(flags))
+        with self.wording():
+            return parse(self.model, defaults | self.given(flags))
+
+    @contextmanager
+    def wording(self) -> Iterator[None]:
+        """Errors within name these flags, and not the bare options."""
+        try:
+            yield
+        except NearspanError as error:
+            raise type(error)(spell(error.template, self.flag)) from None
 
 
 def _negative(flag: str) -> str:
@@ -98,20 +108,3 @@ def with_flags(*sets: Flags[Any]) -> Callable[[Command], Command]:
         return command
 
     return decorate
-
-
-def as_flags(message: str, flags: Flags[Any]) -> str:
-    """A message with its options spelt as the flags that set them."""
-    message = spell(message, flags.flag)
-    names = "|".join(name for name in flags.model.model_fields if name not in flags.without)
-    plain_word = r"(?<=[Ss]et )\w+|\w+(?= to '|: | does not apply| is ')"  # such as key, which is also English
-    pattern = rf"(?<![\w'\"/.-])(?=\w+_|{plain_word})({names})(?![\w'\"]|\.\w)"
-
-    def as_flag(found: re.Match[str]) -> str:
-        return "--" + (flags.prefix + found[0]).replace("_", "-")
-
-    message = re.sub(pattern, as_flag, message)
-    header = f"--{flags.prefix.replace('_', '-')}has-header"
-    message = message.replace(f"Set {header} to true or false", f"Give {header} or {header.replace('has-', 'no-')}")
-    message = message.replace(f"Set {header} to true,", f"Give {header},")
-    return message.replace(f"set {header} to false", f"give {header.replace('has-', 'no-')}")

@@ -2,31 +2,21 @@
 
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nearspan import formats
-from nearspan.cli.flags import Flags, as_flags
+from nearspan.cli.flags import Flags
 from nearspan.core.arrays import Points
-from nearspan.errors import InvalidInput, InvalidOption
+from nearspan.core.dimensions import Dimensions
+from nearspan.errors import InvalidOption
 from nearspan.formats import ReadOptions, Table
 from nearspan.library.index import Index
-from nearspan.library.inputs import Names
 from nearspan.library.pairing import match
 
 _CHUNK_CELLS = 1 << 21
-
-
-@contextmanager
-def worded_for(flags: Flags[Any]) -> Iterator[None]:
-    """Errors within name the flags of one file, and not the bare options."""
-    try:
-        yield
-    except InvalidInput as error:
-        raise type(error)(as_flags(error.template, flags)) from None
 
 
 def is_saved_index(path: Path) -> bool:
@@ -42,13 +32,14 @@ def chunk_rows(d: int) -> int:
 
 
 def stream(path: Path, options: ReadOptions, flags: Flags[Any], d: int) -> Iterator[Table]:
-    with worded_for(flags):
+    with flags.wording():
         yield from formats.stream_vectors(formats.local_source(path), options, rows=chunk_rows(d))
 
 
 def split_names(words: Sequence[str], known: set[str]) -> list[str]:
     """A word that is no known name may list several between commas."""
-    return [part for word in words for part in ([word] if word in known else map(str.strip, word.split(",")))]
+    lists = ([word] if word in known else filter(None, map(str.strip, word.split(","))) for word in words)
+    return [part for parts in lists for part in parts]
 
 
 def point_names(words: Sequence[str], index: Index) -> list[int | str]:
@@ -68,16 +59,13 @@ def dimension_weights(words: Sequence[str], index: Index, by_name: bool) -> list
     if 1 not in table.values.shape:
         raise InvalidOption(f"--dimension-weights: {words[0]} must have one row or one column of numbers.")
     names = table.dimensions if len(table.values) == 1 else table.labels
-    weights: list[float] = aligned(table.values.reshape(1, -1), names if by_name else None, index)[0].tolist()
+    named = by_name and names is not None and index.dimensions is not None
+    order = match(index.dimensions or (), names or ()) if named else slice(None)
+    weights: list[float] = table.values.ravel()[order].tolist()
     return weights
 
 
-def aligned(values: Points, names: Names | None, index: Index) -> Points:
-    """Vectors in the order of the points' dimensions, where both sides name them."""
-    return values if names is None or index.dimensions is None else values[:, match(index.dimensions, names)]
-
-
-def without_dropped(vectors: Table, points: Table | None, by_name: bool) -> tuple[Points, Names | None]:
+def without_dropped(vectors: Table, points: Table | None, by_name: bool) -> tuple[Points, Dimensions | None]:
     """Vectors that are matched by position lose the dimensions that the points lost."""
     if points is None or points.kept is None or (by_name and vectors.dimensions and points.dimensions):
         return vectors.values, vectors.dimensions

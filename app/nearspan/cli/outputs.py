@@ -12,7 +12,6 @@ from nearspan.core.fits import Fits
 from nearspan.errors import InvalidOption
 from nearspan.formats import ResultFormat
 from nearspan.formats.writers.maps import ENVI_EXTENSIONS, envi_paths
-from nearspan.library.inputs import Names
 
 _TABLES: dict[str, ResultFormat] = {".csv": "csv", ".parquet": "parquet", ".npz": "npz"}
 _PICTURES = (".png", ".svg", ".pdf", ".jpg")
@@ -47,6 +46,7 @@ class Outputs:
     def check(self, inputs: Iterable[Path]) -> None:
         """Refuse to write over an input or its sidecars, or where writing would fail after the work."""
         sources = [*map(formats.local_source, inputs)]
+        sources += [part for each in sources for part in each.parts]
         kept = [path for each in sources for path in (each.path, each.envi_header, each.groups_file) if path]
         for path in self.files:
             if path.exists() and any(path.samefile(each) for each in kept):
@@ -56,12 +56,12 @@ class Outputs:
             if (path.exists() and not path.is_file()) or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
                 raise InvalidOption(f"{path} cannot be written. Name a file in a folder that exists and is writable.")
 
-    def write_table(self, chunks: Iterable[Fits], dimensions: Names | None) -> None:
+    def write_table(self, chunks: Iterable[Fits]) -> None:
         """Consume the fits: into the table file or, with no `-o` at all, onto the screen."""
         if self.table == _STANDARD_OUTPUT:
-            formats.write_fits_to(sys.stdout.buffer, "csv", chunks, dimensions)
+            formats.write_fits_to(sys.stdout.buffer, "csv", chunks)
         elif self.table is not None:
-            formats.write_fits(self.table, _TABLES[self.table.suffix.lower()], chunks, dimensions)
+            formats.write_fits(self.table, _TABLES[self.table.suffix.lower()], chunks)
         elif self.envi is None:
             print_table(chunks)
         else:

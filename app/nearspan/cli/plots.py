@@ -15,7 +15,6 @@ from nearspan.core.arrays import Floats, Points
 from nearspan.core.fits import Fits, combine
 from nearspan.formats.axes import is_steady
 from nearspan.formats.writers.maps import Maps
-from nearspan.library.index import Index
 from nearspan.library.inputs import Names
 
 MOST_VECTORS = 6
@@ -33,12 +32,12 @@ _STYLE: Any = {
 
 
 @matplotlib.rc_context(_STYLE)
-def plot_fits(path: Path, index: Index, vectors: Points, fits: Fits, total: int) -> None:
-    """For each of the first vectors, in the points' dimensions: its curve, fit and residual, and the weights."""
+def plot_fits(path: Path, points: Points, vectors: Points, fits: Fits, total: int) -> None:
+    """For each of the first vectors, in the dimensions of the fit: its curve, fit and residual, and the weights."""
     count = min(len(vectors), MOST_VECTORS)
     height = max(2.5, 0.8 + 0.19 * fits.indices.shape[1])
     figure = Figure((11, 0.4 + height * count), layout="constrained")
-    fitted = combine(index.points, fits.indices[:count], fits.weights[:count])
+    fitted = combine(points, fits.indices[:count], fits.weights[:count])
     if fits.intercept is not None:
         fitted += fits.intercept[:count, np.newaxis]
     for row, (left, right) in enumerate(figure.subplots(count, 2, squeeze=False, width_ratios=(3, 1))):
@@ -49,10 +48,10 @@ def plot_fits(path: Path, index: Index, vectors: Points, fits: Fits, total: int)
             right.set_axis_off()
             continue
         left.set_title(f"{name}: distance {short(fits.distance[row])}, {fits.status[row].replace('_', ' ')}")
-        if _is_unordered(index.dimensions, vectors[row]):
+        if _is_unordered(fits.dimensions, vectors[row]):
             _scatter(left, vectors[row], fitted[row])
         else:
-            _curves(left, index.dimensions, vectors[row], fitted[row])
+            _curves(left, fits.dimensions, vectors[row], fitted[row])
         _bars(right, terms(fits, row))
     drawn = next((axes for axes in figure.axes if axes.get_legend_handles_labels()[0]), None)
     if drawn is not None:

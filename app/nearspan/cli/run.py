@@ -16,6 +16,7 @@ from nearspan.errors import InvalidOption
 from nearspan.formats import Image, Reading, Table
 from nearspan.formats.writers.maps import Maps
 from nearspan.library.index import Index
+from nearspan.library.pairing import pair
 
 _MOST_BANDS = 256
 
@@ -31,7 +32,10 @@ class Run:
     statuses: Counter[str] = field(default_factory=Counter)
     seconds: float = 0.0
     _maps: Maps | None = None
-    _first: tuple[Points, Fits] | None = None
+    notes: dict[str, None] = field(default_factory=dict)
+    """Each once, in order."""
+    _first: tuple[Points, Points, Fits] | None = None
+    """To draw: the points and the first vectors in the dimensions of the fit, and their fits."""
     _done: float = 0.0
 
     def fit_vectors(self, tables: Iterable[Table], points: Table | None) -> None:
@@ -41,15 +45,18 @@ class Run:
         self._write(self._member_chunks(words))
 
     def _vector_chunks(self, tables: Iterable[Table], points: Table | None) -> Iterator[Fits]:
-        by_name = self.options.get("match_by") != "position"
+        match_by = self.options.get("match_by", "name")
         for table in tables:
             if self.reading is None:
                 self._prepare_maps(table.image)
             self.reading = table.reading
-            values, names = inputs.without_dropped(table, points, by_name)
+            values, names = inputs.without_dropped(table, points, match_by != "position")
             fits = replace(self._query(table.done, vectors=values, dimensions=names), vector_labels=table.labels)
             if self._first is None and self.outputs.plot is not None:
-                self._first = inputs.aligned(values, names if by_name else None, self.index), fits
+                pairing = pair(self.index.dimensions, names, self.index.points.shape, values.shape, match_by)
+                weights = self.options.get("dimension_weights")
+                paired = pairing.points(self.index.points, None if weights is None else np.array(weights))
+                self._first = paired, pairing.vectors(values), fits
             yield fits
 
     def _member_chunks(self, words: Sequence[str]) -> Iterator[Fits]:
@@ -63,7 +70,7 @@ class Run:
             fits = self._query((start + len(chunk)) / len(members), members=chunk)
             if self._first is None and self.outputs.plot is not None:
                 places = [(labels or ()).index(name) if isinstance(name, str) else name for name in chunk]
-                self._first = self.index.points[places], fits
+                self._first = self.index.points, self.index.points[places], fits
             yield fits if labels else replace(fits, vector_labels=tuple(f"#{member}" for member in chunk))
 
     def _prepare_maps(self, image: Image | None) -> None:
@@ -84,6 +91,7 @@ class Run:
         )
         self.seconds += time.perf_counter() - began
         self._done = end
+        self.notes |= dict.fromkeys(fits.notes)
         names, counts = np.unique(fits.status, return_counts=True)
         self.statuses.update(dict(zip(names.tolist(), counts.tolist(), strict=True)))
         if self._maps is not None:
@@ -92,7 +100,7 @@ class Run:
 
     def _write(self, chunks: Iterator[Fits]) -> None:
         outputs = self.outputs
-        outputs.write_table(chunks, self.index.dimensions)
+        outputs.write_table(chunks)
         if outputs.envi and self._maps:
             self._maps.write_envi(outputs.envi)
         if outputs.plot is not None:
@@ -102,4 +110,4 @@ class Run:
             if self._maps is not None:
                 plots.plot_maps(outputs.plot, self._maps, fractions=self.options["family"] == "simplex")
             elif self._first is not None:
-                plots.plot_fits(outputs.plot, self.index, *self._first, self.statuses.total())
+                plots.plot_fits(outputs.plot, *self._first, self.statuses.total())

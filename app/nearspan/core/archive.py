@@ -35,7 +35,9 @@ def publish(path: Path) -> Iterator[BinaryIO]:
 
 
 def sync_directory(path: Path) -> None:
-    """Make the renames and deletions in a directory durable."""
+    """Make the renames and deletions in a directory durable. Windows cannot open a directory to do so."""
+    if os.name == "nt":
+        return
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
+from nearspan.core.names import as_names
 from nearspan.errors import InvalidInput
 
 
@@ -33,10 +34,10 @@ class Dimensions(tuple[str, ...]):
         widths: Iterable[float] | None = None,
         columns: Iterable[Iterable[Any]] = (),
     ) -> Self:
-        self = super().__new__(cls, map(str, names))
+        self = super().__new__(cls, as_names(names))
         self.axis, self.unit = axis or None, unit or None
         self.widths = None if widths is None else tuple(map(float, widths))
-        self.columns = tuple(tuple(map(str, column)) for column in columns)
+        self.columns = tuple(map(as_names, columns))
         if any(len(each) != len(self) for each in (self.widths, *self.columns) if each is not None):
             raise InvalidInput(f"There are {len(self)} dimensions. Give one width, and one cell a column, for each.")
         return self

@@ -1,16 +1,31 @@
 """The answers to a query."""
 
-from dataclasses import dataclass
-from typing import Literal, get_args
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearspan.core.arrays import Floats, Ints, Points
+from nearspan.core.names import Names
 
-Status = Literal["optimal", "within_epsilon", "unproven", "no_data"]
+Status = Literal["optimal", "within_epsilon", "unproven", "no_data", "rejected"]
 STATUSES = np.array(get_args(Status))
-OPTIMAL, WITHIN_EPSILON, UNPROVEN, NO_DATA = range(4)  # positions in STATUSES, from the strongest claim
+OPTIMAL, WITHIN_EPSILON, UNPROVEN, NO_DATA = range(4)  # a search's positions in STATUSES, from the strongest claim
+
+
+class Measure(NamedTuple):
+    """A field of `Fits` that holds numbers. Replies, their schema, shards and tables all follow from this."""
+
+    meaning: str
+    per: Literal["vector", "place", "group", "dimension"] = "vector"
+    """It has one number for each vector, or a row of one for each of the k places, the groups or the dimensions."""
+    column: str = ""
+    """What its columns in a table are called before their place, group or dimension. By default its own name."""
+    name: str = ""
+    """This and `always` are taken from the field."""
+    always: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,30 +39,104 @@ class Fits:
     distance: Floats
     """m distances, computed from `weights` on the original vectors."""
     lower_bound: Floats
-    """m distances that no fit can beat."""
+    """m values of `objective` that no fit can beat."""
     status: NDArray[np.str_]
-    """m of `optimal`, `within_epsilon`, `unproven` and `no_data`."""
+    """m of `Status`."""
     labels: NDArray[np.object_] | None = None
     """m x k labels of `indices`, padded with None, where the points have labels."""
-    origin_weight: Floats | None = None
-    """m, with `origin`."""
-    intercept: Floats | None = None
-    """m, with `intercept`."""
-    group_weights: Floats | None = None
-    """m x groups total weights, where the points have groups."""
-    group_names: tuple[str, ...] | None = None
+
+    # The measures, in the order of a table's columns. A new one goes last, so that no column moves.
+    origin_weight: Floats | None = field(default=None, metadata={"measure": Measure("With `origin`.")})
+    intercept: Floats | None = field(default=None, metadata={"measure": Measure("With `intercept`.")})
+    group_weights: Floats | None = field(
+        default=None,
+        metadata={"measure": Measure("The total weight of each group, if the points have groups.", "group", "group")},
+    )
+    fitted: Floats | None = field(
+        default=None,
+        metadata={
+            "measure": Measure(
+                "With `reconstruct`: the fitted vector, whose coordinates `dimensions` names.", "dimension"
+            )
+        },
+    )
+    rmse: Floats = field(
+        kw_only=True,
+        metadata={"measure": Measure("The root mean square of the residual over the dimensions in use, unweighted.")},
+    )
+    cosine: Floats = field(
+        kw_only=True,
+        metadata={
+            "measure": Measure("Between the vector and the fit, over the dimensions in use. 0 if either is zero.")
+        },
+    )
+    objective: Floats = field(
+        kw_only=True,
+        metadata={
+            "measure": Measure("The square root of what was minimised, to which `lower_bound` and `epsilon` refer.")
+        },
+    )
+
+    group_names: Names | None = None
     """The columns of `group_weights`, in order of first appearance among the points."""
-    fitted: Floats | None = None
-    """m x d in the order of the points' dimensions, with `reconstruct`."""
     alternatives: "list[Fits] | None" = None
     """The `top` - 1 next best fits, with NaN distance where no further fit exists."""
     by_size: "list[Fits] | None" = None
     """The best fits with at most 1, 2, ... k points. NaN distance where `include` needs more places."""
-    vector_labels: tuple[str, ...] | None = None
+    vector_labels: Names | None = None
     """The m vectors' names, where they came as a labelled frame or as labelled `members`."""
+    dimensions: Names | None = None
+    """The columns of `fitted`: the points' dimensions, or what pairing made of them."""
+    notes: Names = ()
+    """What was converted, resampled, left out or paired by position, a sentence each."""
+    point_count: int = 0
+    """n, the number of points that `indices` counts in."""
 
     def __len__(self) -> int:
         return len(self.distance)
+
+    def dense(self) -> Floats:
+        """The m x n weights: 0 for a point that a fit does not use, and NaN for a vector that has no fit."""
+        return self.spread(self.weights, np.arange(max(self.point_count, self.indices.max(initial=-1) + 1)))
+
+    def to_frame(self, wide: bool = False) -> Any:
+        """A pandas table with the columns of a CSV result. `wide` has a column for each point that any fit uses."""
+        import pandas  # type: ignore[import-untyped,unused-ignore]
+
+        from nearspan.core.tables import UsedPoints, table_columns
+
+        return pandas.DataFrame(table_columns(self, wide=UsedPoints([self]) if wide else None))
+
+    def spread(self, values: Floats, points: Ints) -> Floats:
+        """m x k `values` as a column for each of `points`, which rise and hold all of `indices`."""
+        rows, places = np.nonzero(self.indices >= 0)
+        spread = np.zeros((len(self), len(points)))
+        spread[rows, np.searchsorted(points, self.indices[rows, places])] = values[rows, places]
+        spread[np.isnan(self.distance)] = np.nan
+        return spread
+
+    def measures(self) -> Iterator[tuple[Measure, Floats]]:
+        """Those that are present, with their numbers."""
+        return ((each, values) for each in MEASURES if (values := getattr(self, each.name)) is not None)
+
+    def with_nested(self) -> list["Fits"]:
+        """These fits, their alternatives and their sizes."""
+        return [self, *(self.alternatives or ()), *(self.by_size or ())]
+
+    def rows(self, rows: slice) -> "Fits":
+        """The fits of some of the vectors."""
+        own: dict[str, Any] = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        for name in NESTED:
+            own[name] = getattr(self, name) and [each.rows(rows) for each in getattr(self, name)]
+        return replace(self, **own, vector_labels=self.vector_labels and self.vector_labels[rows])
+
+
+NESTED = ("alternatives", "by_size")
+MEASURES: tuple[Measure, ...] = tuple(
+    measure._replace(name=each.name, column=measure.column or each.name, always=each.default is not None)
+    for each in fields(Fits)
+    if (measure := each.metadata.get("measure"))
+)
 
 
 def combine(points: Points, indices: Ints, weights: Floats) -> Floats:

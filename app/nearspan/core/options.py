@@ -1,16 +1,18 @@
 """The one definition of query and build options, for the library, HTTP, batch jobs and the command line."""
 
+import re
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr, ValidationError, model_validator
 
+from nearspan.core.names import closest, quoted
 from nearspan.errors import InvalidOption
 
 Family = Literal["subspace", "flat", "simplex", "cone"]
 Kind = Literal["gram", "graph", "induced"]
+MatchBy = Literal["name", "position", "shared", "resample"]
 FAMILIES: tuple[Family, ...] = get_args(Family)
 AFFINE: tuple[Family, ...] = ("flat", "simplex")  # the weights sum to 1
 NON_NEGATIVE: tuple[Family, ...] = ("simplex", "cone")
@@ -38,15 +40,15 @@ class QueryOptions(Options):
     """Stop once the answer is proven within 1 + epsilon of the best."""
     time_limit: float | None = Field(default=1.0, ge=0)
     """Seconds for each vector. Null means until proven or, over HTTP, until the server's cap for a request."""
-    exclude: list[PointName] | None = None
+    exclude: list[PointName] | None = Field(default=None, fail_fast=True)
     """Points that may not be used, by index or label. A repeated label excludes all its points."""
-    only: list[PointName] | None = None
+    only: list[PointName] | None = Field(default=None, fail_fast=True)
     """The only points that may be used, by index or label. A repeated label admits all its points."""
-    only_groups: list[GroupName] | None = None
+    only_groups: list[GroupName] | None = Field(default=None, fail_fast=True)
     """The only groups whose points may be used."""
-    exclude_groups: list[GroupName] | None = None
+    exclude_groups: list[GroupName] | None = Field(default=None, fail_fast=True)
     """Groups whose points may not be used."""
-    include: list[PointName] | None = None
+    include: list[PointName] | None = Field(default=None, fail_fast=True)
     """Points that take one of the k places in every answer, by index or label. They are listed even at weight 0."""
     one_per_group: bool = False
     """Use at most one point of each group."""
@@ -54,7 +56,7 @@ class QueryOptions(Options):
     """For flat and simplex: the origin is an extra vertex (shade, cash) that takes no place."""
     intercept: bool = False
     """Add a constant with a free weight, which takes no place and is outside the sum."""
-    dimension_weights: list[Annotated[float, Field(ge=0, le=1e100)]] | None = None
+    dimension_weights: list[Annotated[float, Field(ge=0, le=1e100)]] | None = Field(default=None, fail_fast=True)
     """Minimise the sum of w * residual^2, with one w for each of the points' dimensions. Zero drops a dimension."""
     top: int = Field(default=1, ge=1, le=MAX_TOP, strict=True)
     """Find this many fits: the best, and the next best as alternatives."""
@@ -64,14 +66,17 @@ class QueryOptions(Options):
     """Answer with the smallest size whose distance is within 1 + min_gain of size k's."""
     reconstruct: bool = False
     """Also return the fitted vector."""
-    match_by: Literal["name", "position"] = "name"
-    """How to pair the vectors' dimensions with the points' when both sides name them."""
+    match_by: MatchBy = "name"
+    """How to pair the vectors' dimensions with the points' when both sides name them: by name, which converts and
+    resamples a physical axis; by position; on the shared names alone; or by resampling names that are numbers."""
+    max_rmse: float | None = Field(default=None, ge=0)
+    """A fit whose rmse is above this has the status rejected."""
     ef: int | None = Field(default=None, ge=1, le=10_000, strict=True)
     """For hnswlib indexes: the breadth of each neighbour search. More is slower and nearer."""
 
 
 class Members(Options):
-    members: list[PointName]
+    members: list[PointName] = Field(fail_fast=True)
 
 
 class IndexOptions(Options):
@@ -90,11 +95,13 @@ class IndexOptions(Options):
     def _suit_the_kind(self) -> Self:
         given = [name for name in ("family", "k", "segment_epsilon") if getattr(self, name) is not None]
         if self.kind != "induced" and given:
-            raise ValueError(f"{given[0]} is a build option of the kind 'induced'; other kinds take it with each query")
+            raise ValueError(
+                f"`{given[0]}` is a build option of the kind 'induced'; other kinds take it with each query"
+            )
         if self.kind == "induced" and (self.family is None or self.k is None):
             raise ValueError("the kind 'induced' is built for one family and one k: give both")
         if self.segment_epsilon is not None and (self.family, self.k) != ("simplex", 2):
-            raise ValueError("segment_epsilon needs family 'simplex' and k = 2")
+            raise ValueError("`segment_epsilon` needs family 'simplex' and k = 2")
         return self
 
 
@@ -116,15 +123,16 @@ def explain(problems: Iterable[Mapping[str, Any]], known: Iterable[str]) -> str:
     for problem in problems:
         place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
         place = place.removesuffix(".int").removesuffix(".str")  # one finding for each side of a union
+        marked = re.sub(r"^[a-z][a-z_]*\b", r"`\g<0>`", place)
         if problem["type"] == "extra_forbidden":
-            close = get_close_matches(place, names, 1)
-            cure = f"Did you mean {close[0]!r}?" if close else f"The options are {', '.join(names)}."
-            sentence = f"Unknown option {place!r}. {cure}"
+            close = closest(place, names)
+            cure = f"Did you mean {close!r}?" if close else f"The options are {', '.join(names)}."
+            sentence = f"Unknown option {quoted(place)}. {cure}"
         elif problem["type"] == "missing":
-            sentence = f"{place} is required."
+            sentence = f"{marked} is required."
         else:
             reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
-            sentence = f"{place}: {reason}." if place else f"{reason}."
+            sentence = f"{marked}: {reason}." if place else f"{reason}."
         sentences.setdefault(place, sentence)
         if len(sentences) == 3:
             break

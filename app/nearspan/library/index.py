@@ -1,32 +1,40 @@
 """The public `Index`: it validates, and leaves the search to its kind."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from time import monotonic
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearspan.core import archive
 from nearspan.core.arrays import Bools, Floats, Ints, Points
 from nearspan.core.control import Cancel, Control, Progress
 from nearspan.core.dimensions import Dimensions
 from nearspan.core.fits import Fits
+from nearspan.core.names import Names, as_names
 from nearspan.core.options import AFFINE, FAMILIES, Family, IndexOptions, Kind, Members, PointName, QueryOptions, parse
 from nearspan.errors import InvalidInput, InvalidOption, LimitExceeded
 from nearspan.indexes import structure
 from nearspan.indexes.changing import Changing
+from nearspan.indexes.protocol import Structure
 from nearspan.library import plan
 from nearspan.library.catalog import Catalog
 from nearspan.library.change import change_points
-from nearspan.library.inputs import Names, is_plain, read_dimensions, read_names, read_points, read_vectors, refuse_huge
-from nearspan.library.pairing import check_size, match
+from nearspan.library.derived import DerivedStructures
+from nearspan.library.inputs import read_point_set
+from nearspan.library.pairing import Pairing, pair
+from nearspan.library.question import NamedVectors, Question, read_weights
 from nearspan.library.report import Report
+from nearspan.library.running import controlled
 from nearspan.search.task import Task
 
 AUTO_GRAM_POINTS = 12_000  # about 1.5 GB
 DEFAULT_MEMORY_LIMIT = 8 << 30
+_LEAST_BUILD_SECONDS = 2.0  # for a structure on resampled points, however little time a call has
 
 
 def estimate(n: int, d: int, options: IndexOptions) -> tuple[Kind, int]:
@@ -78,19 +86,17 @@ class Index:
         **options: Any,
     ) -> None:
         build = parse(IndexOptions, options)
-        values, row_names, column_names = read_points(points)
+        values, labels, groups, dimensions = read_point_set(points, labels, groups, dimensions)
         n, d = values.shape
         build = build.model_copy(update={"kind": check_memory(n, d, build, memory_limit)})
-        self._adopt(
-            np.array(values, np.float64 if build.kind == "gram" else values.dtype, order="C"),
-            read_names(labels, n, "labels", "points") or row_names,
-            read_names(groups, n, "groups", "points"),
-            read_dimensions(column_names if dimensions is None else dimensions, d),
-            build,
-        )
+        own = np.array(values, np.float64 if build.kind == "gram" else values.dtype, order="C")
+        self._adopt(own, labels, groups, dimensions, build)
         self._memory_limit = memory_limit
-        with _control(threads, progress, cancel, "Building") as control:
-            self._structure = structure(self.kind).build(self.points, self.options, control)
+        with controlled(threads, progress, cancel, "Building") as control:
+            self._structure = self._build(self.points, control)
+
+    def _build(self, points: Points, control: Control) -> Structure:
+        return structure(self.kind).build(points, self.options, control)
 
     def _adopt(
         self,
@@ -106,6 +112,7 @@ class Index:
         self.options = build
         self.kind: Kind = build.kind
         self._catalog = Catalog(len(points), labels, groups)
+        self._derived = DerivedStructures(points)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -116,7 +123,7 @@ class Index:
     @property
     def nbytes(self) -> int:
         """The memory in use, points included."""
-        return self._structure.nbytes
+        return self._structure.nbytes + self._derived.nbytes
 
     def query(
         self,
@@ -151,45 +158,31 @@ class Index:
         query = parse(QueryOptions, options if k is None else {"k": k, **options})
         family = self._family(family, query)
         if total_time_limit is not None and not total_time_limit >= 0:
-            raise InvalidOption(f"total_time_limit must be seconds from 0, not {total_time_limit!r}.")
+            raise InvalidOption(f"`total_time_limit` must be seconds from 0, not {total_time_limit!r}.")
+        deadline = np.inf if total_time_limit is None else monotonic() + total_time_limit
         self._structure.check(family, query, members is not None)
-        allowed, include, groups = self._catalog.constraints(query)
         if (vectors is None) == (members is None):
-            raise InvalidInput("Give either vectors to fit, or members: the points to fit by the others.")
-        if members is None:
-            own, (values, names) = None, self._vectors(vectors, dimensions, query)
+            raise InvalidInput("Give either vectors to fit, or `members`: the points to fit by the others.")
+        given = None if vectors is None else NamedVectors.read(vectors, dimensions)
+        names = self.dimensions or (None if given is None else given.dimensions)
+        weights = read_weights(query.dimension_weights, options.get("dimension_weights"), names, self.points.shape[1])
+        fitted_points = [] if members is None else parse(Members, {"members": members}).members
+        if given is None:
+            question = self._of_members(fitted_points, weights)
         else:
-            own = self._catalog.find_each(parse(Members, {"members": members}).members, "members")
-            if np.isin(own, include).any():
-                raise InvalidOption("A point in include cannot be among members, which are fitted by the others.")
-            values = self.points[own].astype(np.float64, copy=False)
-            names = None if self.labels is None else tuple(self._catalog.padded_labels[own])
-        _check_some_point_is_left(family, query, allowed, own, len(self))
-        values, missing = _take_out_missing(values)
+            pairing = pair(self.dimensions, given.dimensions, self.points.shape, given.values.shape, query.match_by)
+            takes_weights = self.kind != "induced"  # so that leaving dimensions out needs no other structure
+            question = Question.of(given, pairing, weights, self.points.shape[1] if takes_weights else None)
         sizes = range(1 if query.by_size or query.min_gain else query.k, query.k + 1)
-        with _control(threads, progress, cancel, "Fitting") as control:
-            task = Task(
-                vectors=values,
-                family=family,
-                k=query.k,
-                seconds=np.full(len(values), np.inf if query.time_limit is None else query.time_limit),
-                epsilon=query.epsilon,
-                top=query.top,
-                allowed=allowed,
-                include=include,
-                groups=groups,
-                members=own,
-                origin=query.origin,
-                intercept=query.intercept,
-                dimension_weights=self._dimension_weights(query),
-                ef=query.ef,
-                control=control,
-            )
+        with controlled(threads, progress, cancel, "Fitting") as control:
+            task = self._task(question, family, query, control)
+            points, searched = self._searched(question, weights, deadline, control)
             if total_time_limit is None:
-                answers = plan.search(self._structure, task, missing, sizes)
+                answers = plan.search(searched, task, question.missing, sizes)
             else:
-                answers = plan.search_within(self._structure, task, missing, sizes, total_time_limit)
-        return Report(self.points, self._catalog, query, names).fits(answers)
+                answers = plan.search_within(searched, task, question.missing, sizes, max(deadline - monotonic(), 0.0))
+        notes = (*question.pairing.notes, *self._catalog.ambiguities(query, fitted_points))
+        return Report(points, self._catalog, query, question, notes).fits(answers)
 
     def change(
         self,
@@ -219,78 +212,100 @@ class Index:
         check_memory(len(new.points), new.points.shape[1], self.options, limit)
         index = type(self).__new__(type(self))
         index._adopt(new.points, new.labels, new.groups, self.dimensions, self.options)
-        with _control(threads, progress, cancel, "Changing") as control:
+        index._memory_limit = limit
+        with controlled(threads, progress, cancel, "Changing") as control:
             old = self._structure
             changed = old.change(index.points, new.kept, control) if isinstance(old, Changing) else None
-            index._structure = changed or structure(self.kind).build(index.points, self.options, control)
-        index._memory_limit = limit
+            index._structure = changed or index._build(index.points, control)
         return index
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the points, their names and the built structure to one file, which appears whole or not at all."""
-        names = {"labels": self.labels, "groups": self.groups, "dimensions": self.dimensions}
-        header = {
-            "options": self.options.model_dump(),
-            "declared": self.dimensions and self.dimensions.declared(),
-        }
-        limit = {"memory_limit": float(self._memory_limit)}
-        arrays = {f"{self.kind}/{name}": array for name, array in self._structure.arrays().items()}
-        archive.write(Path(path), header | names | limit, {"points": self.points, **arrays})
+        archive.write(Path(path), *self.__getstate__())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote. Raises `DamagedFile` if a checksum fails."""
-        header, arrays = archive.read(Path(path))
-        points = arrays.pop("points")
-        labels, groups = (tuple(header[key] or ()) or None for key in ("labels", "groups"))
-        dimensions = Dimensions.restore(header["dimensions"], header.get("declared"))
         index = cls.__new__(cls)
-        index._adopt(points, labels, groups, dimensions, IndexOptions(**header["options"]))
-        index._memory_limit = header.get("memory_limit", DEFAULT_MEMORY_LIMIT)
-        own = {name.partition("/")[2]: array for name, array in arrays.items()}
-        index._structure = structure(index.kind).restore(points, index.options, own)
+        index.__setstate__(archive.read(Path(path)))
         return index
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """The header and arrays of a saved index, which also serve `pickle` and `copy.deepcopy`."""
+        header: dict[str, Any] = {"options": self.options.model_dump(), "labels": self.labels, "groups": self.groups}
+        header |= {"dimensions": self.dimensions, "declared": self.dimensions and self.dimensions.declared()}
+        header["memory_limit"] = float(self._memory_limit)
+        arrays = {f"{self.kind}/{name}": array for name, array in self._structure.arrays().items()}
+        return header, {"points": self.points, **arrays}
+
+    def __setstate__(self, state: tuple[Mapping[str, Any], Mapping[str, NDArray[Any]]]) -> None:
+        header, arrays = state
+        labels, groups = (as_names(header[key] or ()) or None for key in ("labels", "groups"))
+        dimensions = Dimensions.restore(header["dimensions"], header.get("declared"))
+        self._adopt(arrays["points"], labels, groups, dimensions, IndexOptions(**header["options"]))
+        self._memory_limit = header.get("memory_limit", DEFAULT_MEMORY_LIMIT)
+        own = {name.partition("/")[2]: array for name, array in arrays.items() if name != "points"}
+        self._structure = structure(self.kind).restore(self.points, self.options, own)
+
+    def __copy__(self) -> Self:
+        """An index never changes, so a shallow copy shares everything."""
+        copy = type(self).__new__(type(self))
+        vars(copy).update(vars(self))
+        return copy
 
     def _family(self, family: Family | None, query: QueryOptions) -> Family:
         family = self.options.family if family is None else family
         if family not in FAMILIES:
-            raise InvalidOption(f"family must be one of {', '.join(FAMILIES)}, not {family!r}.")
+            raise InvalidOption(f"`family` must be one of {', '.join(FAMILIES)}, not {family!r}.")
         if query.origin and family not in AFFINE:
-            raise InvalidOption(f"origin is for flat and simplex: a {family} holds the origin already. Leave it out.")
+            raise InvalidOption(f"`origin` is for flat and simplex: a {family} holds the origin already. Leave it out.")
         return family
 
-    def _vectors(
-        self, vectors: Any, dimensions: Iterable[Any] | None, query: QueryOptions
-    ) -> tuple[Floats, Names | None]:
-        values, names, given = read_vectors(vectors)
-        n, d = self.points.shape
-        given = read_names(dimensions, values.shape[1], "dimension names", "values in a vector") or given
-        if given is None or self.dimensions is None or query.match_by == "position":
-            check_size(d, values.shape, n)
-        elif given != self.dimensions:
-            if values.shape[1] < d and (len(values) in (n, d) or values.shape[1] == n):
-                check_size(d, values.shape, n)
-            values = values[:, match(self.dimensions, given)]
-        return np.ascontiguousarray(values, np.float64), names
+    def _of_members(self, members: Sequence[PointName], weights: Floats | None) -> Question:
+        own = self._catalog.find_each(members, "members")
+        labels = None if self.labels is None else tuple(self._catalog.padded_labels[own])
+        values = self.points[own].astype(np.float64, copy=False)
+        return Question(values, None, weights, Pairing(self.dimensions), labels, own)
 
-    def _dimension_weights(self, query: QueryOptions) -> Floats | None:
-        if query.dimension_weights is None:
-            return None
-        weights, d = np.array(query.dimension_weights), self.points.shape[1]
-        if len(weights) != d:
-            raise InvalidOption(f"dimension_weights has {len(weights)} values for {d} dimensions. Give one for each.")
-        if not weights.any():
-            raise InvalidOption("dimension_weights are all zero, which leaves nothing to fit. Make one positive.")
-        return weights
+    def _task(self, question: Question, family: Family, query: QueryOptions, control: Control) -> Task:
+        allowed, include, groups = self._catalog.constraints(query)
+        if question.members is not None and np.isin(question.members, include).any():
+            raise InvalidOption("A point in `include` cannot be among `members`, which are fitted by the others.")
+        _check_some_point_is_left(family, query, allowed, question.members, len(self))
+        return Task(
+            vectors=question.vectors,
+            family=family,
+            k=query.k,
+            seconds=np.full(len(question.vectors), np.inf if query.time_limit is None else query.time_limit),
+            epsilon=query.epsilon,
+            top=query.top,
+            allowed=allowed,
+            include=include,
+            groups=groups,
+            members=question.members,
+            origin=query.origin,
+            intercept=query.intercept,
+            dimension_weights=question.weights,
+            ef=query.ef,
+            control=control,
+        )
 
+    def _searched(
+        self, question: Question, weights: Floats | None, deadline: float, control: Control
+    ) -> tuple[Points, Structure]:
+        """The points in the question's dimensions, and the structure on them. `weights` are for their own."""
+        if question.pairing.of_points is None or question.columns is not None:
+            return self.points, self._structure
+        latest = max(deadline, monotonic() + _LEAST_BUILD_SECONDS)
 
-def _take_out_missing(vectors: Floats) -> tuple[Floats, Bools | None]:
-    """The vectors with zeros for their missing values, and where those were."""
-    if is_plain(vectors):
-        return vectors, None
-    refuse_huge(vectors, "vectors")
-    missing = np.isnan(vectors)
-    return np.where(missing, 0.0, vectors), missing
+        def keep_time(_: float) -> None:
+            if monotonic() > latest:
+                raise LimitExceeded(
+                    "Indexing the points in the vectors' dimensions takes longer than the time for the whole call. "
+                    "Allow more time, send a batch, or index points that are resampled already."
+                )
+
+        return self._derived.get(question.pairing, weights, self._build, replace(control, progress=keep_time))
 
 
 def _check_some_point_is_left(
@@ -304,28 +319,6 @@ def _check_some_point_is_left(
         left -= 1
     if left < 1:
         raise InvalidOption(f"The options leave no point to use, and a {family} needs at least one. Allow more.")
-
-
-@contextmanager
-def _control(
-    threads: int | None, progress: Progress | bool | None, cancel: Cancel | None, doing: str
-) -> Iterator[Control]:
-    if threads is None:
-        threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    elif not isinstance(threads, int | np.integer) or threads < 1:
-        raise InvalidOption(f"threads must be a whole number from 1, not {threads!r}.")
-    if progress is True:
-        from rich.console import Console
-        from rich.progress import Progress as Bars
-
-        with Bars(console=Console(stderr=True), transient=True) as bars:
-            bar = bars.add_task(doing, total=1.0)
-            yield Control(int(threads), cancel or Cancel(), lambda done: bars.update(bar, completed=done))
-    else:
-        control = Control(int(threads), cancel or Cancel(), progress or None)
-        control.report(0.0)
-        yield control
-        control.report(1.0)
 
 
 def _bytes(size: int) -> str:

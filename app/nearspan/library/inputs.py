@@ -8,9 +8,11 @@ import numpy as np
 
 from nearspan.core.arrays import Points
 from nearspan.core.dimensions import Dimensions
+from nearspan.core.names import Names as Names
+from nearspan.core.names import as_names, quoted
 from nearspan.errors import InvalidInput
+from nearspan.library.pairing.units import read_heading
 
-Names = tuple[str, ...]
 LARGEST = 1e200  # leaves room for differences, weights and sums
 
 
@@ -18,6 +20,54 @@ class NamedValues(NamedTuple):
     values: Points
     row_names: Names | None
     column_names: Names | None
+
+
+def read_point_set(
+    points: Any, labels: Iterable[Any] | None, groups: Iterable[Any] | None, dimensions: Iterable[Any] | None
+) -> tuple[Points, Names | None, Names | None, Dimensions | None]:
+    """The first four arguments of `Index`."""
+    values, rows, columns = read_points(points)
+    n, d = values.shape
+    names = read_dimensions(columns if dimensions is None else dimensions, d)
+    return values, *read_point_names(points, rows, labels, groups, n), names
+
+
+def read_point_names(
+    points: Any, rows: Names | None, labels: Iterable[Any] | None, groups: Iterable[Any] | None, n: int
+) -> tuple[Names | None, Names | None]:
+    """The labels and groups of n `points`, whose frame, if they are one, names its `rows`."""
+    counted = tuple(map(str, range(n))) if _is_pandas(points, "DataFrame") and rows is None else None
+    own = read_names(in_order(labels, [rows, counted], rows is not None, "labels"), n, "labels", "points")
+    references = [rows, counted, None if rows or counted else series_names(labels), own]
+    return own or rows, read_names(in_order(groups, references, rows is not None, "groups"), n, "groups", "points")
+
+
+def in_order(values: Any, references: Iterable[Names | None], must: bool, what: str) -> Any:
+    """A pandas series as a list, in the order of the first of `references` whose names are all in its index.
+
+    A series whose index only counts from 0 keeps its order. So, unless it `must` align, does one that has none of
+    their names, as an array's rows have no index.
+    """
+    if (index := series_names(values)) is None:
+        return values
+    places, cells = {name: place for place, name in enumerate(index)}, values.tolist()
+    for names in filter(None, references):
+        if names == index:
+            return cells
+        if len(places) == len(index) and places.keys() >= set(names):
+            return [cells[places[name]] for name in names]
+        must = must or not places.keys().isdisjoint(names)
+    if must:
+        raise InvalidInput(
+            f"The {what} are a series whose index, which starts {quoted(index[0])}, does not name each point once. "
+            "Index it as the points are, or give its values alone, in their order."
+        )
+    return cells
+
+
+def series_names(values: Any) -> Names | None:
+    """The index of a pandas series, unless that only counts from 0."""
+    return _axis_names(values.index) if _is_pandas(values, "Series") else None
 
 
 def read_points(points: Any, one_allowed: bool = False) -> NamedValues:
@@ -32,7 +82,7 @@ def read_points(points: Any, one_allowed: bool = False) -> NamedValues:
         row, column = np.argwhere(np.isnan(values))[0]
         raise InvalidInput(
             f"The value in row {row}, column {column} of the points is missing. "
-            "Remove that point or dimension (for a file, set drop_missing to 'points' or 'dimensions')."
+            "Remove that point or dimension (for a file, set `points.drop_missing` to 'points' or 'dimensions')."
         )
     return NamedValues(values, labels, dimensions)
 
@@ -69,7 +119,7 @@ def read_names(names: Iterable[Any] | None, count: int, what: str, of: str) -> N
         return None
     if isinstance(names, str) or not isinstance(names, Iterable):
         raise InvalidInput(f"{what} must be a list with one name for each of the {count} {of}.")
-    texts = tuple(str(name) for name in names)
+    texts = as_names(names)
     if len(texts) != count:
         raise InvalidInput(f"There are {len(texts)} {what} for {count} {of}. Give exactly one for each.")
     return texts
@@ -85,27 +135,45 @@ def read_dimensions(names: Iterable[Any] | None, count: int, of: str = "dimensio
 
 def _matrix(data: Any, what: str) -> NamedValues:
     rows = columns = None
-    pandas = sys.modules.get("pandas")  # a caller who has a frame has imported it
-    if pandas is not None and isinstance(data, pandas.Series):
+    row_types = set(map(type, data)) if isinstance(data, list | tuple) else set()
+    if _is_pandas(data, "Series"):
         data = data.to_frame().T.infer_objects()
-    if pandas is not None and isinstance(data, pandas.DataFrame):
+    elif row_types and _is_pandas(data[0], "Series") and len(row_types) == 1 and series_names(data[0]) is not None:
+        frame = sys.modules["pandas"].DataFrame(list(data))  # which aligns the rows
+        data = frame if any(row.name is not None for row in data) else frame.reset_index(drop=True)
+    elif any(issubclass(each, np.ma.MaskedArray) for each in row_types):
+        data = [_unmasked(row) if isinstance(row, np.ma.MaskedArray) else row for row in data]
+    if _is_pandas(data, "DataFrame"):
+        pandas = sys.modules["pandas"]
         text = [name for name, dtype in data.dtypes.items() if not pandas.api.types.is_numeric_dtype(dtype)]
         if text:
             raise InvalidInput(
                 f"Column {text[0]!r} of the {what} does not hold numbers. Drop it, or make it the labels by set_index."
             )
         rows, columns = _axis_names(data.index), _axis_names(data.columns)
+        rows = rows and tuple(rows)
         data = data.to_numpy(np.float64, na_value=np.nan)
     elif isinstance(data, np.ma.MaskedArray):
-        data = np.ma.filled(data.astype(np.float64), np.nan)
+        data = _unmasked(data)
     return NamedValues(_numbers(data, what), rows, columns)
 
 
+def _is_pandas(data: Any, kind: str) -> bool:
+    pandas = sys.modules.get("pandas")  # a caller who has a frame has imported it
+    return pandas is not None and isinstance(data, getattr(pandas, kind))
+
+
+def _unmasked(values: Any) -> Any:
+    return np.ma.filled(values.astype(np.float64), np.nan)
+
+
 def _axis_names(axis: Any) -> Names | None:
-    """An axis that only counts from 0 names nothing."""
+    """A pandas index as names, unless it only counts from 0. A name such as wavelength declares it physical."""
     if axis.dtype.kind in "iu" and np.array_equal(axis, np.arange(len(axis))):
         return None
-    return tuple(" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in axis)
+    if axis.nlevels > 1:
+        return Dimensions((" ".join(map(str, name)) for name in axis), columns=zip(*axis, strict=True))
+    return Dimensions(axis, axis.name if isinstance(axis.name, str) and read_heading(axis.name)[0] else None)
 
 
 def _numbers(data: Any, what: str) -> Points:

@@ -1,24 +1,26 @@
 """Turning what the searches found into the `Fits` that the options asked for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from nearspan.core.arrays import Points
+from nearspan.core.arrays import Floats, Ints, Points
 from nearspan.core.fits import STATUSES, Fits, combine
+from nearspan.core.names import Names
 from nearspan.core.options import QueryOptions
 from nearspan.library import plan
 from nearspan.library.catalog import Catalog
-from nearspan.library.inputs import Names
+from nearspan.library.question import Question
 from nearspan.search.found import Found
+from nearspan.search.passes import Quality
 
 
-@dataclass(frozen=True, slots=True)
 class Report:
-    points: Points
-    catalog: Catalog
-    options: QueryOptions
-    vector_labels: Names | None
+    """`points` are those that were searched, in the dimensions of `question`."""
+
+    def __init__(self, points: Points, catalog: Catalog, options: QueryOptions, question: Question, notes: Names):
+        self.points, self.catalog, self.options, self.question, self.notes = points, catalog, options, question, notes
+        self._quality = Quality(points, question.vectors, question.missing, question.weights)
 
     def fits(self, answers: list[Found]) -> Fits:
         """The public answer, from the fits of each size searched."""
@@ -34,34 +36,44 @@ class Report:
     def _ranked(self, found: Found, rank: int) -> Fits:
         options, catalog = self.options, self.catalog
         indices, weights, distance = found.indices[:, rank], found.weights[:, rank], found.distance[:, rank]
-        lower_bound = found.lower_bound[:, rank]
-        origin_weight = found.origin_weight[:, rank] if options.origin else None
-        intercept = found.intercept[:, rank] if options.intercept else None
-        group_weights = fitted = None
-        if catalog.group_names is not None:
-            m, width = len(indices), len(catalog.group_names)
-            cells = catalog.group_numbers[indices] + width * np.arange(m)[:, np.newaxis]
-            group_weights = np.bincount(cells.ravel(), weights.ravel(), m * width).reshape(m, width).astype(np.float64)
-        if options.reconstruct:
-            fitted = combine(self.points, indices, weights)
-            if intercept is not None:
-                fitted += intercept[:, np.newaxis]
-        absent = np.isnan(distance)
-        if absent.any():
-            for numbers in (lower_bound, origin_weight, intercept, group_weights, fitted):
-                if numbers is not None:
-                    numbers[absent] = np.nan
-        return Fits(
+        intercept, status = found.intercept[:, rank], STATUSES[found.status[:, rank]]
+        rmse, cosine = self._quality(indices, weights, intercept, distance)
+        if options.max_rmse is not None:
+            status[rmse > options.max_rmse] = "rejected"
+        fits = Fits(
             indices=indices,
             weights=weights,
             distance=distance,
-            lower_bound=lower_bound,
-            status=STATUSES[found.status[:, rank]],
+            lower_bound=found.lower_bound[:, rank],
+            status=status,
             labels=None if catalog.labels is None else catalog.padded_labels[indices],
-            origin_weight=origin_weight,
-            intercept=intercept,
-            group_weights=group_weights,
+            origin_weight=found.origin_weight[:, rank] if options.origin else None,
+            intercept=intercept if options.intercept else None,
+            group_weights=self._group_totals(indices, weights),
+            fitted=self._fitted(indices, weights, intercept) if options.reconstruct else None,
+            rmse=rmse,
+            cosine=cosine,
+            objective=distance.copy(),
             group_names=catalog.group_names,
-            fitted=fitted,
-            vector_labels=self.vector_labels,
+            vector_labels=self.question.labels,
+            dimensions=self.question.pairing.dimensions,
+            notes=self.notes,
+            point_count=catalog.n,
         )
+        if (absent := np.isnan(distance)).any():
+            for numbers in (fits.lower_bound, *(values for _, values in fits.measures())):
+                numbers[absent] = np.nan
+        return fits
+
+    def _group_totals(self, indices: Ints, weights: Floats) -> Floats | None:
+        if self.catalog.group_names is None:
+            return None
+        m, width = len(indices), len(self.catalog.group_names)
+        cells = self.catalog.group_numbers[indices] + width * np.arange(m)[:, np.newaxis]
+        return np.bincount(cells.ravel(), weights.ravel(), m * width).reshape(m, width).astype(np.float64)
+
+    def _fitted(self, indices: Ints, weights: Floats, intercept: Floats) -> Floats:
+        fitted = combine(self.points, indices, weights)
+        if self.options.intercept:
+            fitted += intercept[:, np.newaxis]
+        return fitted if self.question.columns is None else fitted.take(self.question.columns, axis=1)

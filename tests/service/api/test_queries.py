@@ -34,6 +34,7 @@ SETTINGS = {
     "min_gain": 0.5,
     "reconstruct": True,
     "match_by": "position",
+    "max_rmse": 0.3,
 }
 
 

@@ -1,7 +1,6 @@
 """`Fits` as named arrays: the npz result, and the lossless file that holds one chunk of a batch."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import IO, Any
 
@@ -9,18 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearspan.core import archive
-from nearspan.core.fits import Fits
+from nearspan.core.fits import MEASURES, NESTED, Fits
+from nearspan.core.names import as_names
+from nearspan.core.tables import used_labels
 from nearspan.formats.writers.npz import write_arrays
 
-_LISTS = ("alternatives", "by_size")
-_TEXTS = ("labels", "group_names", "vector_labels")
-_NUMBERS = tuple(field.name for field in fields(Fits) if field.name not in _LISTS + _TEXTS)
+_NAMES = ("group_names", "vector_labels", "dimensions", "notes")
+_NUMBERS = ("indices", "weights", "distance", "lower_bound", "status", *(measure.name for measure in MEASURES))
 
 
 def _each(fits: Fits) -> Iterator[tuple[str, Fits]]:
     """The fits and those nested in them, each with the prefix of its arrays' names."""
     yield "", fits
-    for name in _LISTS:
+    for name in NESTED:
         for place, inner in enumerate(getattr(fits, name) or ()):
             yield f"{name}/{place}/", inner
 
@@ -32,16 +32,11 @@ def _arrays(fits: Fits) -> dict[str, NDArray[Any]]:
 
 def save_fits(path: Path, fits: Fits) -> None:
     """Write an npz that appears whole or not at all. Names go in its JSON header, each once."""
-    labels: dict[int, str] = {}
-    for _, each in _each(fits):
-        if each.labels is not None:
-            used, first = np.unique(each.indices, return_index=True)
-            labels.update(zip(used.tolist(), each.labels.ravel()[first], strict=True))
     header = {
-        "labels": None if fits.labels is None else sorted(labels.items()),
-        "group_names": fits.group_names,
-        "vector_labels": fits.vector_labels,
-        **{name: None if getattr(fits, name) is None else len(getattr(fits, name)) for name in _LISTS},
+        "labels": None if fits.labels is None else sorted(used_labels(fits).items()),
+        "point_count": fits.point_count,
+        **{name: getattr(fits, name) for name in _NAMES},
+        **{name: None if getattr(fits, name) is None else len(getattr(fits, name)) for name in NESTED},
     }
     archive.write(path, header, _arrays(fits))
 
@@ -49,19 +44,20 @@ def save_fits(path: Path, fits: Fits) -> None:
 def load_fits(path: Path) -> Fits:
     """Read what `save_fits` wrote. Raises `DamagedFile` if a checksum fails."""
     header, arrays = archive.read(path)
-    names: dict[str, Any] = {
-        name: None if header[name] is None else tuple(header[name]) for name in ("group_names", "vector_labels")
-    }
+    names: dict[str, Any] = {name: as_names(header[name]) for name in _NAMES if header.get(name) is not None}
     used = np.array([index for index, _ in header["labels"] or ()], np.int64)
-    labels = np.array([label for _, label in header["labels"] or ()], object)
+    labels = np.array([label and as_names([label])[0] for _, label in header["labels"] or ()], object)
 
     def restore(prefix: str, lists: Mapping[str, Any]) -> Fits:
         own: dict[str, Any] = {name: arrays.get(prefix + name) for name in _NUMBERS}
+        if own["objective"] is None:  # the first release stored neither this, nor what rmse and cosine need
+            unknown = np.full(len(own["distance"]), np.nan)
+            own |= {"objective": own["distance"], "rmse": unknown, "cosine": unknown}
         if header["labels"] is not None:
             own["labels"] = labels[np.searchsorted(used, own["indices"])]
-        return Fits(**own, **names, **lists)
+        return Fits(**own, **names, **lists, point_count=header.get("point_count", 0))
 
-    counts = {name: header[name] for name in _LISTS if header[name] is not None}
+    counts = {name: header[name] for name in NESTED if header[name] is not None}
     return restore("", {name: [restore(f"{name}/{i}/", {}) for i in range(count)] for name, count in counts.items()})
 
 
@@ -78,4 +74,6 @@ def _arrays_and_names(fits: Fits, first: bool) -> dict[str, NDArray[Any]]:
         arrays["vector_labels"] = np.array(fits.vector_labels, object)
     if fits.group_names is not None and first:
         arrays["group_names"] = np.array(fits.group_names, object)
+    if fits.fitted is not None and fits.dimensions is not None and first:
+        arrays["dimensions"] = np.array(fits.dimensions, object)
     return arrays

@@ -21,7 +21,7 @@ from nearspan.service.api.common import DatasetName, FamilyName, check_names, en
 from nearspan.service.api.datasets import POINTS_EXAMPLE, NameList, PointsRequest
 from nearspan.service.api.errors import TooManyQueries, problems
 from nearspan.service.api.pacing import Load, paced
-from nearspan.service.api.results import QueryReply, encode_results, name_bytes
+from nearspan.service.api.results import QueryReply, describe, encode_results, name_bytes
 from nearspan.service.api.service import service_of
 from nearspan.service.jobs.batches import values_per_vector
 from nearspan.service.settings import Settings
@@ -117,7 +117,7 @@ async def query(request: Request, name: DatasetName, family: FamilyName, body: Q
         fits = search(**keywords)
         names = name_bytes(fits)
         if (limit == body.time_limit or not _is_cut_short(fits)) and names <= _SMALL_NAME_BYTES:
-            return _reply(request, fits.status.tolist(), encode_results(fits, names), version.id, id)
+            return _reply(request, fits.status.tolist(), encode_results(fits, names), describe(fits), version.id, id)
 
     def answer(control: Control) -> Iterator[Fits]:
         return _paced(request, body, search, body.load(version.n, version.d, version.group_count), control)
@@ -170,9 +170,10 @@ async def _answer(
 ) -> Response:
     service = service_of(request)
 
-    def work(control: Control) -> tuple[list[str], list[bytes]]:
+    def work(control: Control) -> tuple[list[str], list[bytes], dict[str, Any]]:
         statuses: list[str] = []
         results: list[bytes] = []
+        shared: dict[str, Any] = {"notes": ()}
         all_names = 0
         with closing(answer(control)) as parts:  # type: ignore[type-var]
             for fits in parts:
@@ -180,7 +181,8 @@ async def _answer(
                 check_names(service.settings, all_names, "Split the request, send the vectors as a batch")
                 statuses += fits.status.tolist()
                 results += encode_results(fits, names)
-        return statuses, results
+                shared = describe(fits) | {"notes": tuple(dict.fromkeys(shared["notes"] + fits.notes))}
+        return statuses, results, shared
 
     return _reply(request, *await service.searches.run(work, request.receive), version, index)
 
@@ -214,7 +216,10 @@ def _is_small(body: QueryRequest, index: Index) -> bool:
     others = body.model_fields_set & _OPTIONS - _SMALL_OPTIONS
     plain = index.kind == "gram" and body.k <= 2 and all(getattr(body, name) == _DEFAULTS[name] for name in others)
     small = 0 < m <= _SMALL_COUNT and m * (n + 100) ** 2 * (d + 60) <= _SMALL_WORK
-    return plain and small and str not in map(type, body.members or ())  # a mistyped label is slow to advise on
+    named_alike = body.dimensions is None or index.dimensions in (None, tuple(body.dimensions))  # else slow to pair
+    return (
+        plain and small and named_alike and str not in map(type, body.members or ())
+    )  # a mistyped label is slow to advise on
 
 
 def _is_cut_short(fits: Fits) -> bool:
@@ -222,10 +227,15 @@ def _is_cut_short(fits: Fits) -> bool:
 
 
 def _reply(
-    request: Request, statuses: list[str], results: list[bytes], version: str | None, index: str | None
+    request: Request,
+    statuses: list[str],
+    results: list[bytes],
+    shared: dict[str, Any],
+    version: str | None,
+    index: str | None,
 ) -> Response:
     service_of(request).metrics.answers.update(statuses)
     took = round((monotonic() - request.scope["arrived"]) * 1e3, 3)
-    rest = encode({"dataset_version": version, "index": index, "took_ms": took})
+    rest = encode({**shared, "dataset_version": version, "index": index, "took_ms": took})
     pieces = [piece for run in results for piece in (b",", run)]
     return json_reply(b'{"results":[', *pieces[1:], b"]," + rest[1:])

@@ -1,11 +1,11 @@
 """`Fits` as the JSON of a query's reply."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field, create_model
 
-from nearspan.core.fits import Fits, Status
+from nearspan.core.fits import MEASURES, Fits, Measure, Status
 from nearspan.service.api.common import encode, text_bytes
 from nearspan.service.storage.records import Record
 
@@ -13,7 +13,7 @@ _CHUNK_FITS = 2_000  # converted at a time, which bounds the Python objects and 
 _CHUNK_NAME_BYTES = 4 << 20
 
 
-class Fit(Record):
+class _Chosen(Record):
     """The points of a fit, by falling absolute weight. A field that no option asked for is absent."""
 
     indices: list[int]
@@ -23,16 +23,19 @@ class Fit(Record):
     distance: float | None
     """From the vector to the fit. Null where there is no fit."""
     lower_bound: float | None
-    """A distance that no fit can beat."""
+    """A value of `objective` that no fit can beat."""
     status: Status
-    origin_weight: float | None = None
-    """With `origin`."""
-    intercept: float | None = None
-    """With `intercept`."""
-    group_weights: dict[str, float | None] | None = None
-    """The total weight of each group, if the points have groups."""
-    fitted: list[float | None] | None = None
-    """With `reconstruct`: the fitted vector, in the order of the points' dimensions."""
+
+
+def _field(measure: Measure) -> Any:
+    kind: Any = {"vector": float, "group": dict[str, float | None]}.get(measure.per, list[float | None])
+    return kind | None, Field(... if measure.always else None, description=measure.meaning)
+
+
+if TYPE_CHECKING:
+    Fit = _Chosen
+else:
+    Fit = create_model("Fit", __base__=_Chosen, __doc__=_Chosen.__doc__, **{m.name: _field(m) for m in MEASURES})
 
 
 class Result(Fit):
@@ -57,8 +60,12 @@ class QueryReply(Record):
                             "distance": 0.0,
                             "lower_bound": 0.0,
                             "status": "optimal",
+                            "rmse": 0.0,
+                            "cosine": 1.0,
+                            "objective": 0.0,
                         }
                     ],
+                    "notes": [],
                     "dataset_version": "3f1c9a7e5b2d8c4a6e01",
                     "index": "auto",
                     "took_ms": 0.2,
@@ -69,6 +76,10 @@ class QueryReply(Record):
 
     results: list[Result]
     """One for each vector, in order."""
+    notes: list[str]
+    """What was converted, resampled, left out or paired by position, a sentence each."""
+    dimensions: list[str] | None = None
+    """With `reconstruct`: the names of the coordinates of `fitted`, if they have any."""
     dataset_version: str | None
     """The version that answered. Null from solve."""
     index: str | None
@@ -87,10 +98,16 @@ def encode_results(fits: Fits, names: int) -> list[bytes]:
     return [encode(_results(fits, slice(start, start + step)))[1:-1] for start in range(0, len(fits), step)]
 
 
+def describe(fits: Fits) -> dict[str, Any]:
+    """The fields of a `QueryReply` that all its results share."""
+    named = fits.fitted is not None and fits.dimensions is not None
+    return {"notes": fits.notes} | ({"dimensions": list(fits.dimensions or ())} if named else {})
+
+
 def name_bytes(fits: Fits) -> int:
     """What the labels and the groups' names take in the JSON of the results."""
     size = 0
-    for each in (fits, *(fits.alternatives or ()), *(fits.by_size or ())):
+    for each in fits.with_nested():
         if each.labels is not None:
             size += text_bytes(each.labels[each.indices >= 0].tolist())
         if each.group_names is not None:
@@ -128,18 +145,13 @@ def _fits(fits: Fits, rows: slice) -> list[dict[str, Any]]:
                 "status": status,
             }
         )
-    extras: dict[str, Any] = {}
-    if fits.origin_weight is not None:
-        extras["origin_weight"] = fits.origin_weight[rows].tolist()
-    if fits.intercept is not None:
-        extras["intercept"] = fits.intercept[rows].tolist()
-    if fits.group_weights is not None and fits.group_names is not None:
-        extras["group_weights"] = [
-            dict(zip(fits.group_names, row, strict=True)) for row in fits.group_weights[rows].tolist()
-        ]
-    if fits.fitted is not None:
-        extras["fitted"] = np.ascontiguousarray(fits.fitted[rows])
-    for name, values in extras.items():
+    for measure, array in fits.measures():
+        values: Any = np.ascontiguousarray(array[rows]) if measure.per == "dimension" else array[rows].tolist()
+        if measure.per == "group":
+            values = [dict(zip(fits.group_names or (), row, strict=True)) for row in values]
+        elif measure.per == "place":
+            values = [row[: len(result["indices"])] for row, result in zip(values, results, strict=True)]
+        name = measure.name
         for result, value in zip(results, values, strict=True):
             result[name] = value
     return results

@@ -44,7 +44,7 @@ def staged_source(folder: Path, name: str) -> Source:
 def values_per_vector(options: QueryOptions, d: int, groups: int, label_length: int = 0) -> int:
     """About how many values one vector's answer holds. A long label counts as several."""
     fits = options.top + (options.k if options.by_size else 0)
-    return fits * ((3 + label_length // 32) * options.k + 5 + groups + (d if options.reconstruct else 0))
+    return fits * ((3 + label_length // 32) * options.k + 8 + groups + (d if options.reconstruct else 0))
 
 
 def split(control: Control, store: Store, job: JobRecord) -> None:

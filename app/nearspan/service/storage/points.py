@@ -10,6 +10,7 @@ import numpy as np
 from nearspan.core import archive
 from nearspan.core.arrays import Points
 from nearspan.core.dimensions import Dimensions
+from nearspan.core.names import as_names
 from nearspan.errors import DamagedFile
 from nearspan.formats import Reading
 from nearspan.library.inputs import Names, read_dimensions, read_names, read_points
@@ -65,5 +66,5 @@ class PointSet(NamedTuple):
             header, arrays = archive.read(path)
         except (DamagedFile, FileNotFoundError) as error:
             raise DamagedFile(f"The stored file {path.name} is damaged or missing. Upload its data again.") from error
-        labels, groups, dimensions = (None if names is None else tuple(names) for names in header["names"])
+        labels, groups, dimensions = (None if names is None else as_names(names) for names in header["names"])
         return cls(arrays["points"], labels, groups, Dimensions.restore(dimensions, header.get("declared")))
