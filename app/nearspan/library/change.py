@@ -10,7 +10,7 @@ from nearspan.core.arrays import Ints, Points
 from nearspan.core.options import Options, PointName, parse
 from nearspan.errors import DimensionMismatch, InvalidInput
 from nearspan.library.catalog import Catalog
-from nearspan.library.inputs import Names, read_dimensions, read_names, read_points
+from nearspan.library.inputs import Names, aligned_names, read_dimensions, read_names, read_points
 from nearspan.library.pairing import match
 
 _BLOCK = 1024  # rows that are copied at a time
@@ -51,6 +51,7 @@ def change_points(
         rows = kept[start : start + _BLOCK]
         changed[start : start + len(rows)] = points[rows]
     changed[len(kept) :] = added
+    labels, groups = aligned_names(add, row_names, labels, groups, len(added))
     if labels is None and catalog.labels is not None:
         labels = row_names
     return Changed(

@@ -29,17 +29,17 @@ def read_point_set(
     values, rows, columns = read_points(points)
     n, d = values.shape
     names = read_dimensions(columns if dimensions is None else dimensions, d)
-    return values, *read_point_names(points, rows, labels, groups, n), names
+    labels, groups = aligned_names(points, rows, labels, groups, n)
+    return values, read_names(labels, n, "labels", "points") or rows, read_names(groups, n, "groups", "points"), names
 
 
-def read_point_names(
-    points: Any, rows: Names | None, labels: Iterable[Any] | None, groups: Iterable[Any] | None, n: int
-) -> tuple[Names | None, Names | None]:
-    """The labels and groups of n `points`, whose frame, if they are one, names its `rows`."""
-    counted = tuple(map(str, range(n))) if _is_pandas(points, "DataFrame") and rows is None else None
-    own = read_names(in_order(labels, [rows, counted], rows is not None, "labels"), n, "labels", "points")
-    references = [rows, counted, None if rows or counted else series_names(labels), own]
-    return own or rows, read_names(in_order(groups, references, rows is not None, "groups"), n, "groups", "points")
+def aligned_names(points: Any, rows: Names | None, labels: Any, groups: Any, n: int) -> tuple[Any, Any]:
+    """Labels and groups in the order of n `points`, whose frame, if they are one, names its `rows`."""
+    if series_names(labels) is None and series_names(groups) is None:
+        return labels, groups
+    own = rows or (as_names(range(n)) if _is_pandas(points, "DataFrame") else None)
+    ordered = read_names(in_order(labels, [own], rows is not None, "labels"), n, "labels", "points")
+    return ordered, in_order(groups, [own or series_names(labels), ordered], rows is not None, "groups")
 
 
 def in_order(values: Any, references: Iterable[Names | None], must: bool, what: str) -> Any:

@@ -12,13 +12,14 @@ from nearspan.library import plan
 from nearspan.library.catalog import Catalog
 from nearspan.library.question import Question
 from nearspan.search.found import Found
-from nearspan.search.passes import Quality
 
 
 class Report:
     """`points` are those that were searched, in the dimensions of `question`."""
 
     def __init__(self, points: Points, catalog: Catalog, options: QueryOptions, question: Question, notes: Names):
+        from nearspan.search.passes import Quality  # and with it Numba, which importing nearspan does not load
+
         self.points, self.catalog, self.options, self.question, self.notes = points, catalog, options, question, notes
         self._quality = Quality(points, question.vectors, question.missing, question.weights)
 

@@ -50,7 +50,7 @@ def test_query_and_solve_answer_as_the_library_does(client, index, family):
     stored = ok(query(client, "named", VECTORS, family, k=3, time_limit=None))
     body = {"points": POINTS.tolist(), "vectors": VECTORS.tolist(), "k": 3, "time_limit": None, **NAMES}
     solved = ok(client.post(f"/v1/solve/{family}", json=body))
-    assert set(stored) == set(solved) == {"results", "dataset_version", "index", "took_ms"}
+    assert set(stored) == set(solved) == {"results", "notes", "dataset_version", "index", "took_ms"}
     assert (stored["index"], solved["index"]) == ("auto", None)
     for reply in (stored, solved):
         assert_same(reply["results"], fits)

@@ -7,7 +7,6 @@ import numpy as np
 from nearspan.core.arrays import Floats, Ints, Points
 from nearspan.errors import LimitExceeded
 from nearspan.library.pairing.spelling import ROUNDING, usual_step
-from nearspan.search.passes import weighted_means
 
 _WIDEST_GAP = 5  # usual steps
 _SIGMA = 1 / np.sqrt(8 * np.log(2))  # of a Gaussian whose full width at half maximum is 1
@@ -39,6 +38,8 @@ class Resampling(NamedTuple):
 
     def __call__(self, values: Points) -> Floats:
         """m x targets from m x sources values, in both of which NaN is missing."""
+        from nearspan.search.passes import weighted_means  # and with it Numba
+
         return weighted_means(values, self.starts, self.sources, self.shares, self.least)
 
 

@@ -70,7 +70,7 @@ def pair(
         if wanted is None and given is None:
             return Pairing(None)
         unnamed = "points" if wanted is None else "vectors"
-        return _by_position(wanted, "as asked" if wanted and given else f"as the {unnamed}' have no names")
+        return _by_position(wanted, "as asked" if wanted and given else f"as those of the {unnamed} have no names")
     if wanted == given and (wanted.axis, wanted.unit) == (given.axis, given.unit):
         return Pairing(wanted)
     try:
