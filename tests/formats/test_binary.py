@@ -201,10 +201,10 @@ for column in ("day", "tick"):
     assert labels.splitlines() == ["1970-01-02", "1970-01-01 00:00:00.000000001"]
 
 
-def test_half_a_character_in_a_label_is_replaced(tmp_path, write, points):
+def test_half_a_character_in_a_label_is_escaped(tmp_path, write, points):
     np.savez(tmp_path / "a.npz", points=[[1.0]], labels=["a\ud800"])
     for path in (tmp_path / "a.npz", write('{"name": "a\\ud800", "x": 1}', "a.jsonl")):
-        assert points(path).labels == ("a\ufffd",)
+        assert points(path).labels == ("a\\ud800",)
 
 
 def test_long_parquet_row_groups(tmp_path, vectors):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
+from nearspan.core.names import as_names
 from nearspan.formats.errors import AmbiguousFile
 from nearspan.formats.pieces import quoted
 
@@ -31,7 +32,6 @@ _DATE = re.compile(r"\d{1,2}\.\d{1,2}\.\d{2,4}|\d{4}\.\d{1,2}\.\d{1,2}")
 _POINT = re.compile(r" *[+-]?\d*\.\d+ *")
 _THOUSANDS = re.compile(r" *[+-]?[1-9]\d{0,2}\.\d{3} *")
 _ALMOST = re.compile(r"[ ($€£¥<>~≈+-]{0,4}[.,]?\d+([.,' ]\d+)*([dD][+-]\d+)?[)%$€£-]? ?[%€]?|#[A-Z/0]+[!?]")
-_SURROGATE = re.compile(r"[\ud800-\udfff]")  # half a character, which no reply or file could hold
 _DASHES = str.maketrans("\u2212\u2013\u2019", "--'")
 
 
@@ -66,7 +66,7 @@ def text_of(cell: Any) -> str:
     """A cell as a name."""
     if isinstance(cell, str):
         text = cell.strip().strip("\0")
-        return text if text.isascii() else unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", text))
+        return text if text.isascii() else unicodedata.normalize("NFC", *as_names([text]))
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
         return str(int(cell))
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():

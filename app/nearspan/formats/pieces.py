@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 
 from nearspan.core.arrays import Bools, Floats, Points
 from nearspan.core.dimensions import Dimensions
+from nearspan.core.names import closest
 from nearspan.errors import InvalidOption, LimitExceeded
 from nearspan.formats.model import ColumnName, Image, Reading, ReadLimits, ReadOptions, Role, Source
 
@@ -103,9 +103,9 @@ def find_column(name: ColumnName, header: Sequence[str] | None, width: int, opti
                 return found[0]
     if str(name).isdecimal() and len(str(name)) < 10 and int(name) < width:
         return int(name)
-    close = get_close_matches(str(name), (header or ())[:10_000], 1)
+    close = closest(str(name), header or ())
     names = f"a name ({listing(header)}) or " if header else ""
-    cure = f"Did you mean {close[0]!r}?" if close else f"Give {names}a position from 0 to {width - 1}."
+    cure = f"Did you mean {close!r}?" if close else f"Give {names}a position from 0 to {width - 1}."
     raise InvalidOption(f"`{option}`: there is no column {name!r}. {cure}")
 
 
