@@ -228,7 +228,7 @@ def _numbers_dimensions(grid: Grid, column: int, axis: int | None, request: Requ
         return len(values) > 2 or axes.is_counted(name)
     if axis is not None and axes.is_counted(name) and axes.is_whole(values) and axes.is_steady(values):
         return True
-    if axis is not None and axes.is_physical(grid.name(axis)) and len(values) > 3 and axes.is_consecutive(values):
+    if axis is not None and axes.is_item_name(name) and axes.is_consecutive(values):
         return True  # such as a spectrometer's pixel numbers
     if not _is_id(grid, column, in_rows=False):
         return False
