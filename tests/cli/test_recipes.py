@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 from numpy.testing import assert_allclose
 from scipy.optimize import nnls
 from spectral.io import envi
@@ -64,6 +65,38 @@ def test_unmixing(recipe, tmp_path):
     assert set((fractions[:, :4] > 0).sum(axis=1)) == {1, 2, 3}
 
 
+def test_another_sensors_library(recipe, tmp_path):
+    recipe("Map a scene")
+    table = pd.read_csv(tmp_path / "cover.csv")
+    with rasterio.open(tmp_path / "cover.tif") as maps:
+        fractions = maps.read()[:5].reshape(5, -1)
+    rejected = table.status == "rejected"
+    assert rejected.tolist() == (table.rmse > 0.015).tolist() == np.isnan(fractions).all(axis=0).tolist()
+    assert 0 < rejected.mean() < 0.1
+    assert_allclose(fractions[:, ~rejected].sum(axis=0), 1, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize(
+    ("library", "cube", "rmse"),
+    [
+        ("library_berlin.sli", "potsdam_tile_128_96_images.tif", 0.0065),
+        ("basic_endmember_library.csv", "emit20250324t221005_jpl_unmix_ex", 0.014),
+        ("DLR_HySU_HS_library_ASCII.txt", "hysu_All.tif", 0.0056),
+    ],
+)
+def test_real_pairs_need_only_a_scale(library, cube, rmse, run, test_data):
+    command = f"fit {test_data}/files/{library} {test_data}/files/{cube} -k 3 --family simplex --origin"
+    with pytest.raises(SystemExit, match=r"--points-scale 0\.0001 "):
+        run(command)
+    for name in ("maps.tif", "maps.img"):
+        run(f"{command} --points-scale 0.0001 -o {name} -o fits.csv")
+        with rasterio.open(name) as maps, rasterio.open(test_data / "files" / cube) as source:
+            assert (maps.shape, maps.crs and maps.crs.to_epsg()) == (source.shape, source.crs and source.crs.to_epsg())
+            assert maps.transform.almost_equals(source.transform)
+    assert pd.read_csv("fits.csv").rmse.median() == pytest.approx(rmse, rel=0.02)
+
+
 def test_tumours_whatever_the_order_of_the_channels(recipe, tmp_path):
     printed = recipe("Refit")
     lines = [line.split() for line in printed.splitlines()[1:]]
@@ -82,7 +115,7 @@ def test_best_subsets_are_the_published_ones(recipe):
     published = json.loads((ROOT / "tests/cases/published.json").read_text())["hitters"]["best"]
     assert len(sizes) == len(published) == 19
     for words, best in zip(sizes, published, strict=True):
-        assert {word.replace("_", "") for word in words[5::3]} == {*best["support"], "(intercept)"}
+        assert {word.replace("=", "") for word in words[5::3]} == {*best["support"], "(intercept)"}
         assert float(words[3]) ** 2 == pytest.approx(best["rss"], rel=1e-5)
 
 

@@ -18,6 +18,7 @@ from nearspan.core.options import Family, IndexOptions, QueryOptions, parse
 from nearspan.errors import InvalidOption, spell
 from nearspan.formats import Reading, ReadOptions, Table
 from nearspan.formats.model import Layout
+from nearspan.formats.scale import needs_scale_check
 from nearspan.library.index import Index
 
 _WHAT, _QUERY, _OUTPUT, _INDEX, _POINTS, _VECTORS = map(
@@ -41,6 +42,8 @@ def fit(
     family: Annotated[Family | None, Parameter(group=_QUERY)] = None,
     output: Annotated[list[Path] | None, Parameter(alias="-o", group=_OUTPUT, allow_leading_hyphen=True)] = None,
     plot: Annotated[Path | None, Parameter(group=_OUTPUT)] = None,
+    wide: Annotated[bool, Parameter(group=_OUTPUT, show_default=False)] = False,
+    shade_normalise: Annotated[bool, Parameter(alias="--shade-normalize", group=_OUTPUT, show_default=False)] = False,
     quiet: Annotated[bool, Parameter(alias="-q", group=_OUTPUT, show_default=False)] = False,
     save_index: Annotated[Path | None, Parameter(group=_INDEX)] = None,
     memory_limit: Annotated[float | None, Parameter(group=_INDEX)] = None,
@@ -56,14 +59,16 @@ def fit(
         members: In place of VECTORS: fit each of these points (labels, indices, or all) by the others.
         layout: The layout of both files, where the flags below do not say.
         family: The weights are free (subspace), sum to 1 (flat), are not negative (cone), or both (simplex).
-        output: Write a .csv, .parquet or .npz file, or - for CSV on standard output. For a cube, .hdr writes ENVI maps.
+        output: Write a .csv, .parquet or .npz file, or - for CSV on standard output. For a cube, .tif or .hdr maps.
         plot: Draw the first fits, or a cube's fraction maps, to a .png, .svg or .pdf file.
+        wide: In a CSV or Parquet table, give a column of weights to each point that any vector uses.
+        shade_normalise: Rescale a cube's fraction maps to add up to 1 without the origin.
         quiet: Show neither progress nor how the files were read.
         save_index: Save the built index, to give as POINTS next time.
         memory_limit: The most gigabytes that the index may take, in place of 8 GiB.
         threads: By default, the cores that this process may use.
     """
-    outputs = Outputs.choose(output or [], plot, save_index)
+    outputs = Outputs.choose(output or [], plot, save_index, wide, shade_normalise)
     weights_files = [Path(word) for word in flags.get("dimension_weights") or () if os.path.isfile(word)]  # noqa: PTH113
     outputs.check([points, *filter(None, [vectors]), *weights_files])
     asked = sum(each is not None for each in (vectors, target, members))
@@ -85,11 +90,11 @@ def fit(
         table: Table | None = None
         if saved:
             index = Index.load(points)
-            tables = _start_reading(vectors, flags, layout, index.points.shape[1])
+            first, rest = _start_reading(vectors, flags, layout, index.points.shape[1])
         else:
             table, targets = _read_points(points, POINTS.parse(flags, layout=layout), target, family)
             _describe(points, table.reading, "point", POINTS, tell)
-            tables = [targets] if targets else _start_reading(vectors, flags, layout, table.reading.d)
+            first, rest = (targets, ()) if targets else _start_reading(vectors, flags, layout, table.reading.d)
             build = BUILD.given(flags)
             build |= {} if memory_limit is None else {"memory_limit": memory_limit * 1e9}
             build |= {"family": family, "k": flags.get("k")} if build.get("kind") == "induced" else {}
@@ -98,12 +103,16 @@ def fit(
         if save_index is not None:
             index.save(save_index)
         if asked:
-            options = _query_options(flags, index) | {"family": family or index.options.family, "threads": threads}
+            family = family or index.options.family
+            options = _query_options(flags, index) | {"family": family, "threads": threads}
+            if first is not None and needs_scale_check(family, [each.reading for each in (table, first) if each]):
+                sample = first if vectors is None or first.done == 1 else _sample(vectors, flags, layout)
+                inputs.check_sizes(index, table, sample, options, one_file=vectors is None)
             run = Run(index, options, outputs, bar)
-            if members is None:
-                run.fit_vectors(tables, table)
+            if first is not None:
+                run.fit_vectors(chain([first], rest), table)
             else:
-                run.fit_members(members)
+                run.fit_members(members or ())
             if vectors is not None and run.reading is not None:
                 _describe(vectors, run.reading, "vector", VECTORS, tell)
             for note in run.notes:
@@ -122,12 +131,19 @@ def _read_points(
         return formats.read_points(formats.local_source(path), options), None
 
 
-def _start_reading(path: Path | None, flags: dict[str, Any], layout: Layout | None, d: int) -> Iterable[Table]:
-    """The vectors' chunks, the first already read, so that a question about the file comes before a long build."""
+def _start_reading(
+    path: Path | None, flags: dict[str, Any], layout: Layout | None, d: int
+) -> tuple[Table | None, Iterable[Table]]:
+    """The vectors' first chunk, read now so that a question about the file comes before a long build, and the rest."""
     if path is None:
-        return ()
+        return None, ()
     chunks = inputs.stream(path, VECTORS.parse(flags, layout=layout), VECTORS, d)
-    return chain([next(chunks)], chunks)
+    return next(chunks), chunks
+
+
+def _sample(path: Path, flags: dict[str, Any], layout: Layout | None) -> Table:
+    with VECTORS.wording():
+        return formats.sample_vectors(formats.local_source(path), VECTORS.parse(flags, layout=layout))
 
 
 def _describe(path: Path, reading: Reading, noun: str, flags: Flags[Any], tell: Callable[[str], None]) -> None:

@@ -13,8 +13,9 @@ from nearspan.core.arrays import Points
 from nearspan.core.dimensions import Dimensions
 from nearspan.errors import InvalidOption
 from nearspan.formats import ReadOptions, Table
+from nearspan.formats.scale import check_scale
 from nearspan.library.index import Index
-from nearspan.library.pairing import match
+from nearspan.library.pairing import match, pair
 
 _CHUNK_CELLS = 1 << 21
 
@@ -63,6 +64,15 @@ def dimension_weights(words: Sequence[str], index: Index, by_name: bool) -> list
     order = match(index.dimensions or (), names or ()) if named else slice(None)
     weights: list[float] = table.values.ravel()[order].tolist()
     return weights
+
+
+def check_sizes(index: Index, points: Table | None, sample: Table, options: dict[str, Any], one_file: bool) -> None:
+    """The scale check, on a sample of the vectors."""
+    match_by = options.get("match_by", "name")
+    values, names = without_dropped(sample, points, match_by != "position")
+    pairing = pair(index.dimensions, names, index.points.shape, values.shape, match_by)
+    readings = points.reading if points else None, sample.reading
+    check_scale(index.points, values, pairing, options.get("dimension_weights"), readings, one_file)
 
 
 def without_dropped(vectors: Table, points: Table | None, by_name: bool) -> tuple[Points, Dimensions | None]:

@@ -11,7 +11,9 @@ from nearspan.cli.display import print_table
 from nearspan.core.fits import Fits
 from nearspan.errors import InvalidOption
 from nearspan.formats import ResultFormat
-from nearspan.formats.writers.maps import ENVI_EXTENSIONS, envi_paths
+from nearspan.formats.writers.georeference import check_geotiff
+from nearspan.formats.writers.maps import MAP_EXTENSIONS, map_paths
+from nearspan.formats.writers.results import check_wide
 
 _TABLES: dict[str, ResultFormat] = {".csv": "csv", ".parquet": "parquet", ".npz": "npz"}
 _PICTURES = (".png", ".svg", ".pdf", ".jpg")
@@ -21,26 +23,35 @@ _STANDARD_OUTPUT = Path("-")
 @dataclass(frozen=True)
 class Outputs:
     table: Path | None
-    envi: Path | None
+    maps: Path | None
     plot: Path | None
     index: Path | None
+    wide: bool
+    shade_normalise: bool
 
     @classmethod
-    def choose(cls, paths: Sequence[Path], plot: Path | None, index: Path | None) -> "Outputs":
+    def choose(
+        cls, paths: Sequence[Path], plot: Path | None, index: Path | None, wide: bool, shade_normalise: bool
+    ) -> "Outputs":
         tables = [path for path in paths if path.suffix.lower() in _TABLES or path == _STANDARD_OUTPUT]
-        maps = [path for path in paths if path.suffix.lower() in ENVI_EXTENSIONS]
+        maps = [path for path in paths if path.suffix.lower() in MAP_EXTENSIONS]
         if len(tables) > 1 or len(maps) > 1 or len(tables + maps) < len(paths):
             raise InvalidOption(
                 f"-o takes one table ({', '.join(_TABLES)}, or - for CSV on standard output) "
-                f"and, for an image cube, one ENVI map ({', '.join(ENVI_EXTENSIONS)})."
+                f"and, for an image cube, one file of maps ({', '.join(MAP_EXTENSIONS)})."
             )
         if plot is not None and plot.suffix.lower() not in _PICTURES:
             raise InvalidOption(f"--plot takes a file that ends in one of {', '.join(_PICTURES)}.")
-        return cls(next(iter(tables), None), next(iter(maps), None), plot, index)
+        if wide and not paths:
+            tables = [_STANDARD_OUTPUT]
+        check_wide(_TABLES.get(tables[0].suffix.lower(), "csv") if tables else None, wide)
+        if maps and MAP_EXTENSIONS[maps[0].suffix.lower()] == "tif":
+            check_geotiff()
+        return cls(next(iter(tables), None), next(iter(maps), None), plot, index, wide, shade_normalise)
 
     @property
     def files(self) -> list[Path]:
-        paths = [self.table, *(envi_paths(self.envi) if self.envi else ()), self.plot, self.index]
+        paths = [self.table, *(map_paths(self.maps) if self.maps else ()), self.plot, self.index]
         return [path for path in paths if path not in (None, _STANDARD_OUTPUT) and path is not None]
 
     def check(self, inputs: Iterable[Path]) -> None:
@@ -59,10 +70,10 @@ class Outputs:
     def write_table(self, chunks: Iterable[Fits]) -> None:
         """Consume the fits: into the table file or, with no `-o` at all, onto the screen."""
         if self.table == _STANDARD_OUTPUT:
-            formats.write_fits_to(sys.stdout.buffer, "csv", chunks)
+            formats.write_fits_to(sys.stdout.buffer, "csv", chunks, wide=self.wide)
         elif self.table is not None:
-            formats.write_fits(self.table, _TABLES[self.table.suffix.lower()], chunks)
-        elif self.envi is None:
+            formats.write_fits(self.table, _TABLES[self.table.suffix.lower()], chunks, wide=self.wide)
+        elif self.maps is None:
             print_table(chunks)
         else:
             for _ in chunks:

@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nearspan.cli.display import printable, short, terms
+from nearspan.cli.overview import Overview
 from nearspan.core.archive import publish
 from nearspan.core.arrays import Floats, Points
 from nearspan.core.fits import Fits, combine
 from nearspan.formats.axes import is_steady
-from nearspan.formats.writers.maps import Maps
 from nearspan.library.inputs import Names
 
 MOST_VECTORS = 6
@@ -125,13 +125,13 @@ def _bars(axes: Axes, pairs: list[tuple[str, float]]) -> None:
 
 
 @matplotlib.rc_context(_STYLE)
-def plot_maps(path: Path, maps: Maps, fractions: bool) -> None:
+def plot_maps(path: Path, maps: Overview, fractions: bool) -> None:
     """A map for each of the heaviest groups, on one scale that is 0 to 1 for `fractions`, and the distance."""
-    groups = list(maps.fractions(maps.heaviest(MOST_MAPS)))
+    groups = list(maps.heaviest(MOST_MAPS))
     weights = np.concatenate([values[~np.isnan(values)] for _, values in groups] + [np.zeros(1)])
     scale = (0.0, 1.0) if fractions else tuple(np.percentile(weights, (0.5, 99.5)))
     panels: list[tuple[str, Any, Any, str]] = [(name, values, scale, "viridis") for name, values in groups]
-    for name, values in maps.others():
+    for name, values in maps.others.items():
         own = np.percentile(values[~np.isnan(values)], (0, 99)) if not np.isnan(values).all() else (0, 1)
         shared = name == "origin" and fractions
         panels.append(
@@ -146,10 +146,11 @@ def plot_maps(path: Path, maps: Maps, fractions: bool) -> None:
     rows = math.ceil(len(panels) / columns)
     shape = min(2.0, max(0.4, maps.image.lines / maps.image.samples))
     figure = Figure((3.5 * columns, (2.8 * shape + 0.35) * rows + 0.2), layout="constrained")
+    extent = (0, maps.image.samples, maps.image.lines, 0)
     for place, (name, values, (low, high), colours) in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, place)
         palette = matplotlib.colormaps[colours].with_extremes(bad="#dee2e6")
-        figure.colorbar(axes.imshow(values, palette, vmin=low, vmax=high), shrink=0.85)
+        figure.colorbar(axes.imshow(values, palette, vmin=low, vmax=high, extent=extent), shrink=0.85)
         axes.set_title(_clipped(name, 36))
         axes.set_axis_off()
     if len(maps.names) > len(groups):

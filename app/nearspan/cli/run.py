@@ -10,15 +10,14 @@ import numpy as np
 
 from nearspan.cli import display, inputs
 from nearspan.cli.outputs import Outputs
+from nearspan.cli.overview import Overview
 from nearspan.core.arrays import Points
 from nearspan.core.fits import Fits
 from nearspan.errors import InvalidOption
 from nearspan.formats import Image, Reading, Table
-from nearspan.formats.writers.maps import Maps
+from nearspan.formats.writers.maps import MOST_BANDS, Maps, point_bands, too_many_bands
 from nearspan.library.index import Index
 from nearspan.library.pairing import pair
-
-_MOST_BANDS = 256
 
 
 @dataclass
@@ -31,9 +30,10 @@ class Run:
     reading: Reading | None = None
     statuses: Counter[str] = field(default_factory=Counter)
     seconds: float = 0.0
-    _maps: Maps | None = None
     notes: dict[str, None] = field(default_factory=dict)
     """Each once, in order."""
+    _maps: Maps | None = None
+    _overview: Overview | None = None
     _first: tuple[Points, Points, Fits] | None = None
     """To draw: the points and the first vectors in the dimensions of the fit, and their fits."""
     _done: float = 0.0
@@ -52,7 +52,7 @@ class Run:
             self.reading = table.reading
             values, names = inputs.without_dropped(table, points, match_by != "position")
             fits = replace(self._query(table.done, vectors=values, dimensions=names), vector_labels=table.labels)
-            if self._first is None and self.outputs.plot is not None:
+            if self._first is None and self.outputs.plot is not None and table.image is None:
                 pairing = pair(self.index.dimensions, names, self.index.points.shape, values.shape, match_by)
                 weights = self.options.get("dimension_weights")
                 paired = pairing.points(self.index.points, None if weights is None else np.array(weights))
@@ -74,15 +74,20 @@ class Run:
             yield fits if labels else replace(fits, vector_labels=tuple(f"#{member}" for member in chunk))
 
     def _prepare_maps(self, image: Image | None) -> None:
-        if image is not None and (self.outputs.envi or self.outputs.plot):
-            self._maps = Maps(self.index, image, self.options["k"])
-        if self.outputs.envi and self._maps is None:
-            raise InvalidOption("ENVI maps need an image cube as VECTORS. Write a .csv, .parquet or .npz file instead.")
-        if self.outputs.envi and self._maps and len(self._maps.names) > _MOST_BANDS:
-            raise InvalidOption(
-                f"The maps would have {len(self._maps.names):,} bands, one for each group or else each label, and the "
-                f"most is {_MOST_BANDS}. Group the points by --points-group-column, or write a table."
-            )
+        outputs = self.outputs
+        if image is None and outputs.maps:
+            raise InvalidOption("Maps need an image cube as VECTORS. Write a .csv, .parquet or .npz file instead.")
+        if image is None or not (outputs.maps or outputs.plot):
+            if outputs.shade_normalise:
+                raise InvalidOption("--shade-normalise rescales a cube's maps, by -o or --plot. Leave it out.")
+            return
+        bands = point_bands(self.index)
+        if outputs.maps:
+            if len(names := list(dict.fromkeys(bands))) > MOST_BANDS:
+                raise too_many_bands()
+            self._maps = Maps(image, names, outputs.shade_normalise, outputs.maps.parent)
+        if outputs.plot:
+            self._overview = Overview(image, bands, self.options["k"], outputs.shade_normalise)
 
     def _query(self, end: float, **what: Any) -> Fits:
         start, began = self._done, time.perf_counter()
@@ -96,18 +101,24 @@ class Run:
         self.statuses.update(dict(zip(names.tolist(), counts.tolist(), strict=True)))
         if self._maps is not None:
             self._maps.add(fits)
+        if self._overview is not None:
+            self._overview.add(fits)
         return fits
 
     def _write(self, chunks: Iterator[Fits]) -> None:
         outputs = self.outputs
-        outputs.write_table(chunks)
-        if outputs.envi and self._maps:
-            self._maps.write_envi(outputs.envi)
+        try:
+            outputs.write_table(chunks)
+            if outputs.maps and self._maps:
+                self._maps.write(outputs.maps)
+        finally:
+            if self._maps:
+                self._maps.close()
         if outputs.plot is not None:
             from nearspan.cli import plots
 
             self.bar("Drawing", 1.0)
-            if self._maps is not None:
-                plots.plot_maps(outputs.plot, self._maps, fractions=self.options["family"] == "simplex")
+            if self._overview is not None:
+                plots.plot_maps(outputs.plot, self._overview, fractions=self.options["family"] == "simplex")
             elif self._first is not None:
                 plots.plot_fits(outputs.plot, *self._first, self.statuses.total())

@@ -1,94 +1,158 @@
 """A cube's fits as images: the fraction of each group, and the distance."""
 
 import re
+import shutil
 import tempfile
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Sequence
 from pathlib import Path
+from typing import IO, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nearspan.core.archive import publish
+from nearspan.core.arrays import Floats
 from nearspan.core.fits import Fits
+from nearspan.core.names import Names
+from nearspan.core.tables import used_labels
+from nearspan.errors import InvalidOption
 from nearspan.formats.model import Image
+from nearspan.formats.writers.georeference import envi_fields, envi_header, gdal, geotiff_keywords, one_line
 from nearspan.library.index import Index
 
-ENVI_EXTENSIONS = (".hdr", ".img", ".bsq")
-Map = NDArray[np.float32]
+MapFormat = Literal["tif", "envi"]
+MAP_EXTENSIONS: dict[str, MapFormat] = {".tif": "tif", ".tiff": "tif", ".hdr": "envi", ".img": "envi", ".bsq": "envi"}
+MOST_BANDS = 256
+
+_BLOCK_BYTES = 4 << 20
+_LONGEST_NAME = 200
 
 
-def envi_paths(path: Path) -> tuple[Path, Path]:
-    """The data file and the header that `path`, which is either, stands for."""
+def map_paths(path: Path) -> tuple[Path, ...]:
+    """The files that `path` stands for: a GeoTIFF, or ENVI's data file and header, of which it is either."""
+    if MAP_EXTENSIONS[path.suffix.lower()] == "tif":
+        return (path,)
     return (path.with_suffix(".img"), path) if path.suffix.lower() == ".hdr" else (path, path.with_suffix(".hdr"))
 
 
-class Maps:
-    """Collects fits chunk by chunk. Points without groups are grouped by label, or stand each for itself."""
+def point_bands(index: Index) -> Names:
+    """The name of the band that each point adds to: its group, or else its label, or else its own."""
+    return index.groups or index.labels or tuple(f"point {place}" for place in range(len(index)))
 
-    def __init__(self, index: Index, image: Image, k: int) -> None:
-        self.image = image
-        names = index.groups or index.labels or [f"point {place}" for place in range(len(index))]
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-        self.names = list(numbers)
-        self._numbers = np.array([numbers[name] for name in names], np.int32)
-        pixels = image.lines * image.samples
-        self._groups, self._weights = np.empty((k, pixels), np.int32), np.empty((k, pixels), np.float32)
-        self._others: dict[str, Map] = {}
+
+def too_many_bands() -> InvalidOption:
+    return InvalidOption(
+        f"Maps have a band for each group, or else each label, and these points have more than {MOST_BANDS}. "
+        "Group them by `points.group_column`, or write a table."
+    )
+
+
+def layers(fits: Fits, weights: Floats, shade_normalise: bool) -> tuple[Floats, dict[str, Floats]]:
+    """A row of `weights` for each fit, and the other maps by name, all NaN where there is no fit or it is rejected.
+
+    `shade_normalise` divides each row by its sum, which leaves the origin out.
+    """
+    empty = np.isnan(fits.distance) | (fits.status == "rejected")
+    totals = fits.weights.sum(axis=1) if shade_normalise else np.ones(len(fits))
+    others = {"origin": fits.origin_weight, "intercept": fits.intercept, "distance": fits.distance}
+    return (
+        weights / np.where(empty | (totals == 0), np.nan, totals)[:, np.newaxis],
+        {name: np.where(empty, np.nan, values) for name, values in others.items() if values is not None},
+    )
+
+
+class Maps:
+    """Collects a cube's fits, chunk by chunk, as float32 bands in a temporary file in `folder`.
+
+    `names` are the distinct `point_bands`, in order. The maps of `layers` follow them.
+    """
+
+    def __init__(self, image: Image, names: Sequence[str], shade_normalise: bool, folder: Path) -> None:
+        self._image, self._shade_normalise, self._folder = image, shade_normalise, folder
+        self._bands = {name: band for band, name in enumerate(names)}
+        self._names: list[str] = []
+        self._spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._filled = 0
 
+    def close(self) -> None:
+        self._spool.close()
+
     def add(self, fits: Fits) -> None:
-        pixels = slice(self._filled, self._filled + len(fits))
-        self._filled = pixels.stop
-        self._groups[:, pixels] = self._numbers[fits.indices].T
-        self._weights[:, pixels] = np.where(np.isnan(fits.distance), np.nan, fits.weights.T)
-        for name, values in (
-            ("origin", fits.origin_weight),
-            ("intercept", fits.intercept),
-            ("distance", fits.distance),
-        ):
-            if values is not None:
-                self._others.setdefault(name, np.empty(self._groups.shape[1], np.float32))[pixels] = values
+        fractions, others = layers(fits, self._totals(fits), self._shade_normalise)
+        self._names = [*self._bands, *others]
+        for band, values in enumerate([*fractions.T, *others.values()]):
+            self._seek(band, self._filled)
+            with np.errstate(over="ignore"):
+                self._spool.write(values.astype("<f4").tobytes())
+        self._filled += len(fits)
 
-    def heaviest(self, count: int) -> list[int]:
-        """The `count` groups with the most weight in the image, in their own order."""
-        totals = np.bincount(self._groups.ravel(), np.nan_to_num(np.abs(self._weights)).ravel(), len(self.names))
-        return sorted(np.argsort(-totals, kind="stable")[:count].tolist())
+    def write(self, path: Path) -> None:
+        """In the format that the extension names, placed where the cube is."""
+        data, *header = map_paths(path)
+        with publish(data) as file:
+            (self._write_bands if header else self.write_geotiff)(file)
+            for each in header:
+                with publish(each) as header_file:
+                    header_file.write(self._header())
 
-    def fractions(self, groups: list[int]) -> Iterator[tuple[str, Map]]:
-        for group in groups:
-            yield self.names[group], self._shaped((self._weights * (self._groups == group)).sum(axis=0))
+    def write_zipped_envi(self, file: IO[bytes]) -> None:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            archive.writestr("maps.hdr", self._header())
+            with archive.open("maps.img", "w", force_zip64=True) as member:
+                self._write_bands(member)
 
-    def others(self) -> list[tuple[str, Map]]:
-        """The origin's weight and the intercept, where fitted, and the distance."""
-        return [(name, self._shaped(values)) for name, values in self._others.items()]
+    def write_geotiff(self, file: IO[bytes]) -> None:
+        lines, samples, count = self._image.lines, self._image.samples, len(self._names)
+        step = max(_BLOCK_BYTES // (4 * samples), 1)
+        layout = {"dtype": "float32", "nodata": np.nan, "interleave": "band", "bigtiff": "if_safer"}
+        layout |= geotiff_keywords(self._image)
+        with gdal() as rasterio, tempfile.TemporaryDirectory(dir=self._folder) as folder:
+            path = Path(folder, "maps.tif").absolute()
+            with rasterio.open(path, "w", "GTiff", samples, lines, count, photometric="minisblack", **layout) as maps:
+                maps.descriptions = [one_line(name[:_LONGEST_NAME]) for name in self._names]
+                for band in range(count):
+                    self._seek(band, 0)
+                    for start in range(0, lines, step):
+                        stop = min(start + step, lines)
+                        values = np.frombuffer(self._spool.read(4 * samples * (stop - start)), "<f4")
+                        maps.write(values.reshape(-1, samples), band + 1, window=((start, stop), (0, samples)))
+            with path.open("rb") as written:
+                shutil.copyfileobj(written, file, _BLOCK_BYTES)
 
-    def _shaped(self, values: Map) -> Map:
-        return values.reshape(self.image.lines, self.image.samples)
+    def _totals(self, fits: Fits) -> Floats:
+        """m x bands total weights."""
+        if fits.group_weights is not None:
+            return fits.group_weights
+        bands = np.maximum(fits.indices, 0)
+        if fits.labels is not None:
+            labels = dict(sorted(used_labels(fits).items()))
+            of_used = np.array([self._bands.get(label or "", 0) for label in labels.values()])
+            bands = of_used[np.searchsorted([*labels], fits.indices)]
+        m, width = len(fits), len(self._bands)
+        cells = bands + width * np.arange(m)[:, np.newaxis]
+        return np.bincount(cells.ravel(), fits.weights.ravel(), m * width).reshape(m, width).astype(np.float64)
 
-    def write_envi(self, path: Path) -> None:
-        """One float32 band a map, NaN where a pixel has no data, placed on the cube's own map."""
-        from spectral.io import envi
+    def _seek(self, band: int, pixel: int) -> None:
+        self._spool.seek(4 * (band * self._image.lines * self._image.samples + pixel))
 
-        data_path, header_path = envi_paths(path)
-        names = []
-        with publish(data_path) as file:
-            for bands in (self.fractions(list(range(len(self.names)))), self.others()):
-                for name, values in bands:
-                    names.append(re.sub(r"[{},\s]+", " ", name))
-                    file.write(values.astype("<f4").tobytes())
-        header = {
-            "description": "Fractions and distances by nearspan",
-            "samples": self.image.samples,
-            "lines": self.image.lines,
-            "bands": len(names),
+    def _write_bands(self, file: IO[bytes]) -> None:
+        self._seek(0, 0)
+        shutil.copyfileobj(self._spool, file, _BLOCK_BYTES)
+
+    def _header(self) -> bytes:
+        names = (one_line(re.sub("[{},]", " ", name[:_LONGEST_NAME])) or "unnamed" for name in self._names)
+        fields = {
+            "description": "{Fractions and distances by nearspan}",
+            "samples": self._image.samples,
+            "lines": self._image.lines,
+            "bands": len(self._names),
             "header offset": 0,
+            "file type": "ENVI Standard",
             "data type": 4,
             "interleave": "bsq",
             "byte order": 0,
             "data ignore value": "nan",
-            "band names": names,
-            **self.image.map_fields,
+            **envi_fields(self._image),
         }
-        with tempfile.TemporaryDirectory() as folder, publish(header_path) as file:
-            envi.write_envi_header(Path(folder, "header"), header)
-            file.write(Path(folder, "header").read_bytes())
+        listed = ",\n ".join(names)  # a line each, as GDAL limits a line's length
+        return envi_header(fields) + f"band names = {{\n {listed}}}\n".encode()

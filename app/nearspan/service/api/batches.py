@@ -1,6 +1,7 @@
 """/v1/datasets/{name}/batches: a file of vectors as a job."""
 
 import asyncio
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,10 @@ from pydantic import Field, ValidationError
 
 from nearspan.core.control import Control
 from nearspan.core.options import Family, QueryOptions, explain
-from nearspan.errors import InvalidOption
+from nearspan.errors import InvalidInput, InvalidOption
+from nearspan.formats.scale import check_scale, needs_scale_check
+from nearspan.formats.writers.maps import MOST_BANDS, point_bands
+from nearspan.library.pairing import pair
 from nearspan.service.api.bodies import LongFormRoute
 from nearspan.service.api.common import DatasetName, Upload, Wait, staging
 from nearspan.service.api.errors import problems
@@ -54,7 +58,7 @@ async def create_batch(
     form: Annotated[BatchUpload, Form(media_type="multipart/form-data")],
     wait: Wait = 0,
 ) -> Job:
-    """Start fitting a file of vectors. The options and the file's first rows are checked before the job is made."""
+    """Start fitting a file of vectors. The options and a sample of the file are checked before the job is made."""
     service = service_of(request)
     store, (options, index_id) = service.store, await asyncio.to_thread(form.query_options)
     store.datasets.get(name).current.index(index_id)
@@ -63,6 +67,12 @@ async def create_batch(
         source = await asyncio.to_thread(form.stage, folder / "input")
         arguments = source, form.read_options, limits, _CHECKED_VECTORS
         first = await service.in_child(files.first_vectors, *arguments, request=request)
+        sample = first
+        if needs_scale_check(form.family, [first.reading]) and first.done < 1:
+            with suppress(InvalidInput):  # a fault far into the file fails the job, whatever the family
+                sample = await service.in_child(
+                    files.spread_vectors, source, form.read_options, limits, request=request
+                )
 
         async def submit(input: Path) -> JobRecord | None:
             """None if the dataset was replaced while the batch was being checked against it."""
@@ -71,18 +81,23 @@ async def create_batch(
                 index_options=index.options,
                 family=form.family,
                 options=options,
-                fitted_names=list(index.dimensions) if options.reconstruct and index.dimensions else None,
+                image=first.image,
                 file_name=source.name,
                 read_options=form.read_options,
             )
 
             def rehearse(control: Control) -> None:
-                """One vector meets every check. If it is of the wrong size, the others help to word the cure."""
-                named = first.dimensions and index.dimensions and options.match_by == "name"
-                width, d = first.values.shape[1], index.points.shape[1]
-                vectors = first.values[: 1 if width == d or (named and width > d) else None]
+                """One vector meets every check, and says how all will be paired."""
+                pairing = pair(
+                    index.dimensions, first.dimensions, index.points.shape, first.values.shape, options.match_by
+                )
                 keywords = {**dict(options), "time_limit": 0.0, "threads": 1, "cancel": control.cancel}
-                index.query(vectors, family=form.family, dimensions=first.dimensions, **keywords)
+                fits = index.query(first.values[:1], family=form.family, dimensions=first.dimensions, **keywords)
+                if needs_scale_check(form.family, readings := (checked.reading, first.reading)):
+                    check_scale(index.points, sample.values, pairing, options.dimension_weights, readings)
+                work.notes = list(fits.notes)
+                if first.image is not None and len(bands := list(dict.fromkeys(point_bands(index)))) <= MOST_BANDS:
+                    work.bands = bands
 
             def create() -> JobRecord | None:
                 with store.directory.lock():

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from nearspan.core.options import Family, QueryOptions
 from nearspan.formats import Reading, ResultFormat
+from nearspan.formats.writers.maps import MapFormat
 from nearspan.service.api.common import Cursor, PageSize, Wait, binary, download, staging
 from nearspan.service.api.errors import problems
 from nearspan.service.api.service import Service, service_of
@@ -24,7 +25,9 @@ router = APIRouter(tags=["jobs"])
 
 JobId = Annotated[str, Path(pattern=NAME, description="The job's id.", examples=["0657d3c1a9e2f47c1d90ab"])]
 
-_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/octet-stream", "npz": "application/octet-stream"}
+_BINARY = "application/octet-stream"
+_MEDIA_TYPES = {"csv": "text/csv", "parquet": _BINARY, "npz": _BINARY, "tif": _BINARY, "envi": _BINARY}
+_FORMATS = "npz has the arrays of the library's Fits. tif and envi (a zip) are a cube's maps."
 
 
 class Job(Record):
@@ -51,6 +54,8 @@ class Job(Record):
     """For a batch."""
     reading: Reading | None = None
     """For a batch: how its file was read, once it has been read to the end."""
+    notes: list[str] = Field(default_factory=list)
+    """For a batch: what was converted, resampled, left out or paired by position, a sentence each."""
 
     @classmethod
     def of(cls, service: Service, job: JobRecord) -> Self:
@@ -123,7 +128,11 @@ def delete_job(request: Request, id: JobId) -> None:
 async def get_job_result(
     request: Request,
     id: JobId,
-    format: Annotated[ResultFormat, Query(description="npz has the arrays of the library's Fits.")] = "csv",
+    format: Annotated[Literal[ResultFormat, MapFormat], Query(description=_FORMATS)] = "csv",
+    wide: Annotated[
+        bool, Query(description="In csv and parquet: a column for each point that any vector uses.")
+    ] = False,
+    shade_normalise: Annotated[bool, Query(description="In maps: fractions add up to 1 without the origin.")] = False,
     wait: Wait = 0,
 ) -> Response:
     """A batch's answers, in the order of its vectors."""
@@ -131,6 +140,8 @@ async def get_job_result(
     job = await service.wait(request, id, wait)
     if not isinstance(job.work, Batch):
         raise Conflict(f"Job {id} builds an index. Only a batch has a result.")
+    result = files.ResultOptions(format, wide, shade_normalise)
+    result.check(job.work)
     if not job.finished:
         raise JobNotFinished(f"Job {id} is {job.status}. Add ?wait=SECONDS, or ask again when it has succeeded.")
     if job.error is not None:
@@ -140,7 +151,7 @@ async def get_job_result(
     async with staging(service) as staged:
         target = staged / "result"
         try:
-            await service.in_child(files.write_result, shards, format, job.work.fitted_names, target, request=request)
+            await service.in_child(files.write_result, shards, job.work, result, target, request=request)
         finally:
             await asyncio.to_thread(service.store.jobs.get, id)  # deleted meanwhile is a 404, and no damage
-        return download(target, f"{job.dataset}-{id}.{format}", _MEDIA_TYPES[format])
+        return download(target, f"{job.dataset}-{id}.{'zip' if format == 'envi' else format}", _MEDIA_TYPES[format])

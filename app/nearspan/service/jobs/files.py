@@ -4,13 +4,14 @@ from contextlib import closing
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from nearspan.core.archive import publish
 from nearspan.core.control import Control
 from nearspan.core.fits import Fits
-from nearspan.errors import DamagedFile
+from nearspan.errors import DamagedFile, InvalidOption
 from nearspan.formats import (
     ReadLimits,
     ReadOptions,
@@ -19,13 +20,17 @@ from nearspan.formats import (
     Table,
     load_fits,
     read_points,
+    sample_vectors,
     stream_vectors,
     write_fits_to,
 )
 from nearspan.formats.model import Role
+from nearspan.formats.writers.georeference import check_geotiff
+from nearspan.formats.writers.maps import MapFormat, Maps, too_many_bands
 from nearspan.formats.writers.npz import write_arrays
+from nearspan.formats.writers.results import check_wide
 from nearspan.service.storage.points import PointSet
-from nearspan.service.storage.records import Version
+from nearspan.service.storage.records import Batch, Version
 
 
 def warm_up(control: Control) -> None:
@@ -42,6 +47,10 @@ def stage_points(control: Control, source: Source, options: ReadOptions, limits:
 def first_vectors(control: Control, source: Source, options: ReadOptions, limits: ReadLimits, rows: int) -> Table:
     with closing(stream_vectors(source, options, limits, rows)) as chunks:  # type: ignore[type-var]
         return next(chunks)
+
+
+def spread_vectors(control: Control, source: Source, options: ReadOptions, limits: ReadLimits) -> Table:
+    return sample_vectors(source, options, limits)
 
 
 def sample(
@@ -70,9 +79,27 @@ def write_points(control: Control, stored: Path, target: Path) -> None:
         write_arrays(file, [{"points": points.points, **names}])
 
 
-def write_result(
-    control: Control, shards: list[Path], format: ResultFormat, dimensions: list[str] | None, target: Path
-) -> None:
+class ResultOptions(NamedTuple):
+    """The form in which a batch's result is wanted."""
+
+    format: ResultFormat | MapFormat
+    wide: bool
+    shade_normalise: bool
+
+    def check(self, batch: Batch) -> None:
+        check_wide(self.format, self.wide)
+        if self.format not in get_args(MapFormat):
+            if self.shade_normalise:
+                raise InvalidOption("`shade_normalise` rescales maps. Set `format` to tif or envi, or leave it out.")
+        elif batch.image is None:
+            raise InvalidOption("Maps need a batch that was submitted as an image cube. Set `format` to a table's.")
+        elif batch.bands is None:
+            raise too_many_bands()
+        elif self.format == "tif":
+            check_geotiff()
+
+
+def write_result(control: Control, shards: list[Path], batch: Batch, options: ResultOptions, target: Path) -> None:
     def read(number: int, path: Path) -> Fits:
         control.report(number / len(shards))
         try:
@@ -80,5 +107,13 @@ def write_result(
         except (DamagedFile, FileNotFoundError) as error:
             raise DamagedFile(f"Shard {number} of the result is damaged or missing. Submit the batch again.") from error
 
+    chunks = (read(number, path) for number, path in enumerate(shards))
     with target.open("wb") as file:
-        write_fits_to(file, format, (read(number, path) for number, path in enumerate(shards)), dimensions)
+        if options.format != "tif" and options.format != "envi":
+            write_fits_to(file, options.format, chunks, batch.fitted_names, options.wide)
+            return
+        assert batch.image is not None
+        with closing(Maps(batch.image, batch.bands or (), options.shade_normalise, target.parent)) as maps:
+            for fits in chunks:
+                maps.add(fits)
+            (maps.write_geotiff if options.format == "tif" else maps.write_zipped_envi)(file)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from nearspan.core.options import Family, IndexOptions, Kind, QueryOptions
 from nearspan.errors import NearspanError
-from nearspan.formats import Reading, ReadOptions
+from nearspan.formats import Image, Reading, ReadOptions
 from nearspan.service.storage.errors import Conflict, IndexNotFound
 
 AUTO = "auto"  # the id of the index that every dataset has
@@ -99,7 +99,12 @@ class Batch(Record):
     family: Family
     options: QueryOptions
     fitted_names: list[str] | None = None
-    """With `reconstruct`, the points' dimensions, which the result needs even after the dataset has gone."""
+    """The names of the columns of `fitted`, in a batch of the first release, whose shards lack them."""
+    notes: list[str] = []
+    image: Image | None = None
+    """For a cube."""
+    bands: list[str] | None = None
+    """For a cube, unless they are too many: its maps' names, which the result needs even after the dataset has gone."""
     file_name: str
     read_options: ReadOptions
     rows: int | None = None
