@@ -17,9 +17,11 @@ TABLES = {
     "interfaces": "interfaces.table",
 }
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", choices=[*TABLES, "all"], default="peers")
+
+def main(description: str, tables: dict[str, str], default: str) -> None:
+    """Print the tables that the command line names. Each is a function of the seed, given as module.function."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("tables", nargs="*", choices=[*tables, "all"], default=default)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     names = [arguments.tables] if isinstance(arguments.tables, str) else arguments.tables
@@ -29,6 +31,10 @@ if __name__ == "__main__":
     os.environ.pop("OPENBLAS_CORETYPE", None)
     os.environ.pop("OPENBLAS_L2_SIZE", None)
     import_module("nearspan").Index([[1.0]]).query([1.0], 1, "cone")  # compiles, or loads the compiled code
-    for name in TABLES if "all" in names else names:
-        module, function = TABLES[name].split(".")
+    for name in tables if "all" in names else names:
+        module, function = tables[name].split(".")
         getattr(import_module(f"benchmarks.{module}"), function)(arguments.seed)
+
+
+if __name__ == "__main__":
+    main(__doc__, TABLES, "peers")

@@ -8,7 +8,7 @@ from tests.manual import ROOT, blocks, run_shell
 from tests.servers import Cluster
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/selection.md"])
 def test_python_example_prints_what_the_page_shows(page, capsys):
     exec(blocks(page, "python")[0], {})
     assert capsys.readouterr().out == blocks(page, "text")[0]

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr, ValidationError, model_validator
 
+from nearspan.core.criteria import Criterion
 from nearspan.core.names import closest, quoted
 from nearspan.errors import InvalidOption
 
@@ -31,15 +32,13 @@ class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
-class QueryOptions(Options):
-    """What to find for each vector."""
+class SetOptions(Options):
+    """Which sets of points compete, and how they are measured: what queries and selections share."""
 
     k: Size
     """Use at most this many points."""
     epsilon: float = Field(default=0.0, ge=0, le=1e6)
     """Stop once the answer is proven within 1 + epsilon of the best."""
-    time_limit: float | None = Field(default=1.0, ge=0)
-    """Seconds for each vector. Null means until proven or, over HTTP, until the server's cap for a request."""
     exclude: list[PointName] | None = Field(default=None, fail_fast=True)
     """Points that may not be used, by index or label. A repeated label excludes all its points."""
     only: list[PointName] | None = Field(default=None, fail_fast=True)
@@ -52,12 +51,22 @@ class QueryOptions(Options):
     """Points that take one of the k places in every answer, by index or label. They are listed even at weight 0."""
     one_per_group: bool = False
     """Use at most one point of each group."""
-    origin: bool = False
-    """For flat and simplex: the origin is an extra vertex (shade, cash) that takes no place."""
     intercept: bool = False
     """Add a constant with a free weight, which takes no place and is outside the sum."""
     dimension_weights: list[Annotated[float, Field(ge=0, le=1e100)]] | None = Field(default=None, fail_fast=True)
     """Minimise the sum of w * residual^2, with one w for each of the points' dimensions. Zero drops a dimension."""
+    match_by: MatchBy = "name"
+    """How to pair the vectors' dimensions with the points' when both sides name them: by name, which converts and
+    resamples a physical axis; by position; on the shared names alone; or by resampling names that are numbers."""
+
+
+class QueryOptions(SetOptions):
+    """What to find for each vector."""
+
+    time_limit: float | None = Field(default=1.0, ge=0)
+    """Seconds for each vector. Null means until proven or, over HTTP, until the server's cap for a request."""
+    origin: bool = False
+    """For flat and simplex: the origin is an extra vertex (shade, cash) that takes no place."""
     top: int = Field(default=1, ge=1, le=MAX_TOP, strict=True)
     """Find this many fits: the best, and the next best as alternatives."""
     by_size: bool = False
@@ -66,13 +75,27 @@ class QueryOptions(Options):
     """Answer with the smallest size whose distance is within 1 + min_gain of size k's."""
     reconstruct: bool = False
     """Also return the fitted vector."""
-    match_by: MatchBy = "name"
-    """How to pair the vectors' dimensions with the points' when both sides name them: by name, which converts and
-    resamples a physical axis; by position; on the shared names alone; or by resampling names that are numbers."""
     max_rmse: float | None = Field(default=None, ge=0)
     """A fit whose rmse is above this has the status rejected."""
     ef: int | None = Field(default=None, ge=1, le=10_000, strict=True)
     """For hnswlib indexes: the breadth of each neighbour search. More is slower and nearer."""
+
+
+class SelectOptions(SetOptions):
+    """What to find for all the vectors together."""
+
+    criterion: Criterion | None = None
+    """Choose the size too: answer with the set of at most k points that has the least score."""
+    time_limit: float | None = Field(default=1.0, ge=0)
+    """Seconds for the search, once the vectors are read. Null means until proven or, over HTTP, the server's cap."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_those_of_one_vector(cls, given: Any) -> Any:
+        for name in given if isinstance(given, Mapping) else ():
+            if name in (*QueryOptions.model_fields, "family", "members") and name not in cls.model_fields:
+                raise ValueError(f"select cannot honour `{name}`, as it finds one set with free weights. Leave it out")
+        return given
 
 
 class Members(Options):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nearspan.core.arrays import Bools, Ints
 from nearspan.core.names import Names, as_names, closest, quoted
-from nearspan.core.options import PointName, QueryOptions
+from nearspan.core.options import PointName, SetOptions
 from nearspan.errors import InvalidOption
 
 
@@ -82,7 +82,7 @@ class Catalog:
                 raise InvalidOption(f"`{option}`: there is no group {quoted(name)}. {hint}")
         return np.array([name in named for name in self.group_names])[self.group_numbers]
 
-    def _restrictions(self, options: QueryOptions) -> Iterator[tuple[str, Bools]]:
+    def _restrictions(self, options: SetOptions) -> Iterator[tuple[str, Bools]]:
         """Each option in use that rules points out, and the points that it admits. An empty `only` admits none."""
         if options.exclude:
             yield "exclude", ~self.named(options.exclude, "exclude")
@@ -93,7 +93,7 @@ class Catalog:
         if options.only_groups is not None:
             yield "only_groups", self._in_groups(options.only_groups, "only_groups")
 
-    def ambiguities(self, options: QueryOptions, members: Sequence[PointName] | None = None) -> Iterator[str]:
+    def ambiguities(self, options: SetOptions, members: Sequence[PointName] | None = None) -> Iterator[str]:
         """A note for each option in which an integer, which is a position, is also another point's label."""
         if self.labels is None:
             return
@@ -107,7 +107,7 @@ class Catalog:
                     )
                     break
 
-    def constraints(self, options: QueryOptions) -> tuple[Bools | None, Ints, Ints | None]:
+    def constraints(self, options: SetOptions) -> tuple[Bools | None, Ints, Ints | None]:
         """Which points are allowed, which are included, and the groups that may each give one point."""
         include = self.find_each(options.include or (), "include")
         allowed = groups = None

@@ -13,10 +13,23 @@ from numpy.typing import NDArray
 from nearspan.core import archive
 from nearspan.core.arrays import Bools, Floats, Ints, Points
 from nearspan.core.control import Cancel, Control, Progress
+from nearspan.core.criteria import Criterion
 from nearspan.core.dimensions import Dimensions
 from nearspan.core.fits import Fits
 from nearspan.core.names import Names, as_names
-from nearspan.core.options import AFFINE, FAMILIES, Family, IndexOptions, Kind, Members, PointName, QueryOptions, parse
+from nearspan.core.options import (
+    AFFINE,
+    FAMILIES,
+    Family,
+    IndexOptions,
+    Kind,
+    Members,
+    PointName,
+    QueryOptions,
+    SelectOptions,
+    parse,
+)
+from nearspan.core.selection import Selection
 from nearspan.errors import InvalidInput, InvalidOption, LimitExceeded
 from nearspan.indexes import structure
 from nearspan.indexes.changing import Changing
@@ -157,9 +170,7 @@ class Index:
         k = self.options.k if k is None else k
         query = parse(QueryOptions, options if k is None else {"k": k, **options})
         family = self._family(family, query)
-        if total_time_limit is not None and not total_time_limit >= 0:
-            raise InvalidOption(f"`total_time_limit` must be seconds from 0, not {total_time_limit!r}.")
-        deadline = np.inf if total_time_limit is None else monotonic() + total_time_limit
+        deadline = _deadline(total_time_limit)
         self._structure.check(family, query, members is not None)
         if (vectors is None) == (members is None):
             raise InvalidInput("Give either vectors to fit, or `members`: the points to fit by the others.")
@@ -183,6 +194,40 @@ class Index:
                 answers = plan.search_within(searched, task, question.missing, sizes, max(deadline - monotonic(), 0.0))
         notes = (*question.pairing.notes, *self._catalog.ambiguities(query, fitted_points))
         return Report(points, self._catalog, query, question, notes).fits(answers)
+
+    def select(
+        self,
+        vectors: Any,
+        k: int,
+        criterion: Criterion | None = None,
+        *,
+        dimensions: Iterable[Any] | None = None,
+        total_time_limit: float | None = None,
+        threads: int | None = None,
+        progress: Progress | bool | None = None,
+        cancel: Cancel | None = None,
+        **options: Any,
+    ) -> Selection:
+        """Find the at most k points whose span is nearest to all the vectors together.
+
+        Args:
+            vectors: as in `query`, or a function that returns them in chunks each time it is called.
+            k: the most points in the set.
+            criterion: "aic", "bic" or "ebic", to choose the size too.
+            total_time_limit: seconds for the whole call, where `time_limit` leaves out reading the vectors.
+            threads: for the linear algebra, by default 1.
+            dimensions, progress, cancel: as in `query`.
+            **options: the other fields of `SelectOptions`.
+        """
+        from nearspan.library.selection import PairedVectors, select
+        from nearspan.search.selection import compile_kernels
+
+        asked = parse(SelectOptions, {"k": k, "criterion": criterion, **options})
+        compile_kernels()
+        deadline, weights = _deadline(total_time_limit), options.get("dimension_weights")
+        paired = PairedVectors.of(self.points, self.dimensions, vectors, dimensions, asked, weights)
+        with controlled(1 if threads is None else threads, progress, cancel, "Selecting") as control:
+            return select(paired, self._catalog, asked, deadline, control)
 
     def change(
         self,
@@ -306,6 +351,12 @@ class Index:
                 )
 
         return self._derived.get(question.pairing, weights, self._build, replace(control, progress=keep_time))
+
+
+def _deadline(total_time_limit: float | None) -> float:
+    if total_time_limit is not None and not total_time_limit >= 0:
+        raise InvalidOption(f"`total_time_limit` must be seconds from 0, not {total_time_limit!r}.")
+    return np.inf if total_time_limit is None else monotonic() + total_time_limit
 
 
 def _check_some_point_is_left(

@@ -102,13 +102,13 @@ def is_plain(values: Points) -> bool:
     return values.size == 0 or -LARGEST <= float(values.min()) <= float(values.max()) <= LARGEST
 
 
-def refuse_huge(values: Points, what: str) -> None:
+def refuse_huge(values: Points, what: str, first_row: int = 0) -> None:
     huge = np.abs(values) > np.float64(LARGEST)
     if huge.any():
         row, column = np.argwhere(huge)[0]
         fault = "is infinite" if np.isinf(values[row, column]) else f"is above the limit of {LARGEST:g} in size"
         raise InvalidInput(
-            f"The value in row {row}, column {column} of the {what} {fault}. "
+            f"The value in row {first_row + row}, column {column} of the {what} {fault}. "
             "Correct it or, in a vector, mark it as missing by NaN or null."
         )
 

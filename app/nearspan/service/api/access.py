@@ -7,7 +7,7 @@ from ipaddress import ip_address
 from nearspan.service.api.errors import Forbidden, Unauthorized
 from nearspan.service.settings import Settings
 
-_READING_POSTS = re.compile(r"/v1/(datasets/[^/]+/query/[^/]+|solve/[^/]+|preview)")
+_READING_POSTS = re.compile(r"/v1/(datasets/[^/]+/(query/[^/]+|select)|solve/[^/]+|preview)")
 _HOST = re.compile(r"\[(.+)\](?::\d+)?|([^:]+)(?::\d+)?")
 
 

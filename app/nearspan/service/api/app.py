@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 
 from nearspan.service import console
-from nearspan.service.api import batches, changes, datasets, errors, health, indexes, jobs, points, queries
+from nearspan.service.api import batches, changes, datasets, errors, health, indexes, jobs, points, queries, selections
 from nearspan.service.api.document import complete
 from nearspan.service.api.metrics import Metrics
 from nearspan.service.api.middleware import Middleware
@@ -64,7 +64,7 @@ def _routes(lifespan: Any) -> FastAPI:
     )
     errors.install(app)
     app.include_router(health.router)
-    for resource in (queries, datasets, changes, points, indexes, batches, jobs):
+    for resource in (queries, selections, datasets, changes, points, indexes, batches, jobs):
         app.include_router(resource.router, responses=errors.problems(401, 403, 422, 500))
     app.include_router(console.router)
     _add_docs(app)

@@ -1,0 +1,79 @@
+"""/v1/datasets/{name}/select: one set of points for many vectors."""
+
+import threading
+from time import monotonic
+
+from fastapi import APIRouter, Request, Response
+from pydantic import ConfigDict
+
+from nearspan.core.control import Control
+from nearspan.core.options import SelectOptions
+from nearspan.core.selection import Selection
+from nearspan.errors import Cancelled, LimitExceeded
+from nearspan.service.api.bodies import QueryRoute, VectorRows
+from nearspan.service.api.common import DatasetName, encode, json_reply
+from nearspan.service.api.datasets import NameList
+from nearspan.service.api.errors import problems
+from nearspan.service.api.service import service_of
+from nearspan.service.settings import GRACE_SECONDS
+from nearspan.service.storage.records import AUTO
+from nearspan.service.storage.selected import SelectedPoints
+
+router = APIRouter(tags=["queries"], route_class=QueryRoute, responses=problems(400, 404, 408, 409, 413, 429, 507))
+
+
+class SelectRequest(SelectOptions):
+    """Vectors, and what to find for all of them together."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"vectors": [[0.11, 0.16, 0.38], [0.15, 0.21, 0.34]], "k": 2}]}
+    )
+
+    vectors: VectorRows
+    """m rows of d numbers. Null marks a missing value."""
+    dimensions: NameList | None = None
+    """The names of the vectors' coordinates, to match with the points'."""
+    index: str | None = None
+    """The id of the index whose points to use. Every kind gives the same answer. By default auto."""
+
+
+class SelectReply(SelectedPoints):
+    """The points whose span is nearest to all the vectors together."""
+
+    dataset_version: str
+    index: str
+    took_ms: float
+
+
+@router.post("/v1/datasets/{name}/select", response_model=SelectReply)
+async def select(request: Request, name: DatasetName, body: SelectRequest) -> Response:
+    """Find the at most k points of the dataset whose span is nearest to all the vectors together."""
+    service, id = service_of(request), AUTO if body.index is None else body.index
+    version, index = await service.indexes.get(name, id)
+    limit = service.settings.max_request_seconds
+    keywords = {field: value for field, value in body if field != "index"}
+
+    def search(control: Control) -> Selection:
+        from nearspan.search.selection import compile_kernels
+
+        left = request.scope["arrived"] + limit - monotonic()
+        compile_kernels()  # the first selection does so, outside its time
+        deadline = monotonic() + left
+        watchdog = threading.Timer(deadline + GRACE_SECONDS - monotonic(), control.cancel.set)
+        watchdog.start()
+        try:
+            return index.select(**keywords, total_time_limit=max(deadline - monotonic(), 0.0), cancel=control.cancel)
+        except Cancelled:
+            if monotonic() < deadline:  # the client hung up
+                raise
+            raise LimitExceeded(
+                f"Even forward selection took more than the {limit:g} s that a request has "
+                "(NEARSPAN_MAX_REQUEST_SECONDS). Lower k, or use select in a batch's options."
+            ) from None
+        finally:
+            watchdog.cancel()
+
+    selection = SelectedPoints.of(await service.searches.run(search, request.receive))
+    took = round((monotonic() - request.scope["arrived"]) * 1e3, 3)
+    reply = SelectReply(**selection.model_dump(exclude_unset=True), dataset_version=version.id, index=id, took_ms=took)
+    return json_reply(encode(reply.model_dump(mode="json", exclude_unset=True)))

@@ -1,0 +1,12 @@
+"""Score answers against known truths: `python -m benchmarks.accuracy [TABLE...] [--seed N]`. By default, all tables."""
+
+from benchmarks.__main__ import main
+
+TABLES = {
+    "scenes": "accuracy_spectra.scenes",
+    "held-out": "accuracy_spectra.held_out",
+    "selection": "accuracy_selection.reach",
+}
+
+if __name__ == "__main__":
+    main(__doc__, TABLES, "all")
