@@ -46,6 +46,18 @@ def test_an_axis_is_no_point_wherever_it_stands(columns, axis, table, points):
     assert (read.dimensions, read.dimensions.axis) == (tuple(map(str, WAVELENGTHS)), axis)
 
 
+def test_a_pandas_index_may_be_the_axis(tmp_path, points):
+    pd.DataFrame({"a": A}, pd.Index(WAVELENGTHS, name="wavelength")).to_parquet(tmp_path / "a.parquet")
+    assert points(tmp_path / "a.parquet", layout="columns").dimensions.axis == "wavelength"
+
+
+def test_a_first_column_that_counts_up_is_asked_about(table, points):
+    path = table({"tree": YEARS, "a": A, "b": B})
+    with pytest.raises(AmbiguousFile, match="label_column"):
+        points(path)
+    assert points(path, label_column="tree").dimensions == ("a", "b")
+
+
 def test_a_column_of_widths_goes_with_the_axis(table, points):
     read = points(table({"wavelength": WAVELENGTHS, "FWHM": B, "a": A}), layout="columns")
     assert (read.labels, read.dimensions.widths) == (("a",), tuple(B))

@@ -122,7 +122,7 @@ def _columns(grid: Grid, chosen: Roles, request: Request) -> tuple[Dimensions | 
     ):
         grid.reading.notes.append(f"To fit with {listing([*map(grid.title, lost)])} too, give `categories=true`.")
     dimensions = _dimensions(grid, chosen, [texts[column] for column in chosen.dimensions], texts.get(chosen.widths))  # type: ignore[arg-type]
-    if dimensions and dimensions.axis and request.options.dimension_column is None:
+    if dimensions and dimensions.axis and request.options.dimension_column is None and chosen.dimensions[0] not in grid.texts:
         _ask_about_repeats(dimensions)
 
     def place(row: int, column: int) -> str:
@@ -198,7 +198,7 @@ def _dimensions(
     if len(cells) != 1:
         return axes.named([" ".join(filter(None, row)) for row in zip(*cells, strict=True)], columns=cells)
     heading = grid.name(chosen.dimensions[0])
-    is_axis = axes.is_physical(heading) and chosen.dimensions[0] not in grid.texts
+    is_axis = axes.is_physical(heading)
     return axes.named(cells[0], heading if is_axis else None, widths=axes.read_widths(widths) if is_axis else None)
 
 

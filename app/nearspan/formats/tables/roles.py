@@ -184,7 +184,8 @@ def _ask_about_row_numbers(grid: Grid, numbers: list[int], request: Request) -> 
     if grid.header is None:
         doubtful = (is_long and axes.could_be_axis(values)) or (len(values) > 3 and axes.counts(values))
     else:
-        is_alone = is_long and axes.is_consecutive(values) and not axes.is_whole(grid.sample[:, numbers[1:]])
+        is_telling = is_long or (len(values) > 2 and values[0] > 100)
+        is_alone = is_telling and axes.is_consecutive(values) and not axes.is_whole(grid.sample[:, numbers[1:]])
         doubtful = is_alone and not axes.is_axis_name(grid.name(column))
     if doubtful and grid.width > 1:
         raise AmbiguousFile(
