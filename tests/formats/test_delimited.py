@@ -316,6 +316,13 @@ def test_a_long_dirty_file_reads_exactly_whole_and_in_chunks(separator, mark, wr
     assert "'oops' in line 3002" in "".join(whole.reading.notes)
 
 
+@pytest.mark.parametrize("row", ['"a {0}"   {0}  2 ', ' "a {0}", {0}, 2', '"a {0}" {0} 2'])
+def test_padding_means_the_same_all_through_a_long_file(row, write, vectors):
+    table = vectors(write("\n".join(map(row.format, range(20_000)))), has_header=False)
+    assert table.labels == tuple(f"a {number}" for number in range(20_000))
+    assert table.values.tolist() == [[number, 2] for number in range(20_000)]
+
+
 def test_limits(write, points):
     for limits in (ReadLimits(max_rows=2), ReadLimits(max_columns=2), ReadLimits(max_unpacked_bytes=20)):
         with pytest.raises(LimitExceeded):

@@ -21,6 +21,7 @@ from nearspan.formats.text import open_text
 
 _HEAD_BYTES = 1 << 17
 _FEWEST_HEAD_LINES = 12
+_FEW_ROWS = 300  # fewer are read cell by cell sooner than Arrow is set up for their columns
 _MOST_TEXT_COLUMNS = 1_000
 _CLEAN_WIDTH = 5_000  # Arrow's cost for each column outweighs its speed on longer rows
 _PLOT_COLUMN = re.compile(r"Column \d+:(.*?)(~~.*|##\d+,\d+,\d+)?\n")  # after the name come its place and its colour
@@ -69,14 +70,20 @@ def _table(
     def blocks(wanted: Wanted) -> Iterator[Block]:
         size, line = request.source.path.stat().st_size, skipped + head.count("\n")
         start, text = min(file.buffer.tell() / size, 0.999), _stretch(file)
-        block = sheet.block([row for row in rows if row.line >= sheet.first_line], wanted, last=not text)
+        body, clean = [row for row in rows if row.line >= sheet.first_line], None
+        if len(body) > _FEW_ROWS and all(row.cells != sheet.repeated for row in body):
+            rest = head.split("\n", body[0].line - skipped - 1)[-1]
+            clean = _clean_block(rest, range(body[0].line, line + 1), delimiter, sheet, wanted)
+        block = clean or sheet.block(body, wanted, last=not text)
         yield replace(block, done=start if text else 1.0)
         while text:
             stop, following = min(file.buffer.tell() / size, 0.999), _stretch(file)
             count = text.count("\n") + (not text.endswith("\n"))
             if wanted.covers(start, stop):
-                text = parser.unpadded(text, delimiter)
-                clean = _clean_block(text, range(line + 1, line + 1 + count), delimiter, sheet, wanted)
+                numbers = range(line + 1, line + 1 + count)
+                clean = _clean_block(text, numbers, delimiter, sheet, wanted)
+                if clean is None and text != (text := parser.unpadded(text, delimiter)):
+                    clean = _clean_block(text, numbers, delimiter, sheet, wanted)
                 block = clean or sheet.block(parser.rows(text, delimiter, line), wanted, last=not following)
                 yield replace(block, done=stop if following else 1.0)
             start, text, line = stop, following, line + count
@@ -122,6 +129,8 @@ def _clean_block(text: str, lines: range, delimiter: str, sheet: Sheet, wanted: 
     numbers = table.select(range(len(wanted.numbers))).combine_chunks().to_batches()[0]
     values = np.asarray(numbers.to_tensor(null_to_nan=True))
     texts = [table[str(column)].to_pylist() for column in wanted.texts]
+    if any(' "' in "".join(column) for column in texts) and parser.unpadded(text, delimiter).rstrip() != text.rstrip():
+        return None
     if sheet.repeated and any(sheet.repeated[0] in column for column in texts):
         return None
     if not wanted.keep_empty_rows and np.isnan(values[np.isnan(values[:, 0])]).all(axis=1).any():

@@ -55,8 +55,9 @@ def _blocks(grid: Grid, chosen: Roles, request: Request) -> Iterator[tuple[Block
     wanted = Wanted(chosen.numbers, texts, sorted(grid.blanks - set(texts)), is_bare, request.wants)
     blocks, rows, characters = grid.blocks(wanted), 0, 0
     for block in _without_totals(blocks, grid):
-        rows, characters = rows + len(block.values), characters + sum(sum(map(len, each)) for each in block.texts)
-        request.check_names(characters, rows)
+        if request.limits.max_unpacked_bytes is not None:
+            rows, characters = rows + len(block.values), characters + sum(sum(map(len, each)) for each in block.texts)
+            request.check_names(characters, rows)
         yield block, dict(zip(texts, block.texts, strict=True))
 
 
@@ -122,7 +123,12 @@ def _columns(grid: Grid, chosen: Roles, request: Request) -> tuple[Dimensions | 
     ):
         grid.reading.notes.append(f"To fit with {listing([*map(grid.title, lost)])} too, give `categories=true`.")
     dimensions = _dimensions(grid, chosen, [texts[column] for column in chosen.dimensions], texts.get(chosen.widths))  # type: ignore[arg-type]
-    if dimensions and dimensions.axis and request.options.dimension_column is None and chosen.dimensions[0] not in grid.texts:
+    if (
+        dimensions
+        and dimensions.axis
+        and request.options.dimension_column is None
+        and chosen.dimensions[0] not in grid.texts
+    ):
         _ask_about_repeats(dimensions)
 
     def place(row: int, column: int) -> str:

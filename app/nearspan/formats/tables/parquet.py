@@ -2,10 +2,10 @@
 
 import math
 import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,7 +54,8 @@ def read(request: Request) -> Iterator[Contents]:
         _check_size(file, limits)
         has_lists = any(file.schema.column(leaf).max_repetition_level for leaf in range(file.metadata.num_columns))
         rows = max(_BATCH_ROWS, 0 if has_lists else PIECE_BYTES // (8 * file.metadata.num_columns))
-        batches = (_plain(batch) for batch in _batches(file, source, rows))
+        sizes = repeat(0) if limits.max_unpacked_bytes is None else _row_bytes(file, source)
+        batches = (_plain(batch) for batch in _batches(file, rows, sizes))
         stack.callback(batches.close)
         first = next(batches)
         head = first.slice(0, head_size(first.nbytes // (8 * len(first))))
@@ -85,11 +86,11 @@ def read(request: Request) -> Iterator[Contents]:
         yield layouts.contents(table, request)
 
 
-def _batches(file: Any, source: Any, most_rows: int) -> Generator[Any, None, None]:
+def _batches(file: Any, most_rows: int, sizes: Iterable[int]) -> Generator[Any, None, None]:
     """Decoding holds megabytes for each column of a long row group, so those are decoded a few columns at a time."""
     names = file.schema_arrow.names
     band = max(_BAND_COLUMNS, math.ceil(len(names) / _MOST_BANDS))
-    for group, row_bytes in enumerate(_row_bytes(file, source)):
+    for group, row_bytes in zip(range(file.num_row_groups), sizes, strict=False):
         rows = max(1, min(most_rows, _MOST_BATCH_BYTES // max(row_bytes, 1)))
         is_long = file.metadata.row_group(group).num_rows > _SHORT_GROUP and rows == most_rows
         if not is_long or not band < len(names) == len(set(names)):
@@ -127,8 +128,9 @@ def _row_bytes(file: Any, source: Any) -> Iterator[int]:
 
 
 def _longest(texts: Any) -> int:
-    """In bytes, or the size of them all if that is small."""
-    return int(texts.nbytes) if texts.nbytes < 256 else max(map(len, texts.to_pylist()))
+    from pyarrow import compute
+
+    return compute.max(compute.binary_length(texts)).as_py() or 0
 
 
 def _plain(batch: Any) -> Any:
