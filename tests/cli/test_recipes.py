@@ -60,9 +60,17 @@ def test_unmixing(recipe, tmp_path):
     assert_allclose(fractions.sum(axis=1), 1, atol=1e-5)
     data = np.load(tmp_path / "jasper.npz")
     index = Index(data["points"], groups=data["groups"])
-    fits = index.query(data["queries"][::50], 3, "simplex", one_per_group=True, origin=True, min_gain=0.1)
+    fits = index.query(data["queries"][::50], 32, "simplex", origin=True)
+    assert (fits.status == "optimal").all()
     assert_allclose(fractions[::50], np.column_stack([fits.group_weights, fits.origin_weight]), atol=1e-5)
-    assert set((fractions[:, :4] > 0).sum(axis=1)) == {1, 2, 3}
+
+
+def test_one_spectrum_a_class(recipe, tmp_path):
+    recipe("Name one")
+    pixels = pd.read_csv(tmp_path / "pixels.csv")
+    spectra, classes = (pixels.filter(regex=rf"^{kind}_").gt(0).sum(axis=1) for kind in ("weight", "group"))
+    assert (len(pixels), set(pixels.status), set(spectra)) == (10_000, {"optimal"}, {1, 2, 3})
+    assert (spectra == classes).all()
 
 
 def test_another_sensors_library(recipe, tmp_path):

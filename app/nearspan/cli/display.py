@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from nearspan.core.fits import Fits
+from nearspan.core.selection import Selection
 from nearspan.formats import Reading
 from nearspan.formats.pieces import listing
 
@@ -53,6 +54,11 @@ def count(number: int, noun: str) -> str:
 def short(weight: float) -> str:
     """Four figures, or all of a count such as 34140."""
     return f"{weight:.0f}" if 1e3 <= abs(weight) < 1e9 else f"{weight:.4g}"
+
+
+def selected(selection: Selection, n: int) -> str:
+    names = selection.labels or [f"#{point}" for point in selection.indices]
+    return f"Selected {len(names)} of {count(n, 'point')} ({selection.status}): {', '.join(names)}."
 
 
 def summary(statuses: Counter[str], seconds: float) -> str:

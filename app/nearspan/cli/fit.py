@@ -14,7 +14,7 @@ from nearspan.cli import display, inputs
 from nearspan.cli.flags import Flags, with_flags
 from nearspan.cli.outputs import Outputs
 from nearspan.cli.run import Run
-from nearspan.core.options import Family, IndexOptions, QueryOptions, parse
+from nearspan.core.options import MAX_K, Family, IndexOptions, QueryOptions, parse
 from nearspan.errors import InvalidOption, spell
 from nearspan.formats import Reading, ReadOptions, Table
 from nearspan.formats.model import Layout
@@ -40,6 +40,7 @@ def fit(
     members: Annotated[list[str] | None, Parameter(group=_WHAT)] = None,
     layout: Annotated[Layout | None, Parameter(group=_WHAT)] = None,
     family: Annotated[Family | None, Parameter(group=_QUERY)] = None,
+    select: Annotated[int | None, Parameter(group=_QUERY)] = None,
     output: Annotated[list[Path] | None, Parameter(alias="-o", group=_OUTPUT, allow_leading_hyphen=True)] = None,
     plot: Annotated[Path | None, Parameter(group=_OUTPUT)] = None,
     wide: Annotated[bool, Parameter(group=_OUTPUT, show_default=False)] = False,
@@ -59,6 +60,7 @@ def fit(
         members: In place of VECTORS: fit each of these points (labels, indices, or all) by the others.
         layout: The layout of both files, where the flags below do not say.
         family: The weights are free (subspace), sum to 1 (flat), are not negative (cone), or both (simplex).
+        select: First select at most this many points for all the vectors together, by aic. Then fit each by those.
         output: Write a .csv, .parquet or .npz file, or - for CSV on standard output. For a cube, .tif or .hdr maps.
         plot: Draw the first fits, or a cube's fraction maps, to a .png, .svg or .pdf file.
         wide: In a CSV or Parquet table, give a column of weights to each point that any vector uses.
@@ -81,6 +83,10 @@ def fit(
         raise InvalidOption(f"{points} is a saved index, to which --target, --kind and --points-* do not apply.")
     if asked and not saved and (family is None or flags.get("k") is None):
         raise InvalidOption("Give -k, the most points in a fit, and --family: subspace, flat, simplex or cone.")
+    if select is not None and not (vectors or target):
+        raise InvalidOption("--select chooses points for VECTORS or for --target. Give one, or leave it out.")
+    if select is not None and not 1 <= select <= MAX_K:
+        raise InvalidOption(f"--select takes the most points to select, from 1 to {MAX_K}.")
     tell = (lambda text: None) if quiet else display.tell
 
     if flags.get("k") is not None:  # building can take long, so what can be refused is refused first
@@ -109,6 +115,8 @@ def fit(
                 sample = first if vectors is None or first.done == 1 else _sample(vectors, flags, layout)
                 inputs.check_sizes(index, table, sample, options, one_file=vectors is None)
             run = Run(index, options, outputs, bar)
+            if first is not None and select is not None:
+                run.select(select, first, partial(_read_again, vectors, flags, layout, first), table)
             if first is not None:
                 run.fit_vectors(chain([first], rest), table)
             else:
@@ -139,6 +147,12 @@ def _start_reading(
         return None, ()
     chunks = inputs.stream(path, VECTORS.parse(flags, layout=layout), VECTORS, d)
     return next(chunks), chunks
+
+
+def _read_again(path: Path | None, flags: dict[str, Any], layout: Layout | None, first: Table) -> Iterable[Table]:
+    if path is None or first.done == 1:
+        return [first]
+    return inputs.stream(path, VECTORS.parse(flags, layout=layout), VECTORS, first.values.shape[1])
 
 
 def _sample(path: Path, flags: dict[str, Any], layout: Layout | None) -> Table:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,9 +13,11 @@ from nearspan.cli.outputs import Outputs
 from nearspan.cli.overview import Overview
 from nearspan.core.arrays import Points
 from nearspan.core.fits import Fits
+from nearspan.core.selection import Selection
 from nearspan.errors import InvalidOption
 from nearspan.formats import Image, Reading, Table
-from nearspan.formats.writers.maps import MOST_BANDS, Maps, point_bands, too_many_bands
+from nearspan.formats.writers.maps import Maps, band_names, point_bands, too_many_bands
+from nearspan.library.first_pass import check_first_pass, first_pass
 from nearspan.library.index import Index
 from nearspan.library.pairing import pair
 
@@ -28,6 +30,7 @@ class Run:
     outputs: Outputs
     bar: display.Bar
     reading: Reading | None = None
+    selection: Selection | None = None
     statuses: Counter[str] = field(default_factory=Counter)
     seconds: float = 0.0
     notes: dict[str, None] = field(default_factory=dict)
@@ -37,6 +40,22 @@ class Run:
     _first: tuple[Points, Points, Fits] | None = None
     """To draw: the points and the first vectors in the dimensions of the fit, and their fits."""
     _done: float = 0.0
+
+    def select(self, k: int, first: Table, read: Callable[[], Iterable[Table]], points: Table | None) -> None:
+        """Leave the fits only the at most k points that suit all the vectors. `read` gives their chunks afresh."""
+        by_name, began = self.options.get("match_by") != "position", time.perf_counter()
+
+        def chunks() -> Iterator[Points]:
+            for table in read():
+                self.bar("Selecting", table.done)
+                yield inputs.without_dropped(table, points, by_name)[0]
+
+        check_first_pass(self.index, k, self.options)
+        dimensions = inputs.without_dropped(first, points, by_name)[1]
+        self.selection = first_pass(self.index, chunks, dimensions, k, self.options)
+        self.seconds += time.perf_counter() - began
+        self.options["only"] = self.selection.indices.tolist()
+        self.notes |= dict.fromkeys([*self.selection.notes, display.selected(self.selection, len(self.index))])
 
     def fit_vectors(self, tables: Iterable[Table], points: Table | None) -> None:
         self._write(self._vector_chunks(tables, points))
@@ -81,13 +100,12 @@ class Run:
             if outputs.shade_normalise:
                 raise InvalidOption("--shade-normalise rescales a cube's maps, by -o or --plot. Leave it out.")
             return
-        bands = point_bands(self.index)
         if outputs.maps:
-            if len(names := list(dict.fromkeys(bands))) > MOST_BANDS:
+            if (names := band_names(self.index, None if self.selection is None else self.selection.indices)) is None:
                 raise too_many_bands()
             self._maps = Maps(image, names, outputs.shade_normalise, outputs.maps.parent)
         if outputs.plot:
-            self._overview = Overview(image, bands, self.options["k"], outputs.shade_normalise)
+            self._overview = Overview(image, point_bands(self.index), self.options["k"], outputs.shade_normalise)
 
     def _query(self, end: float, **what: Any) -> Fits:
         start, began = self._done, time.perf_counter()

@@ -1,9 +1,13 @@
+import io
+import json
+import zipfile
+
 import numpy as np
 import pytest
 
 from nearspan import Index
-from tests.servers import Cluster
-from tests.service.api.calls import HOPELESS, hopeless_points, ok, refused, upload
+from tests.servers import PATIENCE, Cluster, needs_redis
+from tests.service.api.calls import HOPELESS, hopeless_points, job, ok, refused, result, submit, upload
 
 rng = np.random.default_rng(5)
 POINTS, LABELS, BANDS = rng.random((30, 12)), [f"p{row}" for row in range(30)], list("abcdefghijkl")
@@ -54,3 +58,48 @@ def test_the_servers_cap_ends_a_search_without_a_limit(tmp_path):
         reply = ok(select(client, "hopeless", rng.normal(size=(30, 20)), **HOPELESS))
     assert (reply["status"], len(reply["indices"])) == ("unproven", 8)
     assert 0 < reply["lower_bound"] < reply["distance"]
+
+
+def test_a_batch_selects_once_for_all_its_shards(client, name):
+    """No shard alone holds all three spectra."""
+    points = rng.random((300, 200))
+    upload(client, name, points)
+    fractions = np.repeat([[1, 0.5, 0], [0, 1, 0.5], [0.5, 0, 1]], 8000, axis=0) * rng.random((24_000, 3))
+    cube = (fractions @ points[[4, 9, 17]] + rng.normal(0, 0.01, (24_000, 200))).astype(np.float32)
+    cube[0] = np.nan
+    started = ok(submit(client, name, cube.reshape(240, 100, 200), "cone", k=2, select=6, include=[9]), 202)
+    ended = job(client, started["id"], PATIENCE)
+    assert (ended["status"], ended["select"], ended["selection"]["indices"]) == ("succeeded", 6, [4, 9, 17])
+    assert ended["selection"]["notes"] == ["The selection left out 1 empty vector."]
+    expected = Index(points).query(cube, 2, "cone", only=[4, 9, 17], include=[9])
+    np.testing.assert_array_equal(result(client, ended["id"])["indices"], expected.indices)
+    maps = zipfile.ZipFile(io.BytesIO(client.get(f"/v1/jobs/{ended['id']}/result?format=envi").content))
+    bands = np.frombuffer(maps.read("maps.img"), "<f4").reshape(4, 24_000)
+    np.testing.assert_allclose(bands[:3].T, expected.dense()[:, [4, 9, 17]], atol=1e-6)
+
+
+def test_a_batch_that_cannot_select_says_why(client, name):
+    upload(client, name, POINTS)
+    refused(submit(client, name, PIXELS, k=2, select=0), 422, "invalid_option", "select")
+    refused(submit(client, name, PIXELS, k=2, select=1, include=[0, 1]), 422, "invalid_option", "select is 1")
+    ended = job(client, ok(submit(client, name, 0 * PIXELS, "cone", k=2, select=3), 202)["id"], PATIENCE)
+    assert (ended["status"], ended["error"]["code"]) == ("failed", "invalid_input")
+    assert "leave out select" in ended["error"]["message"]
+
+
+@needs_redis
+def test_a_second_attempt_keeps_the_first_ones_selection(tmp_path):
+    """A selection that time cut short could come out otherwise, and the shards would then disagree."""
+    with Cluster(tmp_path, redis=True, lease_seconds=2) as cluster:
+        worker, client = cluster.worker(), cluster.api().client
+        upload(client, "kept", POINTS)
+        worker.stop()
+        id = ok(submit(client, "kept", PIXELS, k=2, select=5), 202)["id"]
+        path = cluster.data / "jobs" / id / "job.json"
+        record = json.loads(path.read_text())
+        earlier = {"indices": [1, 2], "distance": 1.0, "lower_bound": 0.5, "status": "unproven", "notes": []}
+        record["work"]["selection"], record["attempts"] = earlier, {"split": 1}
+        path.write_text(json.dumps(record))
+        worker.start()
+        assert job(client, id, PATIENCE)["selection"]["indices"] == [1, 2]
+        assert set(result(client, id)["indices"].ravel()) - {-1} == {1, 2}

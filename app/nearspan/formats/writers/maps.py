@@ -4,7 +4,7 @@ import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO, Literal
 
@@ -37,7 +37,18 @@ def map_paths(path: Path) -> tuple[Path, ...]:
 
 def point_bands(index: Index) -> Names:
     """The name of the band that each point adds to: its group, or else its label, or else its own."""
-    return index.groups or index.labels or tuple(f"point {place}" for place in range(len(index)))
+    return index.groups or index.labels or tuple(map(_unlabelled, range(len(index))))
+
+
+def _unlabelled(point: int) -> str:
+    return f"point {point}"
+
+
+def band_names(index: Index, selected: Iterable[int] | None = None) -> list[str] | None:
+    """The distinct `point_bands`, or None if they are too many. Without groups, only `selected` points have one."""
+    bands = point_bands(index)
+    names = list(dict.fromkeys(bands if selected is None or index.groups else (bands[point] for point in selected)))
+    return names if len(names) <= MOST_BANDS else None
 
 
 def too_many_bands() -> InvalidOption:
@@ -64,7 +75,7 @@ def layers(fits: Fits, weights: Floats, shade_normalise: bool) -> tuple[Floats, 
 class Maps:
     """Collects a cube's fits, chunk by chunk, as float32 bands in a temporary file in `folder`.
 
-    `names` are the distinct `point_bands`, in order. The maps of `layers` follow them.
+    `names` are the `band_names`. The maps of `layers` follow them.
     """
 
     def __init__(self, image: Image, names: Sequence[str], shade_normalise: bool, folder: Path) -> None:
@@ -123,11 +134,10 @@ class Maps:
         """m x bands total weights."""
         if fits.group_weights is not None:
             return fits.group_weights
-        bands = np.maximum(fits.indices, 0)
-        if fits.labels is not None:
-            labels = dict(sorted(used_labels(fits).items()))
-            of_used = np.array([self._bands.get(label or "", 0) for label in labels.values()])
-            bands = of_used[np.searchsorted([*labels], fits.indices)]
+        used = np.unique(fits.indices).tolist()
+        names = {point: _unlabelled(point) for point in used} if fits.labels is None else used_labels(fits)
+        of_used = np.array([self._bands.get(names[point] or "", 0) for point in used], np.int64)
+        bands = of_used[np.searchsorted(used, fits.indices)]
         m, width = len(fits), len(self._bands)
         cells = bands + width * np.arange(m)[:, np.newaxis]
         return np.bincount(cells.ravel(), fits.weights.ravel(), m * width).reshape(m, width).astype(np.float64)

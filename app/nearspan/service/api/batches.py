@@ -9,10 +9,11 @@ from fastapi import APIRouter, Form, Request
 from pydantic import Field, ValidationError
 
 from nearspan.core.control import Control
-from nearspan.core.options import Family, QueryOptions, explain
+from nearspan.core.options import Family, QueryOptions, Size, explain
 from nearspan.errors import InvalidInput, InvalidOption
 from nearspan.formats.scale import check_scale, needs_scale_check
-from nearspan.formats.writers.maps import MOST_BANDS, point_bands
+from nearspan.formats.writers.maps import band_names
+from nearspan.library.first_pass import check_first_pass
 from nearspan.library.pairing import pair
 from nearspan.service.api.bodies import LongFormRoute
 from nearspan.service.api.common import DatasetName, Upload, Wait, staging
@@ -28,6 +29,7 @@ _CHECKED_VECTORS = 1000
 
 
 class BatchOptions(QueryOptions):
+    select: Size | None = None
     index: str | None = None
 
 
@@ -36,19 +38,21 @@ class BatchUpload(Upload):
 
     family: Family
     options: str = Field(examples=['{"k": 3, "time_limit": 0.1}'])
-    """A query's options as JSON text: `k` and any others."""
+    """A query's options as JSON text: `k` and any others. With `"select": K`, at most K points are first selected for
+    the whole file, and each vector is fitted by those."""
     index: str | None = None
     """The id of the index that should answer, here or among the options. By default auto."""
 
-    def query_options(self) -> tuple[QueryOptions, str]:
-        """The options, and the index's id."""
+    def query_options(self) -> tuple[QueryOptions, int | None, str]:
+        """The query's options, `select`, and the index's id."""
         try:
             given = BatchOptions.model_validate_json(self.options)
         except ValidationError as error:
             raise InvalidOption(f"options: {explain(error.errors(), BatchOptions.model_fields)}") from None
         if self.index and given.index and self.index != given.index:
             raise InvalidOption("index is given both as a field and among the options. Give it once.")
-        return QueryOptions(**given.model_dump(exclude={"index"})), self.index or given.index or AUTO
+        options = QueryOptions(**given.model_dump(exclude={"select", "index"}))
+        return options, given.select, self.index or given.index or AUTO
 
 
 @router.post("/v1/datasets/{name}/batches", status_code=202, responses=problems(400, 404, 408, 409, 413, 507))
@@ -60,7 +64,7 @@ async def create_batch(
 ) -> Job:
     """Start fitting a file of vectors. The options and a sample of the file are checked before the job is made."""
     service = service_of(request)
-    store, (options, index_id) = service.store, await asyncio.to_thread(form.query_options)
+    store, (options, select, index_id) = service.store, await asyncio.to_thread(form.query_options)
     store.datasets.get(name).current.index(index_id)
     limits = service.settings.read_limits("vectors")
     async with staging(service) as folder:
@@ -77,10 +81,13 @@ async def create_batch(
         async def submit(input: Path) -> JobRecord | None:
             """None if the dataset was replaced while the batch was being checked against it."""
             checked, index = await service.indexes.get(name, index_id, wait)
+            if select is not None:
+                check_first_pass(index, select, dict(options))
             work = Batch(
                 index_options=index.options,
                 family=form.family,
                 options=options,
+                select=select,
                 image=first.image,
                 file_name=source.name,
                 read_options=form.read_options,
@@ -96,8 +103,8 @@ async def create_batch(
                 if needs_scale_check(form.family, readings := (checked.reading, first.reading)):
                     check_scale(index.points, sample.values, pairing, options.dimension_weights, readings)
                 work.notes = list(fits.notes)
-                if first.image is not None and len(bands := list(dict.fromkeys(point_bands(index)))) <= MOST_BANDS:
-                    work.bands = bands
+                if first.image is not None:
+                    work.bands = band_names(index)
 
             def create() -> JobRecord | None:
                 with store.directory.lock():

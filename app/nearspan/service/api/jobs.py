@@ -20,6 +20,7 @@ from nearspan.service.storage.directory import NAME
 from nearspan.service.storage.errors import Conflict, JobNotFinished
 from nearspan.service.storage.jobs import shard_names
 from nearspan.service.storage.records import Batch, JobRecord, JobStatus, Problem, Record
+from nearspan.service.storage.selected import SelectedPoints
 
 router = APIRouter(tags=["jobs"])
 
@@ -50,6 +51,10 @@ class Job(Record):
     """For a batch."""
     options: QueryOptions | None = None
     """For a batch."""
+    select: int | None = None
+    """For a batch: the most points to select for the whole file, by aic, before each vector is fitted by those."""
+    selection: SelectedPoints | None = None
+    """For a batch with select, once they are selected."""
     file_name: str | None = None
     """For a batch."""
     reading: Reading | None = None

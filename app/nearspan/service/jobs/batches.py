@@ -4,16 +4,20 @@ import json
 import math
 import shutil
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from nearspan.core.arrays import Points
 from nearspan.core.control import Control
 from nearspan.core.fits import Fits
 from nearspan.core.options import QueryOptions
 from nearspan.errors import DamagedFile, NearspanError
 from nearspan.formats import Source, Table, save_fits, stream_vectors
+from nearspan.formats.writers.maps import band_names
+from nearspan.library.first_pass import first_pass
 from nearspan.library.index import Index
 from nearspan.service.jobs.builds import make_index
 from nearspan.service.jobs.files import first_vectors
@@ -23,6 +27,7 @@ from nearspan.service.storage.jobs import shard_name
 from nearspan.service.storage.loaded import IndexKey, LoadedIndexes
 from nearspan.service.storage.points import PointSet
 from nearspan.service.storage.records import Batch, JobRecord
+from nearspan.service.storage.selected import SelectedPoints
 from nearspan.service.storage.store import Store
 
 PART_NAMES = "names.json"
@@ -52,6 +57,15 @@ def split(control: Control, store: Store, job: JobRecord) -> None:
     work, paths = _batch(job), store.directory.job(job.id)
     source = staged_source(paths.input, work.file_name)
     limits = store.settings.read_limits("vectors")
+    if work.select is not None and work.selection is None:
+        selection = _select(control.part(0.0, 0.5), store, job, source, work.select)
+        bands = None if work.image is None else band_names(_index(control, store, job), selection.indices)
+        with store.jobs.changing(job.id) as record:
+            if (stored := _batch(record)).selection is None:  # or else a twin of this task was first
+                stored.selection, stored.bands = selection, bands
+            work.selection = stored.selection
+    if work.select is not None:
+        control = control.part(0.5, 1.0)
     rows = work.rows
     if rows is None:
         rows = _shard_rows(control, store, job, first_vectors(control, source, work.read_options, limits, _SAMPLE))
@@ -75,6 +89,20 @@ def fit_shard(control: Control, store: Store, job: JobRecord, name: str) -> None
     (paths.vectors / name).unlink(missing_ok=True)
 
 
+def _select(control: Control, store: Store, job: JobRecord, source: Source, k: int) -> SelectedPoints:
+    work, limits, index = _batch(job), store.settings.read_limits("vectors"), _index(control, store, job)
+    dimensions = first_vectors(control, source, work.read_options, limits, _SAMPLE).dimensions
+    rows, done = max(_SHARD_VALUES // index.points.shape[1], 1), 0.0
+
+    def chunks() -> Iterator[Points]:
+        nonlocal done
+        for chunk in stream_vectors(source, work.read_options, limits, rows):
+            control.report(done := max(done, chunk.done))
+            yield chunk.values
+
+    return SelectedPoints.of(first_pass(index, chunks, dimensions, k, dict(work.options), control.cancel))
+
+
 def _shard_rows(control: Control, store: Store, job: JobRecord, sample: Table) -> int:
     """How many vectors make a shard, from the time that the first few take."""
     options = _batch(job).options
@@ -96,6 +124,8 @@ def _shard_rows(control: Control, store: Store, job: JobRecord, sample: Table) -
 
 def _fit(control: Control, store: Store, job: JobRecord, shard: PointSet, options: QueryOptions) -> Fits:
     settings = store.settings
+    if (selection := _batch(job).selection) is not None:
+        options = options.model_copy(update={"only": selection.indices})
     return _index(control, store, job).query(
         shard.points,
         family=_batch(job).family,

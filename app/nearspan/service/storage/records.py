@@ -9,6 +9,7 @@ from nearspan.core.options import Family, IndexOptions, Kind, QueryOptions
 from nearspan.errors import NearspanError
 from nearspan.formats import Image, Reading, ReadOptions
 from nearspan.service.storage.errors import Conflict, IndexNotFound
+from nearspan.service.storage.selected import SelectedPoints
 
 AUTO = "auto"  # the id of the index that every dataset has
 
@@ -107,6 +108,9 @@ class Batch(Record):
     """For a cube, unless they are too many: its maps' names, which the result needs even after the dataset has gone."""
     file_name: str
     read_options: ReadOptions
+    select: int | None = None
+    selection: SelectedPoints | None = None
+    """With `select`. It is stored once, before the first shard, so that every shard is fitted by the same points."""
     rows: int | None = None
     """Vectors a shard. It is chosen once, so that a second attempt cuts the same shards."""
     shards: int | None = None
