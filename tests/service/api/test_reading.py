@@ -1,5 +1,7 @@
 """The reading options, through uploads, previews and batches."""
 
+import io
+
 import numpy as np
 import pytest
 
@@ -49,3 +51,27 @@ def test_a_geotiff_comes_with_the_header_beside_it(client, test_data):
     seen = ok(client.post("/v1/preview", files=parts, data={"role": "vectors", "sample": 1}))
     assert (seen["reading"]["n"], seen["dimensions"][0]) == (42 * 24, "0.4174")
     assert max(seen["values"][0]) < 1
+
+
+def test_a_dataset_keeps_its_unit_and_widths_through_a_download(client, name):
+    header = """ENVI
+file type = ENVI Spectral Library
+samples = 3
+lines = 3
+bands = 1
+data type = 5
+byte order = 0
+spectra names = {soil, leaf, snow}
+wavelength units = Micrometers
+wavelength = {0.45, 0.55, 0.65}
+fwhm = {0.01, 0.01, 0.02}
+"""
+    parts = {"file": ("a.sli", np.array([*SPECTRA.values()]).tobytes()), "envi_header": ("a.hdr", header.encode())}
+    made = ok(client.put(f"/v1/datasets/{name}/file", files=parts, params=WAIT))
+    file = client.get(f"/v1/datasets/{name}/points", params={"format": "npz"}).content
+    arrays = np.load(io.BytesIO(file))
+    assert (arrays["dimension_unit"].item(), arrays["dimension_widths"].tolist()) == ("Micrometers", [0.01, 0.01, 0.02])
+    again = ok(client.put(f"/v1/datasets/{name}2/file", files={"file": ("a.npz", file)}, params=WAIT))
+    assert again["version"] == made["version"]
+    sent = submit(client, f"{name}2", spectrum(SPECTRA["leaf"]), file_name="v.csv", form={"layout": "columns"}, k=1)
+    assert result(client, ok(sent, 202)["id"])["labels"].tolist() == [["leaf"]]

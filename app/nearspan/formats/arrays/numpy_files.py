@@ -3,7 +3,11 @@
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
+import numpy as np
+
+from nearspan.core.dimensions import Dimensions
 from nearspan.formats.arrays import matrix
 from nearspan.formats.arrays.matrix import TEXT_OPTIONS, Matrix
 from nearspan.formats.arrays.stored import open_npy
@@ -47,4 +51,22 @@ def read_npz(request: Request) -> Iterator[Contents]:
                 raise UnreadableFile(f"{name!r} is an object or a record. Save it as text, as MATLAB's cellstr does.")
         reading = Reading(format="npz", key=key, label_column=keys.get("labels"), group_column=keys.get("groups"))
         values = arrays.pop("values")
-        yield matrix.contents(Matrix(values, reading, dict(arrays), described="points" in members), request, stack)
+        contents = matrix.contents(Matrix(values, reading, dict(arrays), described="points" in members), request, stack)
+        if keys.get("dimensions") == "dimensions" and len(contents.dimensions or ()) == arrays["dimensions"].shape[0]:
+            contents.dimensions = Dimensions.restore(contents.dimensions, dict(_declared(archive, members, request)))
+        yield contents
+
+
+def _declared(
+    archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo], request: Request
+) -> Iterator[tuple[str, Any]]:
+    """What arrays such as `dimension_unit` say of the `dimensions`, as a dataset's download has them."""
+    for name in ("axis", "unit", "widths", "columns"):
+        if (info := members.get(f"dimension_{name}")) is not None:
+            request.check_names(info.file_size, 0)
+            with archive.open(info) as member:
+                array = np.lib.format.read_array(member, allow_pickle=False)
+            yield (
+                name,
+                array.tolist() if name == "columns" else array.ravel() if name == "widths" else str(array.item()),
+            )

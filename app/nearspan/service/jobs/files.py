@@ -10,6 +10,7 @@ import numpy as np
 
 from nearspan.core.archive import publish
 from nearspan.core.control import Control
+from nearspan.core.dimensions import Dimensions
 from nearspan.core.fits import Fits
 from nearspan.errors import DamagedFile, InvalidOption
 from nearspan.formats import (
@@ -76,7 +77,9 @@ def write_points(control: Control, stored: Path, target: Path) -> None:
     points = PointSet.load(stored)
     with publish(target) as file:
         names = {name: np.array(part, object) for name, part in points._asdict().items() if isinstance(part, tuple)}
-        write_arrays(file, [{"points": points.points, **names}])
+        declared = points.dimensions.declared() if isinstance(points.dimensions, Dimensions) else {}
+        about = {f"dimension_{name}": np.atleast_1d(value) for name, value in declared.items()}
+        write_arrays(file, [{"points": points.points, **names, **about}])
 
 
 class ResultOptions(NamedTuple):
