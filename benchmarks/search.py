@@ -1,6 +1,7 @@
 """The exact search beside its peers and beside its own plain scan."""
 
 import shutil
+from dataclasses import replace
 from functools import partial
 from math import comb
 
@@ -15,8 +16,7 @@ from nearspan.core.control import Control
 from nearspan.core.options import IndexOptions
 from nearspan.indexes.gram import Gram
 from nearspan.indexes.pools import search_pools
-from nearspan.search import driver
-from nearspan.search.state import ALL_RULES, ANGLES, BEAM
+from nearspan.search.rules import ANGLES, BEAM
 from nearspan.search.task import Task
 
 
@@ -54,12 +54,12 @@ def beside_plain_scan(seed: int) -> None:
     for load in HEADLINE + OTHERS:
         points, queries = load.load(seed)
         task = Task(queries, load.family, load.k, np.full(len(queries), np.inf))
-        frame, table = Gram.build(points, IndexOptions(), Control()).prepare(task)
-        seconds, found = timed(partial(driver.search, frame, task, table, ALL_RULES), 0.5)
+        gram = Gram.build(points, IndexOptions(), np.inf, Control())
+        seconds, found = timed(partial(gram.search, task), 0.5)
         ours = seconds / len(queries)
         # Scans are cut off at ten times the search's time for the same vector, and then count as that.
         some = Task(queries[:50], load.family, load.k, 10 * found.seconds[:50] + 0.01)
-        scans = [timed(partial(driver.search, frame, some, table, rules), 0.2)[1] for rules in (0, ANGLES | BEAM)]
+        scans = [timed(partial(gram.search, replace(some, rules=rules)), 0.2)[1] for rules in (0, ANGLES | BEAM)]
         plain = min(scans, key=lambda scan: scan.seconds.sum())
         ratio = plain.seconds.sum() / found.seconds[:50].sum()
         above = "over " if plain.status.any() else ""
@@ -78,10 +78,9 @@ def scan_rates(seed: int) -> None:
     heading("n", "Pairs in float64", "Pairs of stored angles", "Triples of angles")
     for n in (500, 2000, 8000):
         points, queries = Workload(f"gaussian {n}x8", "subspace", 2, 16).load(seed)
-        gram, rates = Gram.build(points, IndexOptions(), Control()), []
+        gram, rates = Gram.build(points, IndexOptions(), np.inf, Control()), []
         for k, rules in ((2, 0), (2, ANGLES), (3, ANGLES | BEAM)):
             some = queries[: 2 if k == 3 else None]
-            task = Task(some, "subspace", k, np.full(len(some), np.inf))
-            frame, table = gram.prepare(task)
-            rates.append(len(some) * comb(n, k) / timed(partial(driver.search, frame, task, table, rules), 0.5)[0])
+            task = Task(some, "subspace", k, np.full(len(some), np.inf), rules=rules)
+            rates.append(len(some) * comb(n, k) / timed(partial(gram.search, task), 0.5)[0])
         row(f"{n:,}", *(f"{rate / 1e9:.1f} G/s" for rate in rates))

@@ -21,6 +21,7 @@ from nearspan.errors import InvalidOption
 from nearspan.indexes.blocks import in_blocks
 from nearspan.indexes.hnsw import Hnsw, Scan, Shape, first_copies
 from nearspan.indexes.pools import search_pools
+from nearspan.indexes.protocol import Structure, rehearsal
 from nearspan.indexes.refusals import refuse
 from nearspan.indexes.views import Centred, unit
 from nearspan.library.index import Index
@@ -94,17 +95,17 @@ def _segment_squares(starts: Floats, ends: Floats) -> Floats:
 
 
 @dataclass(frozen=True, slots=True)
-class _Offline:
+class _Offline(Structure):
     """The structure of an index that stores only its points."""
 
     points: Points
 
     @classmethod
-    def estimate(cls, n: int, d: int, options: IndexOptions) -> int:
+    def estimate(cls, n: int, d: int, options: IndexOptions, limit: float) -> int:
         return 8 * n * d
 
     @classmethod
-    def build(cls, points: Points, options: IndexOptions, control: Control) -> Self:
+    def build(cls, points: Points, options: IndexOptions, limit: float, control: Control) -> Self:
         return cls(points)
 
     @classmethod
@@ -125,6 +126,10 @@ class _Offline:
                 f"k = {options.k}. Use an index for other queries."
             )
         refuse(options, ("include", "one_per_group", "origin", "intercept", "top"), "The offline method")
+
+    @classmethod
+    def rehearse(cls, points: Points) -> None:
+        cls(points[:8]).search(rehearsal(points, 2))
 
     def search(self, task: Task) -> Found:
         return in_blocks(self._search_one, task, 1)

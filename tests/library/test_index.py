@@ -221,8 +221,8 @@ def test_damage_never_changes_an_answer(tmp_path, index):
 
 
 def test_a_build_past_the_memory_limit_names_a_kind_that_fits():
-    with pytest.raises(LimitExceeded, match=r"'gram' on 50,000 x 2 points would take 25\.\d GB.*'graph' would serve"):
-        Index(np.zeros((50_000, 2)), kind="gram")
+    with pytest.raises(LimitExceeded, match=r"'induced' on 50,000 x 2 points would take .*'graph' would serve"):
+        Index(np.zeros((50_000, 2)), kind="induced", family="flat", k=3)
 
 
 def test_importing_loads_no_service_or_file_library():

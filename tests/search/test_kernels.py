@@ -8,7 +8,7 @@ from numba.core.caching import NullCache
 from nearspan.jit.compiler import entry
 from nearspan.jit.memory import start_of
 from nearspan.jit.simd import LANES, load, store
-from nearspan.search.angles import RIGHT_ANGLE, angles_of, any_hit
+from nearspan.search.gram.angles import RIGHT_ANGLE, angles_of, any_hit
 
 
 def compiled(function):

@@ -1,61 +1,89 @@
-"""The `gram` kind: the exact search on a stored Gram matrix."""
+"""The `gram` kind: the exact search, on a Gram matrix that is stored whole if it fits and else computed by rows."""
 
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
 from time import monotonic
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.core.arrays import Ints, Points
+from nearspan.core.arrays import Bools, Ints, Points
 from nearspan.core.control import Control
 from nearspan.core.options import AFFINE, Family, IndexOptions, QueryOptions
 from nearspan.errors import InvalidOption
-from nearspan.indexes.pools import search_pools
-from nearspan.search import driver
-from nearspan.search.driver.options import usable_points
+from nearspan.indexes.protocol import Searcher, Structure, rehearsal
+from nearspan.search import costs
+from nearspan.search.driver import tries
+from nearspan.search.driver.tries import Prepared
 from nearspan.search.found import Found
-from nearspan.search.gram.matrix import GramMatrix, Space, affine_frame, linear_frame, shared_centre
+from nearspan.search.gram.budget import Budget
+from nearspan.search.gram.matrix import GramMatrix, affine_matrix, linear_matrix, shared_centre
+from nearspan.search.gram.metric import Space
 from nearspan.search.gram.pair_table import PairTable
 from nearspan.search.task import Task
 
-CACHE_BYTES = 256 << 20  # of matrices for other metrics. The one used last stays, whatever its size.
+SPARE_BYTES = 256 << 20  # the budget of an index that stores its matrix, beyond room for one more like it
+MOST_ROW_BYTES = 1 << 30  # the budget of one that does not, if its memory limit leaves that much
+_TALLIES = 4096
 
-Prepared = tuple[GramMatrix, PairTable]
+
+class MetricKey(NamedTuple):
+    """What tells one derived matrix from another."""
+
+    weights: bytes
+    intercept: bool
+    affine: bool
+
+    @classmethod
+    def of(cls, task: Task) -> Self:
+        weights = task.dimension_weights
+        return cls(b"" if weights is None else weights.tobytes(), task.intercept, task.family in AFFINE)
 
 
-class Gram:
-    def __init__(self, frame: GramMatrix, serves_linear: bool) -> None:
-        self._frame = frame
-        self._tables = {affine: PairTable.build(frame, affine) for affine in (True, False) if affine or serves_linear}
-        self._others: OrderedDict[tuple[bytes, bool, bool], Prepared] = OrderedDict()
+class Gram(Structure):
+    def __init__(self, matrix: GramMatrix, serves_linear: bool, budget: int) -> None:
+        self.budget: Budget[Prepared] = Budget(budget)
+        self.points, self._matrix = matrix.space.points, matrix
+        self._by_distance = PairTable.build(matrix, affine=True)
+        self._by_angle = PairTable.build(matrix, affine=False) if serves_linear else None
+        self._tallies: OrderedDict[int, int] = OrderedDict()  # vectors seen in each metric that has no matrix
         self._lock = threading.Lock()
 
     @classmethod
-    def estimate(cls, n: int, d: int, options: IndexOptions) -> int:
-        return int((n + 32) * (10.125 * (n + 32) + 16 * d + 64))
+    def estimate(cls, n: int, d: int, options: IndexOptions, limit: float) -> int:
+        whole = _stored_bytes(n, d) + 8 * n * d
+        return whole if whole <= limit else _panel_bytes(n, d) + 8 * n * d
 
     @classmethod
-    def build(cls, points: Points, options: IndexOptions, control: Control) -> Self:
-        space = Space.of(points.astype(np.float64, copy=False), None, False)
+    def build(cls, points: Points, options: IndexOptions, limit: float, control: Control) -> Self:
+        (n, d), space = points.shape, Space.of(points.astype(np.float64, copy=False), None, False)
         centre, serves_linear = shared_centre(space)
-        return cls(affine_frame(space, centre, control), serves_linear)
+        stored = _stored_bytes(n, d) + 8 * n * d <= limit
+        left = limit - cls.estimate(n, d, options, limit)
+        budget = (
+            _usual_budget(n, d) if stored else int(np.clip(0.75 * left, 0, MOST_ROW_BYTES))
+        )  # the rest is for searches
+        return cls(affine_matrix(space, centre, stored, control), serves_linear, budget)
 
     @classmethod
     def restore(cls, points: Points, options: IndexOptions, arrays: Mapping[str, NDArray[Any]]) -> Self:
         space = Space.of(points.astype(np.float64, copy=False), None, False)
-        return cls(GramMatrix.restore(space, arrays), bool(arrays["serves_linear"]))
+        budget = int(arrays["budget"]) if "budget" in arrays else _usual_budget(*points.shape)
+        return cls(GramMatrix.restore(space, arrays), bool(arrays["serves_linear"]), budget)
 
     def arrays(self) -> Mapping[str, NDArray[Any]]:
-        return {**self._frame.arrays(), "serves_linear": np.array(False in self._tables)}
+        settings = {"serves_linear": self._by_angle is not None, "budget": self.budget.limit}
+        return self._matrix.arrays() | {name: np.array(value) for name, value in settings.items()}
 
     @property
     def nbytes(self) -> int:
-        with self._lock:
-            parts = [self._frame, *self._tables.values(), *(part for pair in self._others.values() for part in pair)]
-        return self._frame.space.points.nbytes + sum(part.nbytes for part in parts)
+        tables = self._by_distance.nbytes + (0 if self._by_angle is None else self._by_angle.nbytes)
+        return self.points.nbytes + self._matrix.nbytes + tables + self.budget.nbytes
 
     def check(self, family: Family, options: QueryOptions, members: bool) -> None:
         if options.ef is not None:
@@ -64,38 +92,97 @@ class Gram:
             )
 
     def search(self, task: Task) -> Found:
-        if monotonic() > task.deadline and not self._is_stored(task) and _key(task) not in self._others:
-            return search_pools(self._frame.space.points, task, self._nearest(task))  # no time to build a matrix
-        frame, table = self.prepare(task)
-        return driver.search(frame, task, table)
+        with self.searcher(task) as (search, task):
+            return search(task)
 
-    def _is_stored(self, task: Task) -> bool:
-        return task.dimension_weights is None and not task.intercept and (task.family in AFFINE) in self._tables
+    @classmethod
+    def rehearse(cls, points: Points) -> None:
+        gram = cls.build(points[:64], IndexOptions(), np.inf, Control())
+        gram.search(rehearsal(points, 2))
+        gram._matrix.fill_rows(0, 0)
 
-    def _nearest(self, task: Task) -> Ints:
-        """For each vector, a few near points that it may use."""
-        space = Space.of(self._frame.space.points, task.dimension_weights, task.intercept)
-        barred = np.where(usable_points(task, len(space.points)), 0.0, np.inf)[:-1]
-        return np.array([np.argsort(space.distances(vector)[:-1] + barred)[: task.k + 30] for vector in task.vectors])
+    def corrects(self, task: Task, patterns: Bools, counts: Ints) -> Bools:
+        """A pattern of gaps gets a matrix once correcting rows for its vectors, in all calls, would cost as much."""
+        n, d = self.points.shape
+        gaps = patterns.sum(axis=1)
+        corrected: Bools = (gaps > 0) & (gaps <= d // 2)
+        enough = (costs.matrix_work(n, d) + costs.TABLE_CALL) / costs.corrected_search_work(n, gaps)
+        if self._matrix.is_stored:
+            for number in np.flatnonzero(corrected)[np.argsort(-counts[corrected], kind="stable")[:_TALLIES]].tolist():
+                key = MetricKey.of(task.without(patterns[number]))
+                if (key, True) in self.budget or self._tally(key, counts[number]) >= enough[number]:
+                    corrected[number] = False
+        return corrected
 
-    def prepare(self, task: Task) -> Prepared:
-        """The Gram matrix in the task's metric, from the cache if it is not the stored one."""
-        weights, affine, key = task.dimension_weights, task.family in AFFINE, _key(task)
-        if self._is_stored(task):
-            return self._frame, self._tables[affine and not (task.origin and False in self._tables)]
+    def searcher(self, task: Task) -> AbstractContextManager[Searcher]:
+        own = self._own(task)
+        return self._deriving(task) if own is None else nullcontext((partial(tries.search, own, self.budget), task))
+
+    @contextmanager
+    def _deriving(self, task: Task) -> Iterator[Searcher]:
+        with ExitStack() as stack:
+            began, key = monotonic(), MetricKey.of(task)
+            is_lone = (key, True) not in self.budget and self._tally(key, len(task.vectors)) == 1
+            prepared = self._derive(task, key, is_lone, stack)
+            if is_lone:
+                task = replace(task, seconds=np.maximum(task.seconds - (monotonic() - began), 0.0))
+            yield partial(tries.search, prepared, self.budget), task
+
+    def _own(self, task: Task) -> Prepared | None:
+        """The index's own matrix if it serves the task, with the table that suits the family."""
+        if task.dimension_weights is not None or task.intercept:
+            return None
+        if task.family in AFFINE and not (task.origin and self._by_angle is not None):
+            return Prepared(self._matrix, self._by_distance)
+        return None if self._by_angle is None else Prepared(self._matrix, self._by_angle)
+
+    def _derive(self, task: Task, key: MetricKey, is_lone: bool, stack: ExitStack) -> Prepared:
+        """A matrix in the task's metric: whole if there are time and room, and else computed by rows.
+
+        The first vector in a metric may be its only one, and so pays for the matrix from its own time limit.
+        """
+        (n, d), now, control = self.points.shape, monotonic(), task.control.silent()
+        building = costs.matrix_work(n, d) * 1e-9
+        seconds = min(task.deadline - now, task.seconds[0] / 2 if is_lone else np.inf)
+        if (key, True) in self.budget or (self._matrix.is_stored and building < seconds):
+            # Rows would cost each vector up to a whole matrix, so it is worth waiting that long for one.
+            until = now + min(seconds - building, building * (len(task.vectors) + 4 * ((key, True) in self.budget)))
+            build = partial(self._build, task, True)
+            prepared = stack.enter_context(self.budget.shared((key, True), _stored_bytes(n, d), build, until, control))
+            if prepared is not None:
+                with self._lock:
+                    self._tallies.pop(hash(key), None)
+                return prepared
+        build = partial(self._build, task, False)
+        prepared = stack.enter_context(self.budget.shared((key, False), _panel_bytes(n, d), build, now, control))
+        return prepared or build()
+
+    def _build(self, task: Task, stored: bool) -> Prepared:
+        space = Space.of(self._matrix.space.points, task.dimension_weights, task.intercept)
+        control, affine = task.control.silent(), task.family in AFFINE
+        if affine:
+            matrix = affine_matrix(space, shared_centre(space)[0], stored, control)
+        else:
+            matrix = linear_matrix(space, stored, control)
+        return Prepared(matrix, PairTable.build(matrix, affine))
+
+    def _tally(self, key: MetricKey, count: int) -> int:
+        """Count more vectors in a metric. Returns its total."""
         with self._lock:
-            if key in self._others:
-                self._others.move_to_end(key)
-                return self._others[key]
-            while self._others and (len(self._others) + 1) * self._frame.nbytes > CACHE_BYTES:
-                self._others.popitem(last=False)
-        space, control = Space.of(self._frame.space.points, weights, task.intercept), task.control.silent()
-        frame = affine_frame(space, shared_centre(space)[0], control) if affine else linear_frame(space, control)
-        prepared = frame, PairTable.build(frame, affine)
-        with self._lock:
-            return self._others.setdefault(key, prepared)
+            total = self._tallies[hash(key)] = self._tallies.pop(hash(key), 0) + int(count)
+            if len(self._tallies) > _TALLIES:
+                self._tallies.popitem(last=False)
+        return total
 
 
-def _key(task: Task) -> tuple[bytes, bool, bool]:
-    weights = task.dimension_weights
-    return b"" if weights is None else weights.tobytes(), task.intercept, task.family in AFFINE
+def _panel_bytes(n: int, d: int) -> int:
+    return (n + 32) * (8 * d + 64)
+
+
+def _stored_bytes(n: int, d: int) -> int:
+    """Of a whole matrix with its tables."""
+    return int(10.125 * (n + 32) ** 2 + 48 * n) + _panel_bytes(n, d)
+
+
+def _usual_budget(n: int, d: int) -> int:
+    return _stored_bytes(n, d) + SPARE_BYTES

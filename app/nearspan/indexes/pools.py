@@ -6,14 +6,14 @@ from time import monotonic
 import numpy as np
 
 from nearspan.core.arrays import Ints, Points
-from nearspan.core.fits import UNPROVEN
 from nearspan.core.options import AFFINE
 from nearspan.jit.simd import LANES
-from nearspan.search.driver.options import ask_for, may_be_chosen
-from nearspan.search.driver.run import Runner
+from nearspan.search.certificate import with_floor
+from nearspan.search.driver.options import may_be_chosen, options_for
+from nearspan.search.driver.run import Runner, Worker
 from nearspan.search.found import Found
-from nearspan.search.gram.matrix import NEAREST_SCALE, OWN_SCALES, Space, empty_frame, fill_frame, scratch_for
-from nearspan.search.state import ALL_RULES
+from nearspan.search.gram.matrix import NEAREST_SCALE, OWN_SCALES, GramMatrix, fill_matrix, scratch_for
+from nearspan.search.gram.metric import Space
 from nearspan.search.task import Task
 
 
@@ -34,9 +34,7 @@ def search_pools(points: Points, task: Task, pools: Ints) -> Found:
     usable = len(points) if task.allowed is None else np.count_nonzero(task.allowed)
     own = 0 if task.members is None else 1 if task.allowed is None else task.allowed[task.members]
     partial = (counts < usable - own) & (len(task.include) < task.k)
-    unproven = (partial | (found.status[:, 0] < 0))[:, np.newaxis] & ~found.exact()
-    found.status[unproven], found.lower_bound[unproven] = UNPROVEN, 0.0
-    return found
+    return with_floor(found, partial, 0.0, task.epsilon)
 
 
 def _tidy(task: Task, pools: Ints) -> Ints:
@@ -56,23 +54,22 @@ def _tidy(task: Task, pools: Ints) -> Ints:
 def _search_alike(
     points: Points, task: Task, pools: Ints, counts: list[int], rows: list[int], room: int, found: Found
 ) -> None:
-    """One frame with room for `room` points is filled anew for each vector. `found` gets positions in the pools."""
+    """One matrix with room for `room` points is filled anew for each vector. `found` gets positions in the pools."""
     own = np.zeros((room, points.shape[1]))
-    frame = empty_frame(Space.of(own, task.dimension_weights, task.intercept))
+    matrix = GramMatrix.empty(Space.of(own, task.dimension_weights, task.intercept), stored=True)
     groups = None if task.groups is None else np.arange(room)
     local = replace(task, allowed=None, members=None, include=np.arange(len(task.include)), groups=groups)
-    ask = ask_for(frame, local, None, ALL_RULES, own_frame=True)
-    run = Runner(frame, ask, local)
-    memory, scratch = run.memory(), scratch_for(frame)
+    options = options_for(matrix, local, None, is_own=True)
+    worker, scratch = Worker(Runner(matrix, options, local), task.control), scratch_for(matrix)
     for row in rows:
         began, count = monotonic(), counts[row]
         pool = pools[row, :count]
-        own[:count], ask.usable[:count], ask.usable[count:room] = points[pool], True, False
+        own[:count], options.usable[:count], options.usable[count:room] = points[pool], True, False
         if task.groups is not None:
-            ask.groups[:count] = task.groups[pool]
-        if ask.affine:
-            frame.centre[:] = task.vectors[row]
-        fill_frame(frame, ask.usable, NEAREST_SCALE if ask.affine else OWN_SCALES, room + 1, scratch)
-        run.solve(found, row, row + 1, memory, float(task.work))
+            options.groups[:count] = task.groups[pool]
+        if options.affine:
+            matrix.centre[:] = task.vectors[row]
+        fill_matrix(matrix, options.usable, NEAREST_SCALE if options.affine else OWN_SCALES, room + 1, scratch)
+        worker.solve(found, row, row + 1, float(task.work))
         found.seconds[row] = monotonic() - began
         task.control.silent().report(0.0)

@@ -1,26 +1,35 @@
 """What the library asks of an index kind, and what it gets back."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol, Self
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any, Protocol, Self, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.core.arrays import Points
+from nearspan.core.arrays import Bools, Ints, Points
 from nearspan.core.control import Control
 from nearspan.core.options import Family, IndexOptions, QueryOptions
 from nearspan.search.found import Found
 from nearspan.search.task import Task
 
+Searcher: TypeAlias = tuple[Callable[[Task], Found], Task]
+
 
 class Structure(Protocol):
     """A search structure over n x d points, which it shares with its `Index` and never changes."""
 
-    @classmethod
-    def estimate(cls, n: int, d: int, options: IndexOptions) -> int:
-        """The bytes that the built structure would take, points included."""
+    __slots__ = ()
+
+    points: Points
 
     @classmethod
-    def build(cls, points: Points, options: IndexOptions, control: Control) -> Self: ...
+    def estimate(cls, n: int, d: int, options: IndexOptions, limit: float) -> int:
+        """The bytes that the built structure would take, points included. A kind may adapt to the memory limit."""
+
+    @classmethod
+    def build(cls, points: Points, options: IndexOptions, limit: float, control: Control) -> Self: ...
 
     @classmethod
     def restore(cls, points: Points, options: IndexOptions, arrays: Mapping[str, NDArray[Any]]) -> Self:
@@ -38,3 +47,34 @@ class Structure(Protocol):
 
     def search(self, task: Task) -> Found:
         """Answer the task. Many threads may call this at once."""
+
+    def searcher(self, task: Task) -> AbstractContextManager[Searcher]:
+        """Hold what searches of the task at several sizes share. Gives the search, and the task in the time left."""
+        return nullcontext((self.search, task))
+
+    def corrects(self, task: Task, patterns: Bools, counts: Ints) -> Bools:
+        """Which patterns of missing dimensions, each with its count of vectors, it takes as `Task.missing`.
+
+        The others come one at a time, as dimension weights.
+        """
+        return np.zeros(len(patterns), np.bool_)
+
+    @classmethod
+    def rehearse(cls, points: Points) -> None:
+        """Run every kernel that a search may need, on some made-up points."""
+
+    def warm(self) -> None:
+        """Compile the kernels or load them, so that no time limit has to."""
+        warm(type(self), self.points.dtype)
+
+
+@cache
+def warm(kind: type[Structure], dtype: np.dtype[np.floating]) -> None:
+    """`Structure.warm` for every structure of a kind on points of one type."""
+    points = np.sin(np.arange(300.0 * 32) ** 2).reshape(300, 32).astype(dtype)
+    points.flags.writeable = False
+    kind.rehearse(points)
+
+
+def rehearsal(points: Points, k: int) -> Task:
+    return Task(points[:3].mean(axis=0, keepdims=True, dtype=np.float64) + 0.1, "simplex", k, np.zeros(1))

@@ -1,7 +1,7 @@
-"""Pointers and mutable structs for kernels, carved from one block of memory that the caller owns.
+"""Pointers and mutable structs for kernels.
 
 Numba passes a tuple of arrays by value, seven words an array, which would cost more than most of these kernels do.
-A struct is passed as one pointer. Nothing checks bounds: `workspace.py` sizes every buffer.
+A struct is passed as one pointer. Nothing checks bounds: `arena.py` hands out the memory, and can guard it.
 """
 
 import operator
@@ -25,7 +25,7 @@ Shorts: TypeAlias = Annotated[Any, types.CPointer(types.int16)]
 CACHE_LINE = 64
 
 
-class _StructPointer(types.Type):  # type: ignore[misc]
+class StructPointer(types.Type):  # type: ignore[misc]
     def __init__(self, name: str, fields: dict[str, Any]) -> None:
         self.fields = fields
         super().__init__(name)
@@ -37,7 +37,8 @@ class _StructPointer(types.Type):  # type: ignore[misc]
 
 
 class _StructClass(type):
-    pointer: _StructPointer
+    pointer: StructPointer
+    nbytes: int
 
 
 class Struct(metaclass=_StructClass):
@@ -49,27 +50,28 @@ class Struct(metaclass=_StructClass):
             name: simple.get(kind) or (kind.pointer if isinstance(kind, _StructClass) else get_args(kind)[1])
             for name, kind in cls.__annotations__.items()
         }
-        cls.pointer = _StructPointer(cls.__name__, fields)
+        cls.pointer = StructPointer(cls.__name__, fields)
+        cls.nbytes = 8 * len(fields)
 
     def __getitem__(self, offset: int) -> Self:
         raise TypeError("Structs exist only in compiled code.")
 
 
-@register_model(_StructPointer)
+@register_model(StructPointer)
 class _StructModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: _StructPointer) -> None:
+    def __init__(self, manager: Any, kind: StructPointer) -> None:
         super().__init__(manager, kind, ir.IntType(64).as_pointer())
 
 
 @templates.infer_getattr
 class _Fields(templates.AttributeTemplate):  # type: ignore[misc]
-    key = _StructPointer
+    key = StructPointer
 
-    def generic_resolve(self, kind: _StructPointer, name: str) -> Any:
+    def generic_resolve(self, kind: StructPointer, name: str) -> Any:
         return kind.fields.get(name)
 
 
-def _get_field(context: Any, builder: Any, kind: _StructPointer, struct: Any, name: str) -> Any:
+def _get_field(context: Any, builder: Any, kind: StructPointer, struct: Any, name: str) -> Any:
     value = tag(builder, builder.load(kind.field(context, builder, struct, name)), f"{kind}.{name}")
     return context.data_model_manager[kind.fields[name]].from_data(builder, value)
 
@@ -81,15 +83,15 @@ def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str)
     tag(builder, builder.store(value, kind.field(context, builder, args[0], name)), f"{kind}.{name}")
 
 
-imputils.lower_getattr_generic(_StructPointer)(_get_field)
-imputils.lower_setattr_generic(_StructPointer)(_set_field)
+imputils.lower_getattr_generic(StructPointer)(_get_field)
+imputils.lower_setattr_generic(StructPointer)(_set_field)
 typeof_impl.register(_StructClass)(lambda struct, _: types.TypeRef(struct.pointer))
 
 
 @primitive
 def at(_: Any, pointer: Any, offset: Any) -> Any:
     """The pointer `offset` items further on."""
-    words = len(pointer.fields) if isinstance(pointer, _StructPointer) else 1
+    words = len(pointer.fields) if isinstance(pointer, StructPointer) else 1
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.gep(args[0], [builder.mul(args[1], args[1].type(words))], inbounds=True)
@@ -98,7 +100,7 @@ def at(_: Any, pointer: Any, offset: Any) -> Any:
 
 
 overload(operator.getitem, jit_options={"forceinline": True})(
-    lambda struct, offset: (lambda struct, offset: at(struct, offset)) if isinstance(struct, _StructPointer) else None
+    lambda struct, offset: (lambda struct, offset: at(struct, offset)) if isinstance(struct, StructPointer) else None
 )
 
 
@@ -112,10 +114,6 @@ def start_of(_: Any, array: Any) -> Any:
     return (types.CPointer(array.dtype)(array), emit) if array.layout == "C" else None
 
 
-class Arena(Struct):
-    free: int  # the address of the first unused byte
-
-
 Item = TypeVar("Item")
 
 
@@ -127,25 +125,8 @@ def _local(_: Any, struct: Any) -> Any:
     return struct.instance_type(struct), emit
 
 
-@primitive
-def _carve(_: Any, arena: Any, item: Any, count: Any) -> Any:
-    kind = item.instance_type
-    is_struct = isinstance(kind, _StructPointer)
-    size, pointer = (8 * len(kind.fields), kind) if is_struct else (kind.bitwidth // 8, types.CPointer(kind))
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word = ir.IntType(64)
-        start = builder.and_(builder.add(builder.load(args[0]), word(CACHE_LINE - 1)), word(-CACHE_LINE))
-        builder.store(builder.add(start, builder.mul(args[2], word(size))), args[0])
-        return builder.inttoptr(start, context.get_value_type(pointer))
-
-    return pointer(arena, item, types.int64), emit
-
-
 local = cast(Callable[[type[Item]], Item], _local)
 """An unfilled struct that lives until the calling kernel returns."""
-carve = cast(Callable[[Arena, type[Any], int], Any], _carve)
-"""Room for `count` numbers or structs, on a cache line of its own."""
 
 
 @kernel

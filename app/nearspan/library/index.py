@@ -50,15 +50,15 @@ DEFAULT_MEMORY_LIMIT = 8 << 30
 _LEAST_BUILD_SECONDS = 2.0  # for a structure on resampled points, however little time a call has
 
 
-def estimate(n: int, d: int, options: IndexOptions) -> tuple[Kind, int]:
-    """The kind that `options` mean for n x d points, and the bytes it would take."""
+def estimate(n: int, d: int, options: IndexOptions, limit: float = np.inf) -> tuple[Kind, int]:
+    """The kind that `options` mean for n x d points, and the bytes it would take. Only a named kind adapts to `limit`."""
     kind = options.kind if options.kind != "auto" else "gram" if n <= AUTO_GRAM_POINTS else "graph"
-    return kind, structure(kind).estimate(n, d, options)
+    return kind, structure(kind).estimate(n, d, options, np.inf if options.kind == "auto" else limit)
 
 
 def check_memory(n: int, d: int, options: IndexOptions, limit: int) -> Kind:
     """The kind that `options` mean, or `LimitExceeded` naming its size and a kind that would serve."""
-    kind, size = estimate(n, d, options)
+    kind, size = estimate(n, d, options, limit)
     if size <= limit:
         return kind
     cure = "Raise the limit, or use fewer points."
@@ -109,7 +109,7 @@ class Index:
             self._structure = self._build(self.points, control)
 
     def _build(self, points: Points, control: Control) -> Structure:
-        return structure(self.kind).build(points, self.options, control)
+        return structure(self.kind).build(points, self.options, self._memory_limit, control)
 
     def _adopt(
         self,
@@ -332,6 +332,7 @@ class Index:
             intercept=query.intercept,
             dimension_weights=question.weights,
             ef=query.ef,
+            lists_sizes=query.by_size,
             control=control,
         )
 

@@ -1,4 +1,4 @@
-"""Growing a base by one Cholesky row, and completing it with one more point."""
+"""Growing a base by one Cholesky row, and the one place where a set is solved on the Gram matrix."""
 
 import numpy as np
 
@@ -6,18 +6,23 @@ from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Reals, at
 from nearspan.jit.simd import LANES, Lanes, bits, count_bits, load, maximum, store, where
 from nearspan.search.clock import spend
+from nearspan.search.costs import descent_work, gains_work
+from nearspan.search.gram.rows import fetch, gram_entry, gram_row, lacks, request
 from nearspan.search.incumbents import finished, offer
 from nearspan.search.refit import IDLE
+from nearspan.search.rules import Activity
 from nearspan.search.state import GramProblem, Node, Search
 from nearspan.search.vectors import place_of_largest
 
 RIDGE = 1e-13  # on the Gram diagonal. It outweighs rounding, so no pivot needs a test.
+_BEST_FIRST = 8  # candidates beyond `top`. If the goal has not passed the rest by then, their order will not help.
+_LIKELY_ROWS = 8  # computing this many takes little longer than computing one
 
 
 @inline
-def projected(problem: GramProblem, node: Node, i: int, j: int) -> Lanes:
-    """Gram entries (i, j), (i, j + 1) and so on, with the node's base projected away."""
-    entries = load(problem.gram, i * problem.width + j) + (load(problem.lift, j) + problem.lift[i])
+def projected(problem: GramProblem, node: Node, gram: Reals, i: int, j: int) -> Lanes:
+    """Entries (i, j), (i, j + 1) and so on, with the node's base projected away. `gram` is row i."""
+    entries = load(gram, j) + (load(problem.lift, j) + problem.lift[i])
     row = node.row
     for _ in range(node.depth):
         entries -= row[i] * load(row, j)
@@ -27,7 +32,7 @@ def projected(problem: GramProblem, node: Node, i: int, j: int) -> Lanes:
 
 @inline
 def projected_entry(problem: GramProblem, node: Node, i: int, j: int) -> float:
-    entry = problem.gram[i * problem.width + j] + (problem.lift[j] + problem.lift[i])
+    entry = gram_entry(problem.rows, i, j) + (problem.lift[j] + problem.lift[i])
     row = node.row
     for _ in range(node.depth):
         entry -= row[i] * row[j]
@@ -35,22 +40,40 @@ def projected_entry(problem: GramProblem, node: Node, i: int, j: int) -> float:
     return float(entry)
 
 
-@inline
-def slowness(problem: GramProblem) -> float:
-    """Longer rows come from slower memory."""
-    return min(1.2 + problem.width / 2500, 4.0)
+@kernel
+def rank_by_gain(search: Search, node: Node, flags: Reals) -> None:
+    """Put in `search.priorities` what each flagged candidate gains by itself, but always more than 0."""
+    for j in range(0, search.problem.width, LANES):
+        correlations = load(node.correlations, j)
+        gains = correlations * correlations / load(node.heights, j)
+        if not search.problem.signed:
+            gains = where(correlations > 0.0, gains, 0.0)
+        store(search.priorities, j, where(load(flags, j) > 0.0, where(gains > 1e-300, gains, 1e-300), 0.0))
 
 
-@inline
-def row_work(problem: GramProblem, node: Node) -> float:
-    """The cost of one row of `projected`."""
-    return 5 + problem.width / LANES * (1.2 + 0.35 * node.depth) * slowness(problem)
+@kernel
+def _fetch_likely_rows(search: Search, node: Node, point: int) -> None:
+    """The row of `point`, and those of the candidates that are likely to be tried in its place."""
+    rows = search.problem.rows
+    request(rows, point, 0)
+    rank_by_gain(search, node, node.open)
+    for _ in range(4 * _LIKELY_ROWS):
+        j = place_of_largest(search.priorities, rows.width)
+        if j < 0 or rows.queue_count == _LIKELY_ROWS:
+            break
+        search.priorities[j] = 0.0
+        if lacks(rows, j, 0):
+            request(rows, j, 0)
+    fetch(rows, 0)
 
 
 @kernel
 def descend(search: Search, node: Node, point: int) -> Node:
     """The child whose base has `point` too. Its candidates are the node's, less those that `point` rules out."""
     problem, child = search.problem, node[1]
+    if not problem.rows.is_stored and lacks(problem.rows, point, 0):
+        _fetch_likely_rows(search, node, point)
+    gram = gram_row(problem.rows, point)
     scale = 1 / np.sqrt(node.heights[point])
     along = node.correlations[point] * scale
     child.point, child.inverse_pivot, child.along, child.residual_squared = (
@@ -62,7 +85,7 @@ def descend(search: Search, node: Node, point: int) -> Node:
     child.places = node.places - int(problem.is_given[point] == 0)
     row, heights, correlations, candidates = child.row, child.heights, child.correlations, child.open
     for j in range(0, problem.width, LANES):
-        coordinates = projected(problem, node, point, j) * scale
+        coordinates = projected(problem, node, gram, point, j) * scale
         store(row, j, coordinates)
         floor = RIDGE / 2 * load(problem.heights, j)
         store(heights, j, maximum(load(node.heights, j) - coordinates * coordinates, floor))
@@ -72,7 +95,7 @@ def descend(search: Search, node: Node, point: int) -> Node:
     close(problem, child, point)
     if problem.grouped or child.places == 0:
         narrow(problem, child, problem.groups[point] if problem.grouped else -1.0)
-    spend(search.clock, 20 + 2.5 * row_work(problem, node))
+    spend(search.clock, Activity.DESCENDING, descent_work(problem.prices, node.depth))
     return child
 
 
@@ -106,19 +129,19 @@ def narrow(problem: GramProblem, node: Node, group: float) -> None:
 
 @kernel
 def rate(search: Search, node: Node, value: float, feasible: bool) -> bool:
-    """Put in `search.scores` the gain of each candidate that takes the base below `value`, and say if any does.
+    """Put in `search.gains` the gain of each candidate that takes the base below `value`, and say if any does.
 
     With `feasible`, a candidate counts only if the base's weights stay positive too, where they must.
     """
-    problem, scores = search.problem, search.scores
-    excess, weights, any_hit = node.residual_squared - value, search.small, False
+    problem, gains = search.problem, search.gains
+    excess, weights, any_hit = node.residual_squared - value, search.base_weights, False
     for j in range(0, problem.width, LANES):
         heights, correlations = load(node.heights, j), load(node.correlations, j)
         hits = (correlations * correlations > excess * heights) & (load(node.open, j) > 0.0)
         if not problem.signed:
             hits &= correlations > 0.0
         if not bits(hits):
-            store(scores, j, 0.0 * heights)
+            store(gains, j, 0.0 * heights)
             continue
         own = correlations / heights
         if feasible and not problem.signed:
@@ -129,14 +152,14 @@ def rate(search: Search, node: Node, value: float, feasible: bool) -> bool:
                     weight -= level.row[node[-later].point] * load(weights, later * LANES)
                 store(weights, up * LANES, weight * level.inverse_pivot)
                 hits &= weight > 0.0
-        store(scores, j, where(hits, own * correlations, 0.0))
+        store(gains, j, where(hits, own * correlations, 0.0))
         any_hit |= bits(hits) != 0
-    spend(search.clock, 10 + problem.width / LANES * 2.0)
+    spend(search.clock, Activity.GAINS, gains_work(problem.prices))
     return any_hit
 
 
 @kernel
-def offer_set(search: Search, node: Node, extra: int) -> float:
+def _offer_with(search: Search, node: Node, extra: int) -> float:
     """Offer the base with the `extra` weighted points that follow it in `search.trial`.
 
     Returns the squared distance, which is infinite if the base's weights are not feasible.
@@ -157,7 +180,7 @@ def offer_set(search: Search, node: Node, extra: int) -> float:
 @kernel
 def offer_base(search: Search, node: Node) -> bool:
     """Offer the base if it would rank. Returns whether it fits exactly, so that more points would get no weight."""
-    return node.residual_squared < search.best.target and offer_set(search, node, 0) <= IDLE * search.problem.scale
+    return node.residual_squared < search.best.target and _offer_with(search, node, 0) <= IDLE * search.problem.scale
 
 
 @kernel
@@ -165,13 +188,42 @@ def complete(search: Search, node: Node) -> None:
     """Offer the base alone, and with each candidate that would make it rank."""
     if offer_base(search, node) or not rate(search, node, search.best.target, True):
         return
-    scores: Reals = search.scores
-    while True:
-        j = place_of_largest(scores, search.problem.width)
-        if j < 0 or node.residual_squared - scores[j] >= search.best.target:
+    gains: Reals = search.gains
+    for _ in range(search.best.top + _BEST_FIRST):
+        j = place_of_largest(gains, search.problem.width)
+        if j < 0 or node.residual_squared - gains[j] >= search.best.target:
             return
-        scores[j] = 0.0
-        search.trial.points[node.depth], search.trial.weights[node.depth] = j, node.correlations[j] / node.heights[j]
-        offer_set(search, node, 1)
+        gains[j] = 0.0
+        offer_completion(search, node, 1, j, j, j)
         if finished(search):
             return
+    for j in range(search.problem.n + 1):
+        if gains[j] > 0 and not finished(search):
+            offer_completion(search, node, 1, j, j, j)
+
+
+@inline
+def offer_completion(search: Search, node: Node, count: int, i: int, j: int, m: int) -> None:
+    """Solve the base with the first `count` of the candidates i, j and m. Offer that if it is feasible and ranks."""
+    problem, heights, correlations = search.problem, node.heights, node.correlations
+    ij = im = jm = over_j = along_j = along_m = weight_m = 0.0
+    over_i, along_i = 1 / heights[i], correlations[i]
+    if count > 1:
+        ij = projected_entry(problem, node, i, j)
+        over_j, along_j = 1 / (heights[j] - ij * ij * over_i), correlations[j] - ij * over_i * along_i
+    if count > 2:
+        im = projected_entry(problem, node, i, m)
+        jm = projected_entry(problem, node, j, m) - ij * im * over_i
+        along_m = correlations[m] - im * over_i * along_i - jm * over_j * along_j
+        weight_m = along_m / (heights[m] - im * im * over_i - jm * jm * over_j)
+    value = node.residual_squared - along_i * along_i * over_i - along_j * along_j * over_j - along_m * weight_m
+    if value >= search.best.target:
+        return
+    weight_j = (along_j - jm * weight_m) * over_j
+    weight_i = (along_i - ij * weight_j - im * weight_m) * over_i
+    points, weights = at(search.trial.points, node.depth), at(search.trial.weights, node.depth)
+    for place in range(count):
+        points[place], weights[place] = (i, j, m)[place], (weight_i, weight_j, weight_m)[place]
+        if not (problem.signed or weights[place] > 0):
+            return
+    _offer_with(search, node, count)

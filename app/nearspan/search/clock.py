@@ -1,18 +1,20 @@
 """Counting work, and stopping for a deadline, a cancel or Ctrl-C.
 
 Every choice in the search rests on counted work and never on the clock, so a search that ends by itself is repeatable.
-Work is in rough nanoseconds.
+Work is in rough nanoseconds, as `costs.py` estimates it.
 """
 
+from nearspan.jit.arena import Arena, integers, new, reals
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.interpreter import handler_raised, now
 from nearspan.jit.memory import Integers, Reals, Struct
+from nearspan.search.rules import ACTIVITIES, EVENTS, Activity, Event
 
-RUNNING, OUT_OF_TIME, OUT_OF_WORK, OFF_CENTRE, CANCELLED, SIGNALLED = range(6)
+RUNNING, OUT_OF_TIME, OUT_OF_WORK, TOO_COARSE, CANCELLED, SIGNALLED = range(6)
 
 GRACE = 60_000.0  # the work that even a limit of 0 allows: enough for a fair answer
+SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
 _BETWEEN_LOOKS = 20_000.0
-_SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
 
 
 class Clock(Struct):
@@ -24,16 +26,28 @@ class Clock(Struct):
     cancel: Integers  # the caller's flag
     enough: Reals  # the work after which this thread's result can no longer matter to its call
     stopped: int
+    # Tallies over all of a call's vectors, for an audit.
+    work_on: Reals  # each activity
+    events: Integers
+    last_event: int
+
+
+@kernel
+def new_clock(arena: Arena) -> Clock:
+    clock = new(arena, Clock, 1)
+    clock.work_on, clock.events = reals(arena, ACTIVITIES), integers(arena, EVENTS)
+    return clock
 
 
 @kernel
 def look(clock: Clock) -> None:
+    """Set `clock.stopped` if there is a reason to stop."""
     clock.next_look = clock.work + _BETWEEN_LOOKS
     if clock.stopped >= CANCELLED:
         return
     time = now()
     if time >= clock.next_signal_check:
-        clock.next_signal_check = time + _SECONDS_BETWEEN_SIGNAL_CHECKS
+        clock.next_signal_check = time + SECONDS_BETWEEN_SIGNAL_CHECKS
         if handler_raised():
             clock.stopped = SIGNALLED
             return
@@ -46,7 +60,14 @@ def look(clock: Clock) -> None:
 
 
 @inline
-def spend(clock: Clock, work: float) -> None:
+def spend(clock: Clock, activity: Activity, work: float) -> None:
     clock.work += work
+    clock.work_on[activity.value] += work
     if clock.work >= clock.next_look:
         look(clock)
+
+
+@inline
+def record(clock: Clock, event: Event) -> None:
+    clock.events[event.value] += 1
+    clock.last_event = event.value

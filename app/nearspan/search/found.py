@@ -5,32 +5,34 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nearspan.core.arrays import Bools, Floats, Ints
-from nearspan.core.fits import OPTIMAL, UNPROVEN
+from nearspan.core.fits import UNPROVEN
 
 
 class Found(NamedTuple):
-    """The `top` best fits of each of m vectors, best first. A fit that does not exist has NaN distance."""
+    """The `top` best fits of each of m vectors, best first. A fit that does not exist has NaN distance.
+
+    A search gives its evidence in `exact` and `floor`. Only `certificate.py` turns that into bounds and statuses.
+    """
 
     indices: Ints  # m x top x k, by falling absolute weight, padded with -1
     weights: Floats  # m x top x k, padded with 0
     origin_weight: Floats  # m x top
     intercept: Floats  # m x top
     distance: Floats  # m x top, measured on the original vectors
+    exact: Bools  # m x top: so near that no fit can beat it by more than the slack
     lower_bound: Floats  # m x top
     status: Ints  # m x top positions in fits.STATUSES
+    floor: Floats  # m distances that no unlisted fit goes below: infinite if there is none, NaN with nothing to fit
     seconds: Floats  # m times spent
 
     @classmethod
     def empty(cls, m: int, top: int, k: int) -> Self:
+        indices, distance, status = np.empty((m, top, k), np.int64), np.empty((m, top)), np.empty((m, top), np.int64)
+        indices[:], distance[:], status[:] = -1, np.nan, UNPROVEN  # quicker than np.full, which one vector would notice
+        weights, exact = np.zeros((m, top, k)), np.zeros((m, top), np.bool_)
+        origin_weight, intercept, lower_bound = np.zeros((m, top)), np.zeros((m, top)), np.zeros((m, top))
         return cls(
-            np.full((m, top, k), -1),
-            np.zeros((m, top, k)),
-            np.zeros((m, top)),
-            np.zeros((m, top)),
-            np.full((m, top), np.nan),
-            np.zeros((m, top)),
-            np.full((m, top), UNPROVEN),
-            np.zeros(m),
+            indices, weights, origin_weight, intercept, distance, exact, lower_bound, status, np.zeros(m), np.zeros(m)
         )
 
     def rows(self, rows: Ints | Bools | slice) -> "Found":
@@ -41,6 +43,27 @@ class Found(NamedTuple):
         for mine, theirs in zip(self, other, strict=True):
             mine[rows] = theirs
 
-    def exact(self) -> Bools:
-        """m x top flags for the fits that are exact to rounding."""
-        return np.asarray((self.status == OPTIMAL) & (self.lower_bound == 0) & ~np.isnan(self.distance))
+    def first(self, top: int) -> "Found":
+        """Each vector's first `top` fits."""
+        unlisted = np.fmin.reduce(self.distance[:, top:], axis=1, initial=np.inf)
+        return Found._make(
+            [*(array[:, :top] for array in self[:RANKED]), np.minimum(self.floor, unlisted), self.seconds]
+        )
+
+    def apart(self) -> "Found":
+        """Every fit as the only one of a vector of its own, with nothing proven."""
+        m, top, k = self.indices.shape
+        apart = Found.empty(m * top, 1, k)
+        for mine, theirs in zip(apart[:FITTED], self[:FITTED], strict=True):
+            mine[:] = theirs.reshape(mine.shape)
+        return apart
+
+    def widened(self, k: int) -> "Found":
+        padding = ((0, 0), (0, 0), (0, k - self.indices.shape[2]))
+        return self._replace(
+            indices=np.pad(self.indices, padding, constant_values=-1), weights=np.pad(self.weights, padding)
+        )
+
+
+FITTED = Found._fields.index("lower_bound")  # the fields before this describe fits
+RANKED = Found._fields.index("floor")  # and those before this have a place for each rank

@@ -1,13 +1,22 @@
-"""The best fits so far, and the values that they leave to beat."""
+"""The best fits so far, and the values that they leave to beat.
+
+A set's value in the Gram problem includes its ridge, which normally lies within the slack that `optimal` allows. But
+for flats and simplices the ridge grows with the distance from the matrix's centre, and the slack does not. A fit so
+near that this shows is *blurred*. The goal is then raised by the most that the ridge can add, and each set that
+survives it is solved anew on the original vectors. If survivors are many, the vector needs a matrix about itself.
+"""
 
 import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
-from nearspan.search.clock import OFF_CENTRE, RUNNING, spend
+from nearspan.search.clock import RUNNING, TOO_COARSE, record, spend
+from nearspan.search.costs import measuring_work
 from nearspan.search.refit import copy_fit, measure, polish, slope
+from nearspan.search.rules import Activity, Event
 from nearspan.search.state import GramProblem, Node, Search, Solution
 
-OFF_CENTRE_RATIO = 3e6  # of squared distances: beyond it the ridge, which grows with the centre's, exceeds the slack
+_DISTANCE_SLACK = 1e-6  # of the squared distance, for each squared weight
+_POINT_SLACK = 1e-12  # of a point's squared distance from the vector, likewise
 LIFT_ROUNDING = 1e-14  # of a lifted value, relative to the lift
 _LIFT_RANGE = 1e7  # for squared distances beyond this many lifts, that rounding exceeds the slack
 EXACT = 9.0  # a squared distance of this many margins is within the slack of every fit
@@ -29,7 +38,7 @@ def unlifted(problem: GramProblem, value: float) -> float:
 @inline
 def goal_of(search: Search, node: Node) -> float:
     """Threads must agree at the nodes that they share, so there they keep the goal that they started with."""
-    return search.shared_goal if node.shared else search.best.goal
+    return search.sharing.goal if node.shared else search.best.goal
 
 
 @inline
@@ -40,7 +49,7 @@ def finished(search: Search) -> bool:
 @kernel
 def clear(search: Search) -> None:
     best = search.best
-    best.count, best.elsewhere = 0, np.inf
+    best.count, best.elsewhere, best.least_unfilled, best.survivor_work = 0, np.inf, np.inf, 0.0
     best.target = best.goal = 2 * search.problem.target_squared + 1  # above every set's value
 
 
@@ -57,13 +66,60 @@ def offer(search: Search) -> float:
         for i in range(trial.size):
             trial.weights[i] /= whole
     measure(search, trial)
-    spend(search.clock, (trial.size + 1) * (20 + problem.metric.stride / 4) * (1 if best.top == 1 else 4))
-    if best.top > 1:
+    is_blurred = blur(problem, trial.squared) > 0
+    work = measuring_work(problem.prices, trial.size, is_blurred or best.top > 1)
+    spend(search.clock, Activity.MEASURING, work)
+    if is_blurred:
+        _refit_survivor(search, trial, work)
+    elif best.top > 1:
         polish(search, trial)  # only then are the non-zero weights known, by which fits differ
-        if _lacks_a_given_point(search, trial):
-            return trial.squared
-    keep(search, trial)
+    if best.top == 1 or not _lacks_a_given_point(search, trial):
+        keep(search, trial)
     return trial.squared
+
+
+@inline
+def blur(problem: GramProblem, squared: float) -> float:
+    """How far above `squared` the ridge can take the value of a fit that beats it by more than the slack."""
+    excess = problem.excess_ridge - 0.9 * _DISTANCE_SLACK * squared
+    if not excess > 0 or squared <= 0:
+        return 0.0
+    if not problem.signed or problem.k + problem.given_count == 1:
+        return excess  # the squared weights add up to at most 1
+    # A flat's weights are bounded only in that its slack must be less than `squared`.
+    return excess * (squared / (_POINT_SLACK * problem.scale + _DISTANCE_SLACK * squared))
+
+
+@kernel
+def _refit_survivor(search: Search, fit: Solution, work: float) -> None:
+    """Solve a blurred set without the ridge.
+
+    The ridge may push a point out of a simplex, which is then offered without it. So a survivor with a place to spare
+    stands for sets that are never seen, and is noted. A lone given point is simply tried both ways.
+    """
+    problem, best, variant = search.problem, search.best, search.refit.variant
+    variant.size = 0
+    for i in range(fit.size):
+        if problem.is_given[fit.points[i]] == 0:
+            variant.points[variant.size], variant.weights[variant.size] = fit.points[i], fit.weights[i]
+            variant.size += 1
+    tries_both = not problem.signed and problem.given_count == 1 and best.top == 1
+    unfilled = variant.size < search.root.places or (problem.given_count > 0 and not tries_both)
+    if tries_both and variant.size == fit.size:
+        variant.points[variant.size], variant.weights[variant.size] = problem.given[0], 0.0
+        variant.size += 1
+    polish(search, fit)
+    if tries_both and variant.size:
+        variant.squared = np.inf
+        polish(search, variant)
+        if variant.squared < fit.squared:
+            copy_fit(fit, variant)
+    if unfilled and not problem.signed:
+        best.least_unfilled = min(best.least_unfilled, fit.squared)
+    record(search.clock, Event.SURVIVOR_REFITTED)
+    best.survivor_work += work
+    if best.survivor_work > best.survivor_limit and search.clock.stopped == RUNNING:
+        search.clock.stopped = TOO_COARSE
 
 
 @kernel
@@ -82,8 +138,6 @@ def keep(search: Search, fit: Solution) -> None:
     copy_fit(best.fits[place], fit)
     if best.count == best.top:
         set_goal(search)
-        if best.may_recentre and search.clock.stopped == RUNNING and is_off_centre(search):
-            search.clock.stopped = OFF_CENTRE
 
 
 @kernel
@@ -96,17 +150,39 @@ def set_goal(search: Search) -> None:
             if problem.affine and worst > _LIFT_RANGE * problem.target_squared
             else 0.0
         )
-        best.target = lifted(problem, worst - best.margin + problem.blur) + far
-        best.goal = lifted(problem, worst * best.shrink - best.margin + problem.blur) + far
+        best.target = _value_to_beat(search, worst) + far
+        best.goal = _value_to_beat(search, worst * best.shrink) + far
+
+
+@inline
+def _value_to_beat(search: Search, squared: float) -> float:
+    """At most 0 once nothing can be nearer by more than the margin."""
+    margin, above = search.best.margin, blur(search.problem, squared)
+    if above > 0 and squared <= EXACT * margin:
+        return 0.0
+    return lifted(search.problem, squared - margin + above)
 
 
 @kernel
-def is_off_centre(search: Search) -> bool:
-    """Whether a fit is too near for a Gram matrix about this centre to rank it."""
-    best, near = search.best, False
+def largest_blur(search: Search) -> float:
+    """Over the fits that are not exact, as a share of the squared distance."""
+    best, share = search.best, 0.0
     for rank in range(best.count):
-        near |= EXACT * best.margin < best.fits[rank].squared < search.problem.off_centre / OFF_CENTRE_RATIO
-    return near
+        squared = best.fits[rank].squared
+        if squared > EXACT * best.margin:
+            share = max(share, blur(search.problem, squared) / squared)
+    return share
+
+
+@kernel
+def hides_sets(search: Search) -> bool:
+    """Whether a survivor with a place to spare is so near that a set which it stands for might rank."""
+    best, hides = search.best, False
+    for rank in range(best.count):
+        squared = best.fits[rank].squared
+        above = blur(search.problem, squared)
+        hides |= squared > EXACT * best.margin and above > 0 and best.least_unfilled <= squared + above
+    return hides
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Posing one vector's query as least squares on the stored Gram matrix.
+"""Posing one vector's query as least squares on a Gram matrix that serves many.
 
 A flat or simplex query about q is a subspace or cone query on the points (p - q, a) with target (0, a). If its
 distance is D, the lifted squared residual is a^2 D^2 / (a^2 + D^2), and the weights are the lifted ones over their sum.
@@ -7,112 +7,150 @@ So the search knows only signed and non-negative weights.
 
 import numpy as np
 
-from nearspan.jit.compiler import kernel
+from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Reals, copy, start_of
 from nearspan.jit.simd import LANES, bits, count_bits, largest, load, maximum, root, splat, store, where
 from nearspan.search.base import RIDGE, descend, narrow
 from nearspan.search.gram.matrix import GramMatrix
-from nearspan.search.incumbents import OFF_CENTRE_RATIO
-from nearspan.search.refit import vertex
-from nearspan.search.state import Node, Search
+from nearspan.search.gram.metric import displace
+from nearspan.search.gram.rows import correct, gram_row
+from nearspan.search.refit import original, vertex
+from nearspan.search.state import GramProblem, Node, Search
 from nearspan.search.vectors import dot, place_of_largest
 
 _FAR = 1e9  # a flat's lift cannot tell apart points whose squared spread is this much below their squared distance
-_RANGE = 1e60  # of squared distances in the frame's units, within which their squares stay finite
+_RANGE = 1e60  # of squared distances in the matrix's units, within which their squares stay finite
+_MOST_CANCELLED = 4.0  # a point's squared length over what a vector's gaps leave of it: the slack holds such a ridge
+_WITH_ROUNDING = 1.1 * RIDGE
+_SLACK_FOR_RIDGE = 7e-13  # of a point's slack of 1e-12. The lift's own ridge and the margin take the rest.
 
 
 @kernel
-def pose_linear(search: Search, frame: GramMatrix, products: Reals, usable: Reals) -> None:
-    """For subspace and cone. `products` holds the frame's rows times `problem.target`."""
-    problem, stride = search.problem, search.problem.metric.stride
-    problem.target_squared = problem.scale = dot(problem.target, problem.target, stride)
-    problem.off_centre, problem.products, problem.length = 0.0, products, problem.target_squared
-    centre = problem.own_shift = dot(start_of(frame.centre_row), problem.target, stride)
+def _set_rows(problem: GramProblem, matrix: GramMatrix, offset: Reals) -> None:
+    """Take the vector's gaps out of the rows and their diagonal."""
+    rows, whole = problem.rows, start_of(matrix.diagonal)
+    correct(rows, problem.metric, offset)
+    problem.diagonal = problem.corrected_diagonal if rows.correction_count else whole
+    for j in range(0, problem.width if rows.correction_count else 0, LANES):
+        diagonal = load(whole, j)
+        for number in range(rows.correction_count):
+            lost = load(rows.corrections, number * problem.width + j)
+            diagonal -= lost * lost
+        store(problem.diagonal, j, diagonal)
+
+
+@kernel
+def pose_linear(search: Search, matrix: GramMatrix, products: Reals) -> bool:
+    """For subspace and cone. False if the vector's gaps hold so much of some point that it needs a matrix of its own.
+
+    `products` holds the matrix's vectors times `problem.target`. Turns the flags in `problem.usable` into scales.
+    """
+    problem, stride, usable, cancelled = search.problem, search.problem.metric.stride, search.problem.usable, 0
+    _set_rows(problem, matrix, start_of(matrix.centre_row))
+    problem.target_squared = problem.scale = problem.length = dot(problem.target, problem.target, stride)
+    problem.off_centre, problem.excess_ridge, problem.products = 0.0, 0.0, products
+    centre = problem.own_shift = dot(start_of(matrix.centre_row), problem.target, stride)
     for j in range(0, problem.width, LANES):
-        shift = load(start_of(frame.shift), j)
-        heights = (load(start_of(frame.diagonal), j) + 2.0 * shift) * (1 + RIDGE)
-        used = (load(usable, j) > 0.0) & (heights > 0.0)  # a zero point adds nothing to a span
+        shift = load(problem.shift, j)
+        whole, kept = load(start_of(matrix.diagonal), j) + 2.0 * shift, load(problem.diagonal, j) + 2.0 * shift
+        heights = kept + RIDGE * whole
+        used = (load(usable, j) > 0.0) & (whole > 0.0)  # a zero point adds nothing to a span
+        cancelled |= bits(used & (whole > _MOST_CANCELLED * kept))
         store(problem.lift, j, shift)
         store(problem.heights, j, where(used, heights, maximum(heights, 1.0)))
         store(problem.correlations, j, load(products, j) + centre)
         store(usable, j, where(used, 1.0 / root(heights), 0.0))
+    return cancelled == 0
 
 
 @kernel
-def pose_affine(search: Search, frame: GramMatrix, row: Reals, products: Reals, usable: Reals) -> bool:
-    """For flat and simplex. `row` is the vector as a row of the frame. False if it needs a frame of its own."""
-    problem, scores, diagonal = search.problem, search.scores, start_of(frame.diagonal)
+def pose_affine(search: Search, matrix: GramMatrix, row: Reals, products: Reals) -> bool:
+    """The same for flat and simplex. `row` is the vector as the matrix would hold it. False if it is out of range."""
+    problem, whole, usable = search.problem, start_of(matrix.diagonal), search.problem.usable
     width, stride = problem.width, problem.metric.stride
+    _set_rows(problem, matrix, problem.zeros)
     off = problem.off_centre = dot(row, row, stride)
     if not off < _RANGE:
         return False
+    excess = splat(0.0)
     for j in range(0, width, LANES):
-        squares = maximum(load(diagonal, j) - 2.0 * load(products, j) + off, 1e-300)
-        store(scores, j, where(load(usable, j) > 0.0, 1.0 / squares, 0.0))
-    problem.nearest = place_of_largest(scores, width)
+        squares = maximum(load(problem.diagonal, j) - 2.0 * load(products, j) + off, 1e-300)
+        used = load(usable, j) > 0.0
+        store(problem.nearness, j, where(used, 1.0 / squares, 0.0))
+        excess = maximum(where(used, _WITH_ROUNDING * (load(whole, j) + off) - _SLACK_FOR_RIDGE * squares, 0.0), excess)
+    problem.nearest, problem.excess_ridge = place_of_largest(problem.nearness, width), largest(excess)
     if problem.nearest < 0:
         return False
-    vertex(problem, problem.nearest, search.basis)
-    lift = problem.scale = dot(search.basis, search.basis, stride)
-    coincides = lift == 0
-    for c in range(stride if coincides else 0):
-        coincides &= search.basis[c] == 0
-    if coincides:  # any lift would do for the best fit, but not for alternatives
-        lift = _next_nearest(search, off) if search.best.top > 1 else max(off, 1.0)
-    if lift < 1 / _RANGE and not search.has_own_frame:
-        return False
-    if off > OFF_CENTRE_RATIO * lift or lift < 1 / _RANGE:
-        if off > 0 and problem.k + problem.given_count == 1:  # each point that might be nearest is simply measured
-            problem.blur, problem.off_centre = 4 * RIDGE * off, 0.0
-        elif off > 0 and search.best.may_recentre:
+    lift = _choose_lift(search, off)
+    if lift < 1 / _RANGE:
+        if not search.has_own_matrix:
             return False
-        else:
-            problem.doubtful = True
-        problem.scale = lift if lift > RIDGE * off and not coincides else 0.0  # else another point may be much nearer
-        lift = max(lift, off / 1e9, 1 / _RANGE)
-    problem.target_squared, problem.products, centre = lift, products, start_of(frame.centre_row)
+        lift, problem.doubtful = 1 / _RANGE, True
+    problem.target_squared, problem.products, centre = lift, products, start_of(matrix.centre_row)
     problem.own_shift = dot(row, centre, stride) + dot(centre, centre, stride) / 2
     problem.length = off + 2 * problem.own_shift
     for j in range(0, width, LANES):
         lifts = (off + lift) / 2 - load(products, j)
-        heights = load(diagonal, j) + 2.0 * lifts + RIDGE * (load(diagonal, j) + off + lift)
+        heights = load(problem.diagonal, j) + 2.0 * lifts + RIDGE * (load(whole, j) + off + lift)
         store(problem.lift, j, lifts)
         store(problem.heights, j, heights)
         store(problem.correlations, j, lift + 0.0 * lifts)
         store(usable, j, where(load(usable, j) > 0.0, 1.0 / root(heights), 0.0))
     if problem.signed and problem.k + problem.given_count > 1:
-        problem.doubtful |= _is_far(search, frame, usable)
+        problem.doubtful |= _is_far(search)
     return True
 
 
+@inline
+def _choose_lift(search: Search, off: float) -> float:
+    """The squared distance to the nearest point, unless the matrix's rounding would drown that. Sets the scale."""
+    problem, nearest = search.problem, search.refit.basis
+    vertex(problem, problem.nearest, nearest)
+    lift = dot(nearest, nearest, problem.metric.stride)
+    problem.scale = lift if lift > problem.excess_ridge else 0.0  # else another point may be much nearer
+    coincides = lift == 0
+    for c in range(problem.metric.stride if coincides else 0):
+        coincides &= nearest[c] == 0
+    if coincides:  # any lift would do for the best fit, but not for alternatives
+        lift = _next_nearest(problem, off) if search.best.top > 1 else max(off, 1.0)
+    return max(lift, 1e6 * problem.excess_ridge)
+
+
 @kernel
-def _next_nearest(search: Search, off: float) -> float:
-    """From the inverse squares in `search.scores`. In a frame about the vector, its copies are told by their zeros."""
-    search.scores[search.problem.nearest] = 0.0
+def _next_nearest(problem: GramProblem, off: float) -> float:
+    """In a matrix about the vector, its copies are told by their zeros."""
+    problem.nearness[problem.nearest] = 0.0
     inverses, limit = splat(0.0), 1e299 if off == 0 else np.inf
-    for j in range(0, search.problem.width, LANES):
-        inverses = maximum(where(load(search.scores, j) < limit, load(search.scores, j), 0.0), inverses)
+    for j in range(0, problem.width, LANES):
+        inverses = maximum(where(load(problem.nearness, j) < limit, load(problem.nearness, j), 0.0), inverses)
     return 1 / largest(inverses) if largest(inverses) > 0 else max(off, 1.0)
 
 
 @kernel
-def _is_far(search: Search, frame: GramMatrix, usable: Reals) -> bool:
-    """Whether most of the points, seen from the vector, crowd around the nearest one."""
-    problem, diagonal, nearest = search.problem, start_of(frame.diagonal), search.problem.nearest
-    crowd = count = 0
+def _is_far(search: Search) -> bool:
+    """Whether most of the points, seen from the vector, crowd around the nearest one without being at it."""
+    problem, diagonal, nearest = search.problem, search.problem.diagonal, search.problem.nearest
+    gram, crowd, count = gram_row(problem.rows, nearest), 0, 0
     for j in range(0, problem.width, LANES):
-        squares = load(diagonal, j) + diagonal[nearest] - 2.0 * load(problem.gram, nearest * problem.width + j)
-        used = load(usable, j) > 0.0
+        used = load(problem.usable, j) > 0.0
+        squares = load(diagonal, j) + diagonal[nearest] - 2.0 * load(gram, j)
         count += count_bits(bits(used))
         crowd += count_bits(bits(used & (squares < problem.scale / _FAR)))
-    copies = 0
-    for j in range(problem.n + 1 if 2 * crowd > count else 0):
-        copies += usable[j] > 0 and frame.originals[j] == frame.originals[nearest]
-    return 2 * crowd > count and 2 * (crowd - copies) >= max(count - copies, 1)
+    if 2 * crowd <= count:
+        return False
+    crowd, others = 0, 0
+    edge, anchor, stride = search.refit.basis, original(problem, nearest), problem.metric.stride
+    for j in range(problem.n + 1):
+        if problem.usable[j] > 0:
+            mean = displace(problem.metric, edge, original(problem, j), anchor, problem.scales[j]) * problem.scales[j]
+            squared = dot(edge, edge, stride)
+            if squared > (1e-15 * mean) ** 2 * dot(problem.metric.roots, problem.metric.roots, stride):
+                crowd, others = crowd + (squared < problem.scale / _FAR), others + 1
+    return 2 * crowd >= max(others, 1)
 
 
 @kernel
-def plant(search: Search, first: Node, usable: Reals, places: int) -> Node:
+def plant(search: Search, first: Node, places: int) -> Node:
     """The root of the path that starts at `first`. With signed weights, the given points are its base."""
     problem, node = search.problem, first
     node.heights, node.correlations, node.residual_squared = (
@@ -121,9 +159,9 @@ def plant(search: Search, first: Node, usable: Reals, places: int) -> Node:
         problem.target_squared,
     )
     node.places, node.given_count, node.shared, node.spent = places, 0, False, 0.0
-    copy(node.open, usable, problem.width)
+    copy(node.open, problem.usable, problem.width)
     for g in range(problem.given_count):
-        node.given_count += usable[problem.given[g]] > 0
+        node.given_count += problem.usable[problem.given[g]] > 0
     narrow(problem, node, -1.0)
     for g in range(problem.given_count if problem.signed else 0):
         if node.open[problem.given[g]] > 0:

@@ -2,34 +2,40 @@
 
 import numpy as np
 
-from nearspan.jit.compiler import kernel
+from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Reals, at, copy
+from nearspan.search.gram.metric import displace
 from nearspan.search.state import GramProblem, Search, Solution
-from nearspan.search.vectors import add_multiple, displace, dot
+from nearspan.search.vectors import add_multiple, dot
 
 _DEPENDENT = 1e-14  # a squared height, over the squared length: such a point would need weights above 1e7
 IDLE = 1e-18  # the squared share of the scale below which a point's contribution is rounding
 
 
+@inline
+def original(problem: GramProblem, j: int) -> Reals:
+    return at(problem.points, j * problem.metric.d) if j < problem.n else problem.zeros
+
+
 @kernel
 def vertex(problem: GramProblem, j: int, out: Reals) -> float:
     """Point j, scaled, and seen from the vector if the family is affine. Returns what `displace` does."""
-    point = at(problem.points, j * problem.metric.d) if j < problem.n else problem.zeros
-    return displace(problem.metric, out, point, problem.vector if problem.affine else problem.zeros, problem.scales[j])
+    anchor = problem.vector if problem.affine else problem.zeros
+    return displace(problem.metric, out, original(problem, j), anchor, problem.scales[j])
 
 
 @kernel
 def measure(search: Search, fit: Solution) -> float:
-    """Set `fit.squared`, leave fitted minus vector in `search.residual`, and return the intercept's share of points."""
-    problem, residual = search.problem, search.residual
+    """Set `fit.squared`, leave fitted minus vector in the residual, and return the intercept's share of points."""
+    problem, residual = search.problem, search.refit.residual
     stride = problem.metric.stride
     add_multiple(residual, problem.zeros, -1.0, problem.target, stride)
     means = 0.0
     for i in range(fit.size):
         j = fit.points[i]
-        mean = vertex(problem, j, search.basis)
+        mean = vertex(problem, j, search.refit.basis)
         means += mean * fit.weights[i] * (problem.scales[j] / problem.vector_scale)
-        add_multiple(residual, residual, fit.weights[i], search.basis, stride)
+        add_multiple(residual, residual, fit.weights[i], search.refit.basis, stride)
     fit.squared = dot(residual, residual, stride)
     return means
 
@@ -44,7 +50,7 @@ def copy_fit(target: Solution, source: Solution) -> None:
 @kernel
 def polish(search: Search, fit: Solution) -> None:
     """Refit by Gram-Schmidt, without the points that add nothing. The result is kept if feasible and no worse."""
-    problem, new = search.problem, search.refitted
+    problem, new = search.problem, search.refit.solution
     copy_fit(new, fit)
     while True:
         sort_by_weight(new)
@@ -78,24 +84,24 @@ def _solve(search: Search, fit: Solution) -> None:
 
     An affine fit is the linear one on the edges from its first point.
     """
-    problem, residual, size = search.problem, search.residual, fit.size
+    problem, residual, size = search.problem, search.refit.residual, fit.size
     stride, first = problem.metric.stride, int(problem.affine)
-    lengths, inverse_heights, shares = search.small, at(search.small, size), at(search.small, 2 * size)
+    lengths, inverse_heights, shares = search.refit.lengths, search.refit.inverse_heights, search.refit.shares
     if size == 0:
         return
     if problem.affine:
-        vertex(problem, fit.points[0], search.basis)
-        add_multiple(residual, problem.zeros, -1.0, search.basis, stride)
+        vertex(problem, fit.points[0], search.refit.basis)
+        add_multiple(residual, problem.zeros, -1.0, search.refit.basis, stride)
     else:
         copy(residual, problem.target, stride)
     for i in range(first, size):
-        column = at(search.basis, i * stride)
+        column = at(search.refit.basis, i * stride)
         vertex(problem, fit.points[i], column)
         if problem.affine:
-            add_multiple(column, column, -1.0, search.basis, stride)
+            add_multiple(column, column, -1.0, search.refit.basis, stride)
         lengths[i] = dot(column, column, stride)
         for before in range(first, i):
-            direction = at(search.basis, before * stride)
+            direction = at(search.refit.basis, before * stride)
             share = shares[before * size + i] = dot(direction, column, stride) * inverse_heights[before]
             add_multiple(column, column, -share, direction, stride)
         height = dot(column, column, stride)
@@ -119,9 +125,9 @@ def _solve(search: Search, fit: Solution) -> None:
 def slope(search: Search, fit: Solution, j: int) -> float:
     """How fast point j would shorten the fit that was last measured, for each unit of its length."""
     problem, stride = search.problem, search.problem.metric.stride
-    vertex(problem, j, search.basis)
-    pull = (fit.squared if problem.affine else 0.0) - dot(search.residual, search.basis, stride)
-    length = dot(search.basis, search.basis, stride)
+    vertex(problem, j, search.refit.basis)
+    pull = (fit.squared if problem.affine else 0.0) - dot(search.refit.residual, search.refit.basis, stride)
+    length = dot(search.refit.basis, search.refit.basis, stride)
     if length == 0:
         return float(np.sqrt(max(pull, 0.0)))
     return float((abs(pull) if problem.signed else pull) / np.sqrt(length))

@@ -8,6 +8,7 @@ import numpy as np
 from nearspan.core.arrays import Floats
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.interpreter import pause
+from nearspan.jit.memory import at
 from nearspan.search.clock import look
 from nearspan.search.incumbents import set_goal
 from nearspan.search.state import Search
@@ -24,29 +25,31 @@ def new_board(threads: int) -> Floats:
 
 @inline
 def exchange(search: Search) -> None:
-    if search.clock.work >= search.next_post:
+    if search.clock.work >= search.sharing.next_post:
         _post_and_read(search)
 
 
 @kernel
 def _post_and_read(search: Search) -> None:
-    best, board, post = search.best, search.board, search.posts
-    board[search.thread * _POSTS + post] = _own(search)
-    search.posts, search.next_post = post + 1, search.next_post * _GROWTH if post + 1 < _POSTS else np.inf
-    for thread in range(search.threads if post else 0):
-        while board[thread * _POSTS + post - 1] < 0 and not search.clock.stopped:
+    best, sharing, post = search.best, search.sharing, search.sharing.posts
+    sharing.board[sharing.thread * _POSTS + post] = _own(search)
+    sharing.posts += 1
+    sharing.next_post = sharing.next_post * _GROWTH if sharing.posts < _POSTS else np.inf
+    for thread in range(sharing.threads if post else 0):
+        theirs = at(sharing.board, thread * _POSTS + post - 1)
+        while theirs[0] < 0 and not search.clock.stopped:
             pause()
             look(search.clock)
         if not search.clock.stopped:
-            best.elsewhere = min(best.elsewhere, board[thread * _POSTS + post - 1])
+            best.elsewhere = min(best.elsewhere, theirs[0])
     set_goal(search)
 
 
 @kernel
 def sign_off(search: Search) -> None:
     """Leave no other thread waiting."""
-    for post in range(search.posts, _POSTS if search.threads > 1 else 0):
-        search.board[search.thread * _POSTS + post] = _own(search)
+    for post in range(search.sharing.posts, _POSTS if search.sharing.threads > 1 else 0):
+        search.sharing.board[search.sharing.thread * _POSTS + post] = _own(search)
 
 
 @inline

@@ -1,60 +1,46 @@
-"""What one thread's search keeps.
+"""What one thread's search keeps. Each rule's own state is beside that rule.
 
 Arrays over the points are `width` long: n, then the origin, then padding to whole lanes.
 """
 
-from nearspan.jit.memory import Integers, Reals, Shorts, Struct
-from nearspan.search.angles import Panels
+from nearspan.jit.memory import Integers, Reals, Struct
+from nearspan.search.bounds.state import FullFit, Hot, Pricing, Relaxation
 from nearspan.search.clock import Clock
-
-# The rules that a search may use. With none, it is the plain scan of all sets.
-RELAXATION, LEAPS, HEAVY_PAIRS, ANGLES, COPIES, BEAM = (1 << bit for bit in range(6))
-ALL_RULES = RELAXATION | LEAPS | HEAVY_PAIRS | ANGLES | COPIES | BEAM
-EAGER = 1 << 6  # use each allowed rule wherever it is sound, whatever it costs: for testing them
-
-MAX_TABLE_POINTS = 8192  # an angle table takes n^2 bytes
-MAX_LEAPS_WIDTH = 1040  # an inverse takes 8 bytes a pair at each depth
-MAX_BEAM = 4096
-MAX_HOT, HOT_ROWS = 384, 320
-MAX_ASIDE = 256
-VECTORS_A_BLOCK = 32  # vectors whose correlations come from one matrix product
-
-
-class Metric(Struct):
-    """How a difference of vectors is measured."""
-
-    d: int
-    stride: int  # d in whole lanes
-    weighted: bool
-    roots: Reals  # square roots of the dimension weights
-    intercept: bool
-    first: int  # a dimension with positive weight
+from nearspan.search.costs import Prices
+from nearspan.search.gram.metric import Metric
+from nearspan.search.gram.rows import Rows
+from nearspan.search.heuristics.state import Heuristics
+from nearspan.search.scans.state import PairFilter, StoredAngles, TripleTable
 
 
 class GramProblem(Struct):
-    """One vector's query as least squares on a Gram matrix: entry (i, j) is gram[i, j] + lift[i] + lift[j]."""
+    """One vector's query as least squares on a Gram matrix: entry (i, j) is that of `rows`, + lift[i] + lift[j]."""
 
     n: int  # also the origin's position
     width: int
     k: int
     signed: bool
     affine: bool
-    gram: Reals
-    diagonal: Reals
-    shift: Reals  # as in the frame
-    products: Reals  # the frame's rows times the vector's
+    rows: Rows
+    prices: Prices
+    diagonal: Reals  # of `rows`
+    corrected_diagonal: Reals  # room for it, where that is not the matrix's own
+    shift: Reals  # as in the matrix
+    products: Reals  # of the matrix's vectors with this one
     own_shift: float  # what moves those to the origin, with `shift` if the family is affine
     length: float  # the vector's, squared
     lift: Reals
     heights: Reals  # the diagonal, with its ridge
     correlations: Reals
     target_squared: float
-    nearest: int  # the nearest point, for affine families
+    nearness: Reals  # for affine families, 1 / each point's squared distance from the vector
+    nearest: int
     scale: float  # squared: the vector's length, or its distance to the nearest point
-    off_centre: float  # squared distance from the Gram matrix's centre to the vector, for affine families
-    usable: Reals  # positive for the points that the batch may use
-    incomplete: bool  # one of them is missing from the frame
-    blur: float  # the most that the ridge adds to a single point's squared distance, where that exceeds the slack
+    off_centre: float  # squared distance from the matrix's centre to the vector, for affine families
+    excess_ridge: float  # the most by which a point's ridge exceeds its own part of the slack, for affine families
+    allowed: Reals  # positive for the points that the call may use
+    usable: Reals  # 1 / length for those that this vector may use, and else 0
+    incomplete: bool  # an allowed point is missing from the matrix
     doubtful: bool  # the arithmetic cannot carry a proof
     grouped: bool
     groups: Reals  # group numbers, as floats to share lanes with the rest
@@ -63,6 +49,7 @@ class GramProblem(Struct):
     is_given: Reals
     # The original vectors, on which fits are measured.
     metric: Metric
+    own_roots: Reals  # room for the metric's roots, where the vector has gaps
     points: Reals
     scales: Reals  # a power of two for each point
     vector: Reals
@@ -89,36 +76,22 @@ class Best(Struct):
     target: float  # a set below this is worth measuring
     goal: float  # a proof must rule out the sets below this
     elsewhere: float  # the squared distance that another thread has reached
-    may_recentre: bool
+    # For fits too near for the matrix to rank: see `incumbents.py`.
+    least_unfilled: float
+    survivor_work: float
+    survivor_limit: float
 
 
-class Relaxation(Struct):
-    """A least-squares fit with positive weights, and the Cholesky factor of its points."""
+class Refit(Struct):
+    """Scratch for solving and measuring a set on the original vectors."""
 
-    size: int
-    room: int
-    points: Integers
-    weights: Reals
-    factor: Reals  # room x room, lower
-    inverse_pivots: Reals
-    along: Reals  # the target in the factor's basis
-    value: float
-
-
-class Hot(Struct):
-    """The points that the relaxation tries first, and short rows of the Gram matrix for just them."""
-
-    count: int
-    points: Integers
-    holds: Reals  # infinite for those points, 0 for the rest
-    correlations: Reals
-    scores: Reals
-    rows: Reals  # HOT_ROWS x MAX_HOT
-    row_count: int
-    in_use: Integers  # where the iterate's rows start
-    row_of: Integers  # for each point, its row or -1
-    owners: Integers  # for each row, its point
-    lengths: Integers  # and how far it is filled
+    solution: Solution
+    variant: Solution
+    basis: Reals
+    residual: Reals
+    lengths: Reals
+    inverse_heights: Reals
+    shares: Reals
 
 
 class Node(Struct):
@@ -146,42 +119,30 @@ class Node(Struct):
     shared: bool  # every thread walks this node alike, and they divide what lies below
     turn: int  # whose the next child is
     bounding: int  # the state of the relaxation or of the leaps
-    filtered: bool  # heavy pairs, or the angle table, have been tried
+    filtered: bool  # heavy pairs, or the table of angles, have been tried
     relaxation: Relaxation
-    inverse: Reals  # leaps: minus the inverse Gram matrix of the candidates, an ancestor's until one is struck
-    own_inverse: Reals
-    full_weights: Reals  # leaps: the fit on all candidates
-    full_pivots: Reals  # the diagonal of `inverse`
-    full_squared: float
-    full_error: float
+    full: FullFit
 
 
-class TripleTable(Struct):
-    """The angles between a node's candidates, and what they are made from."""
+class Sharing(Struct):
+    """One of `threads` shares of a single proof."""
 
-    room: int
-    panels: Panels
-    needed_count: int  # the first in the panels' order
-    own_row: Shorts  # the vector's angles to the points of the stored table
-    own_extremes: Shorts  # its high and low in each block
-    row_extremes: Shorts
-    entries: Reals
-    terms: Reals  # the rows to subtract from the Gram matrix, in that order
-    lift: Reals
-    inverse_spans: Reals
-    groups: Reals
-    goal: float
-    hit_work: float
-    rebuild_work: float  # hits that cost more than this pay for a new table, if the goal has moved
-    give_up_work: float
+    thread: int
+    threads: int
+    places: int  # nodes with more places than this are shared
+    goal: float  # the goal at those nodes
+    board: Reals
+    posts: int
+    next_post: float
 
 
-class Beam(Struct):
-    count: int
-    values: Reals  # a heap, the worst on top
-    slots: Integers
-    keys: Integers
-    sets: Integers
+class KnownSet(Struct):
+    """For an audit: a set that the search must not rule out while its own best is farther."""
+
+    size: int  # 0 if there is none
+    points: Integers
+    distance: float
+    report: Integers
 
 
 class Search(Struct):
@@ -189,40 +150,24 @@ class Search(Struct):
     best: Best
     clock: Clock
     rules: int
-    has_own_frame: bool  # the frame is about the vector, and scaled to its nearest point
+    has_own_matrix: bool  # made for this vector alone, so that no other could serve it better
     root: Node  # of the proof; a signed family's given points are its base
-    scout: Node  # the same root, on a path of its own for the heuristics
-    scouted: int  # how many nodes of that path are up to date
-    table: TripleTable
-    stored: Panels  # the frame's own; with no table, only its order counts
-    stored_unit: float
-    beams: Beam
-    beam_width: int  # of the next beam
+    side_root: Node  # the same root, on a path of its own for the heuristics
     trial: Solution
-    refitted: Solution
-    spare: Relaxation
+    gains: Reals  # what each candidate would add to a node's base
+    base_weights: Reals  # scratch: the base's weights beside each candidate in one set of lanes
+    priorities: Reals  # scratch: which candidate to branch on, or whose row to fetch
+    refit: Refit
+    whole: Relaxation  # of the root, for a lower bound
+    pricing: Pricing
     hot: Hot
-    aside: Integers  # candidates that are closed for a moment, and their values in `open`
-    aside_open: Reals
-    aside_count: int
-    # One of `threads` shares of a single proof.
-    thread: int
-    threads: int
-    shared_places: int  # nodes with more places than this are shared
-    shared_goal: float
-    board: Reals
-    posts: int
-    next_post: float
-    # Scratch.
-    pulls: Reals
-    spans: Reals
-    scores: Reals
-    small: Reals
-    four: Integers
-    basis: Reals
-    residual: Reals
+    pairs: PairFilter
+    stored: StoredAngles
+    table: TripleTable
+    heuristics: Heuristics
+    sharing: Sharing
+    known: KnownSet
+    # A block of vectors as they enter the matrix product, its result, and where each row of that starts.
     block: Reals
     products: Reals
-
-
-UNTRIED, IN_USE, GIVEN_UP = range(3)  # Node.bounding
+    product_places: Integers

@@ -7,6 +7,8 @@ import numpy as np
 from nearspan.core.arrays import Bools, Floats, Ints
 from nearspan.core.control import Control
 from nearspan.core.options import Family
+from nearspan.search.audit import Audit
+from nearspan.search.rules import ALL_RULES
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,15 +33,28 @@ class Task:
     origin: bool = False
     intercept: bool = False
     dimension_weights: Floats | None = None
-    """d weights that all m vectors share: a call is split by its patterns of missing dimensions."""
+    """d weights that all m vectors share."""
+    missing: Bools | None = None
+    """m x d flags for the dimensions that each vector lacks. Only for a structure that `corrects` them."""
     ef: int | None = None
+    lists_sizes: bool = False
+    """Whether each size's fit is wanted for itself, and so must be found even past the deadline."""
     deadline: float = np.inf
     """For the whole call, by `time.monotonic`. Past it, each vector gets the quickest answer."""
     work: float = np.inf
     """For `search_pools`: a repeatable limit on each vector's search, in rough nanoseconds."""
     control: Control = field(default_factory=Control)
+    rules: int = ALL_RULES
+    """Tests and benchmarks turn these off to get the plain scan."""
+    audit: Audit | None = None
 
     def rows(self, rows: Ints | slice) -> "Task":
         """The same query for some of the vectors."""
         members = None if self.members is None else self.members[rows]
-        return replace(self, vectors=self.vectors[rows], seconds=self.seconds[rows], members=members)
+        missing = None if self.missing is None else self.missing[rows]
+        return replace(self, vectors=self.vectors[rows], seconds=self.seconds[rows], members=members, missing=missing)
+
+    def without(self, lacks: Bools) -> "Task":
+        """The same query with some dimensions left out for all its vectors."""
+        weights = np.where(lacks, 0.0, 1.0 if self.dimension_weights is None else self.dimension_weights)
+        return replace(self, dimension_weights=weights if lacks.any() else self.dimension_weights, missing=None)

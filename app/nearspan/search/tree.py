@@ -9,9 +9,10 @@ import numpy as np
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import copy
 from nearspan.jit.simd import LANES, bits, count_bits, load, store, where
-from nearspan.search.base import complete, descend, offer_base, row_work, strike
+from nearspan.search import costs
+from nearspan.search.base import complete, descend, offer_base, rank_by_gain, strike
 from nearspan.search.bounds import leaps
-from nearspan.search.bounds.gradients import MANY_POINTS, step_work
+from nearspan.search.bounds.gradients import step_work
 from nearspan.search.bounds.nnls import copy_relaxation, reset
 from nearspan.search.bounds.relaxation import (
     BELOW_GOAL,
@@ -23,31 +24,21 @@ from nearspan.search.bounds.relaxation import (
     relax,
     set_aside,
 )
+from nearspan.search.bounds.state import GIVEN_UP, IN_USE, MAX_LEAPS_WIDTH, UNTRIED
+from nearspan.search.clock import record
 from nearspan.search.heuristics.beam import widen
 from nearspan.search.incumbents import finished, goal_of
-from nearspan.search.scans.pairs import cover_heavy_pairs, next_wild, pair_work, scan_pairs, set_spans
+from nearspan.search.known import can_reach, leads_to, ruled_out
+from nearspan.search.rules import ANGLES, EAGER, HEAVY_PAIRS, LEAPS, RELAXATION, Event
+from nearspan.search.scans.pairs import cover_heavy_pairs, next_wild, scan_pairs, set_spans
+from nearspan.search.scans.partners import narrow_by_partners, partners_apply
 from nearspan.search.scans.root_pairs import root_pair_work, scan_root_pairs
-from nearspan.search.scans.triples import scan_triples, scan_work, table_work
+from nearspan.search.scans.triples import scan_triples
 from nearspan.search.sharing import exchange
-from nearspan.search.state import (
-    ANGLES,
-    EAGER,
-    GIVEN_UP,
-    HEAVY_PAIRS,
-    IN_USE,
-    LEAPS,
-    MAX_LEAPS_WIDTH,
-    RELAXATION,
-    UNTRIED,
-    Node,
-    Search,
-)
+from nearspan.search.state import Node, Search
 from nearspan.search.vectors import place_of_largest
 
 CLOSED, UNDECIDED = -1, -2  # in place of a point to branch on
-# A bound may take this share of what a scan would, before the scan takes over. With three places, the relaxation
-# often succeeds at the root and seldom below it. Among many points, the hot ones make its steps cheap.
-_POOR_SHARE, _SHARE, _GOOD_SHARE = 0.08, 0.25, 1.0
 _FEW_GIVEN = 6  # with more, the faces where some of them have weight 0 outnumber the other choices
 
 
@@ -55,15 +46,18 @@ _FEW_GIVEN = 6  # with more, the faces where some of them have weight 0 outnumbe
 def prove(search: Search) -> None:
     """Search every set that could beat the goal, unless the clock stops it."""
     node = search.root
-    search.shared_goal = search.best.goal
-    if not _begin(search, node):
+    search.sharing.goal = search.best.goal
+    if not _enter(search, node):
         return
     while not finished(search):
         exchange(search)
+        watched = leads_to(search, node)
         point = _choose(search, node)
+        if watched and (point < 0 or not leads_to(search, node)):
+            ruled_out(search, node)
         if point >= 0:
             node.child, node.child_start = point, search.clock.work
-            if _is_mine(search, node) and _begin(search, descend(search, node, point)):
+            if _is_mine(search, node) and _enter(search, descend(search, node, point)):
                 node = node[1]
                 continue
         elif node.depth == search.root.depth:
@@ -71,16 +65,28 @@ def prove(search: Search) -> None:
         else:
             node = node[-1]
         if not finished(search):
+            watched = leads_to(search, node)
             _retire_child(search, node)
+            if watched and not leads_to(search, node):
+                ruled_out(search, node)
+
+
+@inline
+def _enter(search: Search, node: Node) -> bool:
+    watched = can_reach(search, node)
+    is_open = _begin(search, node)
+    if watched and not (is_open and leads_to(search, node)):
+        ruled_out(search, node)
+    return is_open
 
 
 @inline
 def _is_mine(search: Search, node: Node) -> bool:
     """The threads take turns at the children of the last shared nodes."""
-    if not node.shared or node.places > search.shared_places + 1 or search.problem.is_given[node.child] > 0:
+    if not node.shared or node.places > search.sharing.places + 1 or search.problem.is_given[node.child] > 0:
         return True
     node.turn += 1
-    return node.turn % search.threads == search.thread
+    return node.turn % search.sharing.threads == search.sharing.thread
 
 
 @kernel
@@ -91,7 +97,7 @@ def _begin(search: Search, node: Node) -> bool:
         complete(search, node)
         return False
     is_root = node.depth == search.root.depth
-    node.shared = search.threads > 1 and node.places > search.shared_places and (is_root or node[-1].shared)
+    node.shared = search.sharing.threads > 1 and node.places > search.sharing.places and (is_root or node[-1].shared)
     if offer_base(search, node) and not node.shared:
         return False
     node.child, node.spent, node.filtered, node.bounding = -1, 0.0, False, UNTRIED
@@ -121,23 +127,24 @@ def _retire_child(search: Search, node: Node) -> None:
     node.child = -1
     node.spent += 20 * step_work(problem, problem.k) if node.shared else search.clock.work - node.child_start
     # If the child could take every candidate, nothing is left: with free weights, more points never hurt.
-    if all_fit or (
-        problem.signed and node.bounding == IN_USE and leaps.leap(search, node, point, goal_of(search, node))
-    ):
+    if all_fit:
         node.needed_count = 0
+    elif problem.signed and node.bounding == IN_USE and leaps.leap(search, node, point, goal_of(search, node)):
+        node.needed_count = 0
+        record(search.clock, Event.LEAPS_CLOSED)
 
 
 @kernel
 def _choose(search: Search, node: Node) -> int:
     """The next point to branch on, or CLOSED once bounds and scans have finished the node."""
     problem = search.problem
+    if node.places == 2 and node.spent == 0 and partners_apply(search, node):
+        narrow_by_partners(search, node, goal_of(search, node))
     while node.needed_count > 0 and not finished(search):
         scan = _finishing_work(search, node)
-        favoured = problem.width > MANY_POINTS or (node.places == 3 and node.depth == search.root.depth)
-        budget = (
-            _GOOD_SHARE if favoured else _SHARE if problem.signed or node.places < 3 else _POOR_SHARE
-        ) * scan - node.spent
-        widen(search, min(scan, 1e9) if node.places == 3 and (budget < 0 or problem.signed) else 0.0)
+        budget = _bound_share(search, node) * scan - node.spent
+        scan_is_next = node.places == 3 and (budget < 0 or problem.signed)
+        widen(search, min(scan, 1e9) if scan_is_next else 0.0)
         if search.rules & EAGER:
             budget = np.inf
         point = _by_leaps(search, node, budget) if problem.signed else _by_relaxation(search, node, budget)
@@ -149,7 +156,7 @@ def _choose(search: Search, node: Node) -> int:
             complete(search, node)
             return CLOSED
         if node.places == 2:
-            by_rows = np.inf if search.rules & EAGER else pair_work(problem, node, node.needed_count)
+            by_rows = np.inf if search.rules & EAGER else _pair_work(search, node)
             if not (root_pair_work(search, node) < by_rows and scan_root_pairs(search, node)):
                 scan_pairs(search, node)
             return CLOSED
@@ -164,17 +171,36 @@ def _choose(search: Search, node: Node) -> int:
 
 
 @inline
+def _bound_share(search: Search, node: Node) -> float:
+    """The share of a scan's work that the node's bound may take."""
+    is_root = node.depth == search.root.depth
+    if search.problem.width > costs.MANY_POINTS or (node.places == 3 and is_root):
+        return costs.GOOD_SHARE
+    return costs.USUAL_SHARE if search.problem.signed or node.places < 3 else costs.POOR_SHARE
+
+
+@inline
+def _pair_work(search: Search, node: Node) -> float:
+    return costs.pair_scan_work(search.problem.prices, node.depth, node.open_count, node.needed_count)
+
+
+@inline
 def _children_work(search: Search, node: Node, count: int) -> float:
-    """Of `count` children with two places each, scanned."""
-    rows = (node.open_count - count / 1.5) / (3 if search.problem.signed else 8)
-    return count * (150 + row_work(search.problem, node[1]) * (8 + rows))
+    return costs.children_work(search.problem.prices, node.depth, node.open_count, count)
+
+
+@inline
+def _triples_work(search: Search, node: Node) -> float:
+    prices, candidates = search.problem.prices, node.open_count
+    table = costs.table_work(prices, node.depth, candidates)
+    return table + costs.triple_scan_work(prices, candidates, node.needed_count)
 
 
 @kernel
 def _table_pays(search: Search, node: Node, wild: int) -> bool:
     if node.filtered or not search.rules & ANGLES or node.open_count > search.table.room:
         return False
-    by_table = table_work(search.problem, node) + scan_work(search.problem, node) + _children_work(search, node, wild)
+    by_table = _triples_work(search, node) + _children_work(search, node, wild)
     return bool(search.rules & EAGER) or by_table < _children_work(search, node, node.needed_count)
 
 
@@ -186,9 +212,9 @@ def _finishing_work(search: Search, node: Node) -> float:
     if node.places == 1:
         return 0.0
     if node.places == 2:
-        return min(pair_work(search.problem, node, node.needed_count), root_pair_work(search, node))
+        return min(_pair_work(search, node), root_pair_work(search, node))
     if _table_pays(search, node, 0):
-        return table_work(search.problem, node) + scan_work(search.problem, node)
+        return _triples_work(search, node)
     return _children_work(search, node, node.needed_count)
 
 
@@ -215,16 +241,15 @@ def _by_relaxation(search: Search, node: Node, budget: float) -> int:
             reset(problem, fit)
     drop_struck(search, node, fit)
     if node.places == 2 and node.given_count == 0:
-        scan = pair_work(problem, node, node.needed_count)
-        stored = root_pair_work(search, node) / scan
-        set_aside(
-            search, node, _SHARE * stored if stored < 1 else _GOOD_SHARE if problem.width > MANY_POINTS else _SHARE
-        )
+        share = costs.GOOD_SHARE if problem.width > costs.MANY_POINTS else costs.USUAL_SHARE
+        by_stored_angles = root_pair_work(search, node) / _pair_work(search, node)
+        set_aside(search, node, costs.USUAL_SHARE * by_stored_angles if by_stored_angles < 1 else share)
         return UNDECIDED if node.needed_count else CLOSED
     outcome = relax(search, node, fit, budget, node.places == 0)  # with no place left, it is the problem itself
     if outcome == CONVERGED:
         if node.places == 0:
             offer_iterate(search, fit)
+        record(search.clock, Event.RELAXATION_CLOSED)
         return CLOSED
     if outcome == STALLED:
         node.bounding = GIVEN_UP
@@ -236,7 +261,7 @@ def _by_relaxation(search: Search, node: Node, budget: float) -> int:
 
 @kernel
 def _by_leaps(search: Search, node: Node, budget: float) -> int:
-    problem, sweep = search.problem, leaps.sweep_work(search.problem, node)
+    problem, sweep = search.problem, costs.sweep_work(search.problem.prices, node.open_count)
     if not search.rules & LEAPS or problem.width > MAX_LEAPS_WIDTH or budget < sweep:
         node.bounding = GIVEN_UP
     elif node.bounding == UNTRIED and node.depth > search.root.depth and node[-1].bounding == IN_USE:
@@ -248,7 +273,10 @@ def _by_leaps(search: Search, node: Node, budget: float) -> int:
         node.retry_at = node.spent + 16 * (node.spent - before)  # later strikes may end the dependence
     if node.bounding != IN_USE:
         return UNDECIDED
-    if leaps.full_bound(search, node, node.full_squared) >= goal_of(search, node) or not _still_open(search, node):
+    if leaps.full_bound(search, node, node.full.value) >= goal_of(search, node):
+        record(search.clock, Event.LEAPS_CLOSED)
+        return CLOSED
+    if not _still_open(search, node):
         return CLOSED
     point = leaps.most_important(search, node)
     return point if point >= 0 else UNDECIDED
@@ -266,14 +294,8 @@ def _any_given(search: Search, node: Node) -> int:
 @kernel
 def _most_promising(search: Search, node: Node) -> int:
     """The needed point that gains most by itself."""
-    problem = search.problem
-    for j in range(0, problem.width, LANES):
-        correlations = load(node.correlations, j)
-        gains = correlations * correlations / load(node.heights, j)
-        if not problem.signed:
-            gains = where(correlations > 0.0, gains, 0.0)
-        store(search.scores, j, where(load(node.needed, j) > 0.0, where(gains > 1e-300, gains, 1e-300), 0.0))
-    return place_of_largest(search.scores, problem.width)
+    rank_by_gain(search, node, node.needed)
+    return place_of_largest(search.priorities, search.problem.width)
 
 
 @kernel
@@ -281,9 +303,9 @@ def lower_bound(search: Search) -> float:
     """A value that no set left by an unfinished proof goes below: that of the root's relaxation, or else 0."""
     problem, root = search.problem, search.root
     if not problem.signed:
-        copy(search.scout.open, root.open, problem.width)
-        reset(problem, search.spare)
-        return search.spare.value if relax(search, search.scout, search.spare, np.inf, True) == CONVERGED else 0.0
+        copy(search.side_root.open, root.open, problem.width)
+        reset(problem, search.whole)
+        return search.whole.value if relax(search, search.side_root, search.whole, np.inf, True) == CONVERGED else 0.0
     if root.bounding != IN_USE and root.places > 1 and problem.width <= MAX_LEAPS_WIDTH and leaps.invert(search, root):
         root.bounding = IN_USE
-    return max(leaps.full_bound(search, root, root.full_squared), 0.0) if root.bounding == IN_USE else 0.0
+    return max(leaps.full_bound(search, root, root.full.value), 0.0) if root.bounding == IN_USE else 0.0

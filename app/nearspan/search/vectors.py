@@ -3,32 +3,11 @@
 import math
 
 from nearspan.jit.compiler import inline, kernel
-from nearspan.jit.memory import Reals, at
+from nearspan.jit.memory import Integers, Reals, at
 from nearspan.jit.simd import LANES, absolute, bits, first_bit, largest, load, maximum, splat, store, total
-from nearspan.search.state import Metric
 
+ROWS_A_PRODUCT = 32  # rows that share one pass over the points
 _SUM_BLOCK = 256  # dimensions summed in one run, which keeps rounding near 1e-15 at any d
-
-
-@kernel
-def displace(metric: Metric, out: Reals, point: Reals, anchor: Reals, scale: float) -> float:
-    """out = scale (point - anchor), less its mean under `intercept`, weighted. Returns that mean, unscaled."""
-    d, roots = metric.d, metric.roots
-    for c in range(d, metric.stride):
-        out[c] = 0.0
-    if not metric.weighted and not metric.intercept:
-        for c in range(d):
-            out[c] = (point[c] - anchor[c]) * scale
-        return 0.0
-    first = mean = 0.0
-    if metric.intercept:
-        first = point[metric.first] - anchor[metric.first]  # taken off first, so that a constant becomes exactly 0
-        for c in range(d):
-            out[c] = (point[c] - anchor[c] - first) * roots[c]
-        mean = dot(out, roots, metric.stride) / dot(roots, roots, metric.stride)
-    for c in range(d):
-        out[c] = (point[c] - anchor[c] - first - mean) * roots[c] * scale
-    return first + mean
 
 
 @inline
@@ -80,12 +59,14 @@ def place_of_largest(values: Reals, length: int) -> int:
 
 
 @kernel
-def multiply(rows: Reals, count: int, stride: int, panels: Reals, d: int, columns: int, out: Reals, width: int) -> None:
-    """out[i, j] = <rows[i], point j>, where `panels` holds the points as columns / LANES x d x LANES.
+def multiply(
+    rows: Reals, count: int, stride: int, panels: Reals, d: int, first: int, stop: int, out: Reals, places: Integers
+) -> None:
+    """out[places[i] + j] = <rows[i], point j> for j from `first` to `stop`. `panels` is points / LANES x d x LANES.
 
     BLAS would run a thread pool of its own inside ours, and round a vector differently in different batches.
     """
-    for j in range(0, columns, LANES):
+    for j in range(first, stop, LANES):
         panel = at(panels, j * d)
         for start in range(0, d, _SUM_BLOCK):
             for i in range(0, count, 4):
@@ -99,5 +80,5 @@ def multiply(rows: Reals, count: int, stride: int, panels: Reals, d: int, column
                     sum2, sum3 = sum2 + row2[c] * column, sum3 + row3[c] * column
                 for row, sums in enumerate((sum0, sum1, sum2, sum3)):
                     if i + row < count:
-                        place = (i + row) * width + j
+                        place = places[i + row] + j
                         store(out, place, sums + load(out, place) if start else sums)

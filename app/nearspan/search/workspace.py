@@ -1,155 +1,145 @@
-"""How much room each part of a search takes."""
+"""Laying out one thread's search in a block of memory. Every size follows from a `Layout`."""
 
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearspan.core.arrays import Ints
+from nearspan.jit.arena import Arena, integers, new, reals, struct_room
 from nearspan.jit.compiler import entry, kernel
-from nearspan.jit.memory import CACHE_LINE, Arena, at, carve, local
+from nearspan.jit.memory import CACHE_LINE, aligned, at, local, start_of
 from nearspan.jit.simd import LANES
-from nearspan.search.angles import BLOCK, Panels, block_number
-from nearspan.search.clock import Clock
-from nearspan.search.state import (
-    HOT_ROWS,
-    MAX_ASIDE,
-    MAX_BEAM,
-    MAX_HOT,
+from nearspan.search.bounds.state import (
     MAX_LEAPS_WIDTH,
-    MAX_TABLE_POINTS,
-    VECTORS_A_BLOCK,
-    Beam,
-    Best,
-    GramProblem,
-    Hot,
-    Metric,
-    Node,
-    Relaxation,
-    Search,
-    Solution,
-    TripleTable,
+    new_full_fit,
+    new_hot,
+    new_pricing,
+    new_relaxation,
+    node_room,
+    whole_room,
 )
-
-_STRUCT_BYTES = 1 << 16  # about twice what the structs take at the largest k and top
-_BOUND_ROOM = 256  # points in the relaxation that gives an unfinished search its lower bound
+from nearspan.search.clock import Clock, new_clock
+from nearspan.search.costs import Prices
+from nearspan.search.gram.metric import Metric
+from nearspan.search.gram.rows import new_rows
+from nearspan.search.heuristics.state import new_heuristics
+from nearspan.search.layout import Layout, most_points
+from nearspan.search.scans.state import new_pair_filter, new_stored_angles, new_triple_table
+from nearspan.search.state import Best, GramProblem, KnownSet, Node, Refit, Search, Sharing, Solution
+from nearspan.search.vectors import ROWS_A_PRODUCT
 
 
 @lru_cache(maxsize=256)
-def size(width: int, stride: int, k: int, top: int, signed: bool) -> int:
-    """The bytes that `lay_out` needs. Most are never touched, and so cost nothing."""
-    return _size(np.empty(_STRUCT_BYTES, np.uint8), width, stride, k, top, signed)
+def plan(
+    width: int, stride: int, k: int, top: int, signed: bool, corrections: int, slots: int, guard: int
+) -> tuple[Layout, int]:
+    """A layout, and the bytes that it needs wherever they start. Most are never touched, and so cost nothing."""
+    most_structs = 2 * (k + 2) + top + 4  # of one kind: the nodes of two paths, their bounds, or the solutions
+    layout = Layout(width, stride, k, top, signed, corrections, slots, struct_room(most_structs), guard)
+    return layout, _dry_run(layout, 0)[0] + CACHE_LINE
+
+
+def buffer_ends(layout: Layout) -> Ints:
+    """Where each buffer ends and its guard begins, in a block that starts on a cache line."""
+    return _dry_run(layout, _dry_run(layout, 0)[1])[2]
+
+
+def _dry_run(layout: Layout, buffers: int) -> tuple[int, int, Ints]:
+    """The bytes and the buffers in all, and the ends of the first `buffers`."""
+    memory, ends = aligned(2 * layout.struct_bytes, dtype=np.uint8), np.empty(buffers, np.int64)
+    struct_end, buffer_end, count = _measure(memory, layout, ends)
+    start = memory.ctypes.data
+    assert struct_end - start <= layout.struct_bytes, "most_structs is too few"
+    return buffer_end - start, count, ends - start
 
 
 @entry
-def _size(memory: NDArray[np.uint8], width: int, stride: int, k: int, top: int, signed: bool) -> int:
-    return lay_out(memory, width, stride, k, top, signed)[1] + CACHE_LINE
+def _measure(memory: NDArray[np.uint8], layout: Layout, ends: Ints) -> tuple[int, int, int]:
+    arena = local(Arena)
+    arena.ends, arena.end_room = start_of(ends), len(ends)
+    _search(arena, memory, layout)
+    return arena.next_struct, arena.next_buffer, arena.buffer_count
 
 
 @kernel
-def whole_lanes(count: int, lanes: int) -> int:
-    return (count + lanes - 1) // lanes * lanes
+def lay_out(memory: NDArray[np.uint8], layout: Layout) -> Search:
+    """A search in `memory`. Only its pointers and sizes are set."""
+    arena = local(Arena)
+    arena.end_room = 0
+    return _search(arena, memory, layout)
 
 
 @kernel
-def lay_out(memory: NDArray[np.uint8], width: int, stride: int, k: int, top: int, signed: bool) -> tuple[Search, int]:
-    """A search in `memory`, and the bytes it takes. Only the structs at the start are written."""
-    structs, buffers = local(Arena), local(Arena)
-    start = int(np.int64(memory.ctypes.data))
-    structs.free, buffers.free = start, start + _STRUCT_BYTES
-    most = k + 1  # points in a fit, with the origin
-    search = carve(structs, Search, 1)
-    search.clock = carve(structs, Clock, 1)
-    search.problem = _problem(structs, buffers, width, stride, most)
-    search.best = carve(structs, Best, 1)
-    search.best.fits = _fits(structs, buffers, top, most)
-    search.trial, search.refitted = _fits(structs, buffers, 1, most), _fits(structs, buffers, 1, most)
-    search.spare = _relaxation(structs, buffers, _BOUND_ROOM)
-    search.pulls, search.spans = carve(buffers, np.float64, width), carve(buffers, np.float64, width)
-    search.scores, search.four = carve(buffers, np.float64, width), carve(buffers, np.int64, 4)
-    search.small = carve(buffers, np.float64, max(_BOUND_ROOM, (most + LANES) * most))
-    search.basis, search.residual = carve(buffers, np.float64, (most + 1) * stride), carve(buffers, np.float64, stride)
-    search.block = carve(buffers, np.float64, VECTORS_A_BLOCK * stride)
-    search.products = carve(buffers, np.float64, VECTORS_A_BLOCK * width)
-    search.root = _path(structs, buffers, width, most, 2 * k + 80, signed and k > 1 and width <= MAX_LEAPS_WIDTH)
-    search.scout = _path(structs, buffers, width, most, most, False)
-    search.hot = _hot(structs, buffers, width)
-    search.aside, search.aside_open = carve(buffers, np.int64, MAX_ASIDE), carve(buffers, np.float64, MAX_ASIDE)
-    search.beams = carve(structs, Beam, 2)
-    for turn in range(2):
-        beam = search.beams[turn]
-        beam.values, beam.slots = carve(buffers, np.float64, MAX_BEAM), carve(buffers, np.int64, MAX_BEAM)
-        beam.keys, beam.sets = carve(buffers, np.int64, MAX_BEAM), carve(buffers, np.int64, MAX_BEAM * most)
-    search.table = _table(structs, buffers, min(width, MAX_TABLE_POINTS) if k > 2 else 0, most)
-    search.table.own_extremes = carve(buffers, np.int16, (width + BLOCK) // 16)
-    search.stored, search.table.own_row = carve(structs, Panels, 1), carve(buffers, np.int16, width + BLOCK)
-    return search, buffers.free - start
+def _search(arena: Arena, memory: NDArray[np.uint8], layout: Layout) -> Search:
+    start, width, most = int(np.int64(memory.ctypes.data)), layout.width, most_points(layout)
+    arena.next_struct, arena.next_buffer = start, start + layout.struct_bytes
+    arena.guard, arena.buffer_count = layout.guard, 0
+    search = new(arena, Search, 1)
+    search.clock, search.sharing, search.known = new_clock(arena), new(arena, Sharing, 1), new(arena, KnownSet, 1)
+    search.problem, search.refit = _problem(arena, layout, search.clock), _refit(arena, layout)
+    search.best, search.trial = new(arena, Best, 1), _solutions(arena, 1, most)
+    search.best.fits = _solutions(arena, layout.top, most)
+    search.gains, search.priorities = reals(arena, width), reals(arena, width)
+    search.base_weights = reals(arena, most * LANES)
+    search.block, search.products = reals(arena, ROWS_A_PRODUCT * layout.stride), reals(arena, ROWS_A_PRODUCT * width)
+    search.product_places = integers(arena, ROWS_A_PRODUCT)
+    search.pairs, search.stored = new_pair_filter(arena, layout), new_stored_angles(arena, layout)
+    search.root, search.side_root = _path(arena, layout), _path(arena, layout)
+    _add_bounds(arena, layout, search.root)
+    search.whole, search.pricing = new_relaxation(arena, whole_room(layout)), new_pricing(arena, layout)
+    search.hot, search.heuristics = new_hot(arena, layout), new_heuristics(arena, layout)
+    search.table = new_triple_table(arena, layout)
+    return search
 
 
 @kernel
-def _problem(structs: Arena, buffers: Arena, width: int, stride: int, most: int) -> GramProblem:
-    problem: GramProblem = carve(structs, GramProblem, 1)
-    problem.metric = carve(structs, Metric, 1)
-    problem.lift, problem.heights = carve(buffers, np.float64, width), carve(buffers, np.float64, width)
-    problem.correlations, problem.usable = carve(buffers, np.float64, width), carve(buffers, np.float64, width)
-    problem.groups, problem.is_given = carve(buffers, np.float64, width), carve(buffers, np.float64, width)
-    problem.given, problem.zeros = carve(buffers, np.int64, most), carve(buffers, np.float64, stride)
+def _problem(arena: Arena, layout: Layout, clock: Clock) -> GramProblem:
+    problem, width = new(arena, GramProblem, 1), layout.width
+    problem.metric, problem.prices = new(arena, Metric, 1), new(arena, Prices, 1)
+    problem.lift, problem.heights, problem.correlations = reals(arena, width), reals(arena, width), reals(arena, width)
+    problem.allowed, problem.usable, problem.nearness = reals(arena, width), reals(arena, width), reals(arena, width)
+    problem.groups, problem.is_given = reals(arena, width), reals(arena, width)
+    problem.given, problem.corrected_diagonal = integers(arena, most_points(layout)), reals(arena, width)
+    problem.zeros, problem.own_roots = reals(arena, layout.stride), reals(arena, layout.stride)
+    problem.rows = new_rows(arena, layout, clock)
     return problem
 
 
 @kernel
-def _fits(structs: Arena, buffers: Arena, count: int, most: int) -> Solution:
-    fits: Solution = carve(structs, Solution, count)
+def _solutions(arena: Arena, count: int, most: int) -> Solution:
+    solutions = new(arena, Solution, count)
     for rank in range(count):
-        fits[rank].points, fits[rank].weights = carve(buffers, np.int64, most), carve(buffers, np.float64, most)
-    return fits
+        solutions[rank].points, solutions[rank].weights = integers(arena, most), reals(arena, most)
+    return solutions
 
 
 @kernel
-def _relaxation(structs: Arena, buffers: Arena, room: int) -> Relaxation:
-    fit: Relaxation = carve(structs, Relaxation, 1)
-    fit.room = room
-    fit.points, fit.weights = carve(buffers, np.int64, room), carve(buffers, np.float64, room)
-    fit.inverse_pivots, fit.along = carve(buffers, np.float64, room), carve(buffers, np.float64, room)
-    fit.factor = carve(buffers, np.float64, room * room)
-    return fit
+def _refit(arena: Arena, layout: Layout) -> Refit:
+    refit, most = new(arena, Refit, 1), most_points(layout)
+    refit.solution, refit.variant = _solutions(arena, 1, most), _solutions(arena, 1, most)
+    refit.basis, refit.residual = reals(arena, most * layout.stride), reals(arena, layout.stride)
+    refit.lengths, refit.inverse_heights, refit.shares = reals(arena, most), reals(arena, most), reals(arena, most**2)
+    return refit
 
 
 @kernel
-def _hot(structs: Arena, buffers: Arena, width: int) -> Hot:
-    hot: Hot = carve(structs, Hot, 1)
-    hot.points, hot.holds = carve(buffers, np.int64, MAX_HOT), carve(buffers, np.float64, width)
-    hot.correlations, hot.scores = carve(buffers, np.float64, MAX_HOT), carve(buffers, np.float64, MAX_HOT)
-    hot.rows, hot.row_of = carve(buffers, np.float64, HOT_ROWS * MAX_HOT), carve(buffers, np.int64, width)
-    hot.owners, hot.lengths = carve(buffers, np.int64, HOT_ROWS), carve(buffers, np.int64, HOT_ROWS)
-    hot.in_use = carve(buffers, np.int64, HOT_ROWS)
-    return hot
-
-
-@kernel
-def _path(structs: Arena, buffers: Arena, width: int, most: int, room: int, leaps: bool) -> Node:
-    nodes: Node = carve(structs, Node, most + 1)
-    rows = carve(buffers, np.float64, (most + 1) * width)
-    for depth in range(most + 1):
+def _path(arena: Arena, layout: Layout) -> Node:
+    """A node for each depth."""
+    width, count = layout.width, most_points(layout) + 1
+    nodes, rows = new(arena, Node, count), reals(arena, count * width)
+    for depth in range(count):
         node = nodes[depth]
         node.depth, node.row = depth, at(rows, depth * width)
-        node.heights, node.correlations = carve(buffers, np.float64, width), carve(buffers, np.float64, width)
-        node.open, node.needed = carve(buffers, np.float64, width), carve(buffers, np.float64, width)
-        node.relaxation = _relaxation(structs, buffers, room)
-        if leaps:
-            node.full_weights, node.full_pivots = carve(buffers, np.float64, width), carve(buffers, np.float64, width)
-            node.own_inverse = carve(buffers, np.float64, width * width)
+        node.heights, node.correlations = reals(arena, width), reals(arena, width)
+        node.open, node.needed = reals(arena, width), reals(arena, width)
     return nodes
 
 
 @kernel
-def _table(structs: Arena, buffers: Arena, points: int, most: int) -> TripleTable:
-    table: TripleTable = carve(structs, TripleTable, 1)
-    table.room = room = whole_lanes(points, BLOCK)
-    table.terms, table.groups = carve(buffers, np.float64, most * room), carve(buffers, np.float64, room)
-    table.lift, table.inverse_spans = carve(buffers, np.float64, room), carve(buffers, np.float64, room)
-    table.entries, table.row_extremes = carve(buffers, np.float64, room), carve(buffers, np.int16, 2 * BLOCK)
-    panels = table.panels = carve(structs, Panels, 1)
-    columns = block_number(0, room) * BLOCK
-    panels.order, panels.angles = carve(buffers, np.int64, room), carve(buffers, np.int16, columns * BLOCK)
-    panels.highs, panels.lows = carve(buffers, np.int16, columns), carve(buffers, np.int16, columns)
-    return table
+def _add_bounds(arena: Arena, layout: Layout, nodes: Node) -> None:
+    leaps_width = layout.width if layout.signed and layout.k > 1 and layout.width <= MAX_LEAPS_WIDTH else 0
+    column = reals(arena, leaps_width)
+    for depth in range(most_points(layout) + 1):
+        nodes[depth].relaxation = new_relaxation(arena, 0 if layout.signed else node_room(layout))
+        nodes[depth].full = new_full_fit(arena, leaps_width, column)

@@ -76,7 +76,7 @@ def _sieves(finder: CandidateFinder, task: Task) -> list[int]:
 def _explore(finder: CandidateFinder, task: Task, best: Found, deadline: float) -> None:
     """Improve `best` by searching ever wider pools, until a vector's rounds stop paying."""
     crowding = finder.graph.crowding
-    going = ~best.exact()[:, -1]
+    going = ~best.exact[:, -1]
     if crowding < _ROOMY:  # greed is then near the best, unless the fit is close
         going &= (finder.reach(task, best)[1] < _CLOSE).any(axis=1)
     rows = np.flatnonzero(going)
@@ -95,10 +95,10 @@ def _explore(finder: CandidateFinder, task: Task, best: Found, deadline: float) 
         leaders = _fit(finder, replace(part, top=max(task.top, kept)), pools, deadline)
         before, after = best.distance[rows, 0], leaders.distance[:, 0]
         no_worse = after <= before * (1 + 1e-12)
-        best.put(rows[no_worse], _ranks(leaders, task.top).rows(no_worse))
+        best.put(rows[no_worse], leaders.first(task.top).rows(no_worse))
         idle = np.where(after < before * (1 - _PROGRESS), 0, idle + 1)
         rugged = (crowding > _CROWDED) & (after < first[rows] * (1 - _RUGGED))
-        going = (idle < patience * np.where(rugged, 3, 1)) & ~best.exact()[rows, -1]
+        going = (idle < patience * np.where(rugged, 3, 1)) & ~best.exact[rows, -1]
         rows, idle, leaders = rows[going], idle[going], leaders.rows(going)
         share, cost = min(2 * share, 1.0), (monotonic() - start) * going.mean()
 
@@ -111,10 +111,10 @@ def _widen(
     A good fit is often one near point and two far ones that cancel. Only a search among many can find such a pair.
     """
     m, ef = len(task.vectors), min(task.ef or DEFAULT_EF, 128)
-    first = _ranks(leaders, kept)
+    first = leaders.first(kept)
     count = first.indices.shape[1]
     each = task.rows(np.repeat(np.arange(m), count))
-    fits = Found._make([*(array.reshape(m * count, 1, *array.shape[2:]) for array in first[:-1]), each.seconds])
+    fits = first.apart()
     supports, origins = fits.indices[:, 0].copy(), fits.origin_weight[:, 0] != 0
     correlated = finder.correlated(each, supports, origins, _SIEVED * ef, new_groups=False)
     replies = [correlated, finder.replacements(each, fits, ef)]
@@ -122,11 +122,6 @@ def _widen(
     near = finder.nearest(task, ceil(_NEAREST * scale))
     some = np.tile(finder.sample(ceil(_RANDOM * scale), random), (m, 1))
     return np.hstack([leaders.indices.reshape(m, -1), swaps.reshape(m, -1), near, some])
-
-
-def _ranks(found: Found, top: int) -> Found:
-    """Each vector's first `top` fits."""
-    return Found._make([*(array[:, :top] for array in found[:-1]), found.seconds])
 
 
 def _fit(finder: CandidateFinder, task: Task, pools: Ints, deadline: float) -> Found:

@@ -14,6 +14,7 @@ from nearspan.indexes.blocks import in_blocks
 from nearspan.indexes.graph.candidates import CandidateFinder
 from nearspan.indexes.graph.pursuit import pursue
 from nearspan.indexes.graph.sketched import SketchedGraph
+from nearspan.indexes.protocol import Structure, rehearsal
 from nearspan.indexes.views import Centred, View, unit
 from nearspan.search.found import Found
 from nearspan.search.task import Task
@@ -24,7 +25,7 @@ _SAME_LENGTH = 1e-4  # lengths this close give one order of neighbours by angle 
 
 
 @dataclass(frozen=True, slots=True)
-class Graph:
+class Graph(Structure):
     points: Points
     graphs: list[SketchedGraph]
     """By angle, for subspaces and cones, then by distance. Points of one length need only one."""
@@ -32,11 +33,11 @@ class Graph:
     """Points added and removed since the build, whose views it still has."""
 
     @classmethod
-    def estimate(cls, n: int, d: int, options: IndexOptions) -> int:
+    def estimate(cls, n: int, d: int, options: IndexOptions, limit: float) -> int:
         return 8 * n * d + 2 * SketchedGraph.estimate(n, d)
 
     @classmethod
-    def build(cls, points: Points, options: IndexOptions, control: Control) -> Self:
+    def build(cls, points: Points, options: IndexOptions, limit: float, control: Control) -> Self:
         views = _views(points)
         parts = [control.part(number / len(views), (number + 1) / len(views)) for number in range(len(views))]
         return cls(points, [SketchedGraph.build(points, view, part) for view, part in zip(views, parts, strict=True)])
@@ -74,6 +75,10 @@ class Graph:
 
     def check(self, family: Family, options: QueryOptions, members: bool) -> None:
         """Every query is honoured."""
+
+    @classmethod
+    def rehearse(cls, points: Points) -> None:
+        cls.build(points, IndexOptions(), np.inf, Control()).search(rehearsal(points, 2))
 
     def search(self, task: Task) -> Found:
         finder = CandidateFinder.of(self.points, self.graphs[0], self.graphs[-1], task)

@@ -19,6 +19,7 @@ from nearspan.indexes.induced.kernels import UNASKED, WANTED, Sweep, advance, di
 from nearspan.indexes.induced.layout import SHAPE, Layout, grow
 from nearspan.indexes.neighbours import NeighbourIndex
 from nearspan.indexes.pools import search_pools
+from nearspan.indexes.protocol import Structure, rehearsal
 from nearspan.indexes.refusals import refuse
 from nearspan.indexes.views import Centred, View, unit
 from nearspan.search.found import Found
@@ -127,19 +128,19 @@ class Bases:
 
 
 @dataclass(frozen=True, slots=True)
-class Induced:
+class Induced(Structure):
     points: Points
     options: IndexOptions
     parts: Bases | NeighbourIndex
     """A neighbour index for a flat or simplex of one point, which is a plain nearest neighbour."""
 
     @classmethod
-    def estimate(cls, n: int, d: int, options: IndexOptions) -> int:
+    def estimate(cls, n: int, d: int, options: IndexOptions, limit: float) -> int:
         layout = Layout.of(n, d, options)
         return 8 * n * d + (NeighbourIndex.estimate(n, d) if layout.nearest_point else 8 * n * d + layout.nbytes(n, d))
 
     @classmethod
-    def build(cls, points: Points, options: IndexOptions, control: Control) -> Self:
+    def build(cls, points: Points, options: IndexOptions, limit: float, control: Control) -> Self:
         layout, view = _plan(points, options)
         if layout.nearest_point:
             return cls(points, options, NeighbourIndex.build(points, view, control))
@@ -169,6 +170,14 @@ class Induced:
         if members:
             raise InvalidOption("An induced index cannot honour members. Use an index of kind 'gram' or 'graph'.")
         refuse(options, _REFUSED, "An induced index")
+
+    @classmethod
+    def rehearse(cls, points: Points) -> None:
+        induced = cls.build(points[:8], IndexOptions(kind="induced", family="simplex", k=2), np.inf, Control())
+        induced.search(rehearsal(points, 2))
+        assert isinstance(induced.parts, Bases)
+        seen = induced.parts.seen  # only a larger set has graphs, which need directions
+        directions(seen, induced.parts.forest.bases[0], True, seen, np.arange(1))
 
     def search(self, task: Task) -> Found:
         if task.dimension_weights is not None:

@@ -9,19 +9,21 @@ import numpy as np
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Reals, at, fill
 from nearspan.jit.simd import LANES, bits, count_bits, gather, lane_numbers, load, splat, store, where
-from nearspan.search.base import slowness
-from nearspan.search.clock import spend
-from nearspan.search.state import EAGER, HOT_ROWS, MAX_HOT, GramProblem, Hot, Node, Relaxation, Search
+from nearspan.search.bounds.state import MAX_HOT, Hot, Relaxation
+from nearspan.search.clock import record, spend
+from nearspan.search.costs import MANY_POINTS, hot_pricing_work, pricing_work
+from nearspan.search.gram.rows import HELD_ROWS, fetch_listed, gram_entry, gram_row, lacks
+from nearspan.search.rules import EAGER, Activity, Event
+from nearspan.search.state import GramProblem, Node, Search
 from nearspan.search.vectors import place_of_largest
 
-MANY_POINTS = 1200
 _CHUNK = 2048
 
 
 @inline
 def step_work(problem: GramProblem, size: int) -> float:
-    """Of a step that prices all the candidates."""
-    return 60 + 2.0 * size * size + problem.width / LANES * (3 + 0.6 * size) * slowness(problem)
+    """Of a step that prices all the candidates, and fetches the rows that are new to the iterate."""
+    return pricing_work(problem.prices, size) + problem.prices.lone_fetch
 
 
 @inline
@@ -50,7 +52,7 @@ def base_point_to_admit(problem: GramProblem, node: Node, fit: Relaxation) -> in
             whole, lifts = _lift_terms(problem, fit)
             gradient = problem.correlations[point] - (whole * problem.lift[point] + lifts)
             for i in range(fit.size):
-                gradient -= fit.weights[i] * problem.gram[fit.points[i] * problem.width + point]
+                gradient -= fit.weights[i] * gram_entry(problem.rows, fit.points[i], point)
             if gradient > _tolerance(problem) * np.sqrt(problem.heights[point]):
                 return point
     return -1
@@ -60,48 +62,52 @@ def base_point_to_admit(problem: GramProblem, node: Node, fit: Relaxation) -> in
 def _hide_own_points(search: Search, node: Node, fit: Relaxation) -> None:
     """The ridge alone would make their gradients positive."""
     for i in range(fit.size):
-        search.small[i], node.open[fit.points[i]] = node.open[fit.points[i]], 0.0
+        search.pricing.own_open[i], node.open[fit.points[i]] = node.open[fit.points[i]], 0.0
 
 
 @inline
 def _show_own_points(search: Search, node: Node, fit: Relaxation) -> None:
     for i in range(fit.size):
-        node.open[fit.points[i]] = search.small[i]
+        node.open[fit.points[i]] = search.pricing.own_open[i]
 
 
 @inline
-def _term(problem: GramProblem, fit: Relaxation, i: int) -> tuple[float, Reals]:
-    """The iterate's i-th weight and Gram row. Past its end, the weight is 0."""
-    return fit.weights[i] if i < fit.size else 0.0, at(problem.gram, fit.points[min(i, fit.size - 1)] * problem.width)
+def _term(problem: GramProblem, fit: Relaxation, i: int, stop: int) -> tuple[float, Reals]:
+    """The iterate's i-th weight and Gram row. From `stop` on, the weight is 0."""
+    return fit.weights[i] if i < stop else 0.0, gram_row(problem.rows, fit.points[min(i, stop - 1)])
 
 
 @kernel
 def price_all(search: Search, node: Node, fit: Relaxation) -> tuple[int, int]:
-    """How many candidates have positive gradient, and the steepest or -1. They are positive in `search.scores`."""
-    problem, scores, count = search.problem, search.scores, 0
+    """How many candidates have positive gradient, and the steepest or -1. Fills `search.pricing.gradients`."""
+    problem, gradients, count = search.problem, search.pricing.gradients, 0
     (whole, lifts), tolerance = _lift_terms(problem, fit), _tolerance(problem)
     _hide_own_points(search, node, fit)
-    for start in range(0, problem.width, _CHUNK):
-        stop = min(start + _CHUNK, problem.width)
-        for j in range(start, stop, LANES):
-            store(scores, j, load(problem.correlations, j) - (whole * load(problem.lift, j) + lifts))
-        for i in range(0, fit.size, 4):  # memory serves a few long streams faster than many short ones
-            (w0, row0), (w1, row1) = _term(problem, fit, i), _term(problem, fit, i + 1)
-            (w2, row2), (w3, row3) = _term(problem, fit, i + 2), _term(problem, fit, i + 3)
-            for j in range(start, stop, LANES):
-                sums = w0 * load(row0, j) + w1 * load(row1, j) + w2 * load(row2, j) + w3 * load(row3, j)
-                store(scores, j, load(scores, j) - sums)
-        for j in range(start, stop, LANES):
-            gradients = load(scores, j) * load(node.open, j) - tolerance
-            store(scores, j, gradients)
-            count += count_bits(bits(gradients > 0.0))
+    for first in range(0, max(fit.size, 1), HELD_ROWS):
+        last = min(first + HELD_ROWS, fit.size)
+        fetch_listed(problem.rows, at(fit.points, first), last - first, 0)
+        for start in range(0, problem.width, _CHUNK):
+            stop = min(start + _CHUNK, problem.width)
+            for j in range(start, stop if first == 0 else 0, LANES):
+                store(gradients, j, load(problem.correlations, j) - (whole * load(problem.lift, j) + lifts))
+            for i in range(first, last, 4):  # memory serves a few long streams faster than many short ones
+                (w0, row0), (w1, row1) = _term(problem, fit, i, last), _term(problem, fit, i + 1, last)
+                (w2, row2), (w3, row3) = _term(problem, fit, i + 2, last), _term(problem, fit, i + 3, last)
+                for j in range(start, stop, LANES):
+                    sums = w0 * load(row0, j) + w1 * load(row1, j) + w2 * load(row2, j) + w3 * load(row3, j)
+                    store(gradients, j, load(gradients, j) - sums)
+            for j in range(start, stop if last == fit.size else 0, LANES):
+                scaled = load(gradients, j) * load(node.open, j) - tolerance
+                store(gradients, j, scaled)
+                count += count_bits(bits(scaled > 0.0))
     _show_own_points(search, node, fit)
-    _charge(search, node, step_work(problem, fit.size))
+    node.spent += step_work(problem, fit.size)
+    spend(search.clock, Activity.PRICING, pricing_work(problem.prices, fit.size))
     if count and (problem.width > MANY_POINTS or (search.rules & EAGER and problem.n % 2)):
         half = problem.width // (2 * LANES) * LANES
         _heat(search, node, 0, half)
         _heat(search, node, half, problem.width)
-    return count, place_of_largest(search.scores, problem.width) if count else -1
+    return count, place_of_largest(gradients, problem.width) if count else -1
 
 
 @kernel
@@ -110,7 +116,7 @@ def price_hot(search: Search, node: Node, fit: Relaxation) -> tuple[int, int]:
     problem, hot, count, tolerance = search.problem, search.hot, 0, _tolerance(search.problem)
     if hot.count == 0 or node.shared:  # each thread has hot points of its own
         return 0, -1
-    if hot.row_count + fit.size > HOT_ROWS:
+    if hot.row_count + fit.size > hot.row_room:
         _forget_rows(hot)
     for i in range(fit.size):
         hot.in_use[i] = _hot_row(problem, hot, fit.points[i])
@@ -120,11 +126,14 @@ def price_hot(search: Search, node: Node, fit: Relaxation) -> tuple[int, int]:
         for i in range(fit.size):
             gradients -= fit.weights[i] * load(hot.rows, hot.in_use[i] + j)
         gradients = gradients * gather(node.open, at(hot.points, j)) - tolerance
-        store(hot.scores, j, gradients)
+        store(hot.gradients, j, gradients)
         count += count_bits(bits(gradients > 0.0))
     _show_own_points(search, node, fit)
-    _charge(search, node, 100 + 2.0 * fit.size**2 + hot.count * (0.6 + fit.size * 0.07))
-    return count, hot.points[place_of_largest(hot.scores, hot.count)] if count else -1
+    work = hot_pricing_work(fit.size, hot.count)
+    node.spent += work
+    spend(search.clock, Activity.HOT_PRICING, work)
+    record(search.clock, Event.HOT_STEP)
+    return count, hot.points[place_of_largest(hot.gradients, hot.count)] if count else -1
 
 
 @inline
@@ -133,11 +142,16 @@ def _hot_row(problem: GramProblem, hot: Hot, point: int) -> int:
     if hot.row_of[point] < 0:
         hot.row_of[point], hot.owners[hot.row_count], hot.lengths[hot.row_count] = hot.row_count, point, 0
         hot.row_count += 1
-    number, gram = hot.row_of[point], at(problem.gram, point * problem.width)
-    row = at(hot.rows, number * MAX_HOT)
-    for j in range(hot.lengths[number], hot.count, LANES):
-        others = at(hot.points, j)
-        store(row, j, gather(gram, others) + (gather(problem.lift, others) + problem.lift[point]))
+    number, rows = hot.row_of[point], problem.rows
+    row, start = at(hot.rows, number * MAX_HOT), hot.lengths[number]
+    if start < hot.count and (rows.is_stored or not lacks(rows, point, 0)):
+        gram = gram_row(rows, point)
+        for j in range(start, hot.count, LANES):
+            others = at(hot.points, j)
+            store(row, j, gather(gram, others) + (gather(problem.lift, others) + problem.lift[point]))
+    else:  # far cheaper than computing the whole row
+        for j in range(start, hot.count):
+            row[j] = gram_entry(rows, point, hot.points[j]) + (problem.lift[hot.points[j]] + problem.lift[point])
     hot.lengths[number] = hot.count
     return int(number * MAX_HOT)
 
@@ -147,12 +161,6 @@ def _forget_rows(hot: Hot) -> None:
     for number in range(hot.row_count):
         hot.row_of[hot.owners[number]] = -1
     hot.row_count = 0
-
-
-@inline
-def _charge(search: Search, node: Node, work: float) -> None:
-    node.spent += work
-    spend(search.clock, work)
 
 
 @kernel
@@ -165,11 +173,11 @@ def _heat(search: Search, node: Node, start: int, stop: int) -> None:
         hot.count = hot.row_count = 0
     steepest, places = splat(-np.inf), splat(0.0)
     for j in range(start, stop, LANES):
-        scores = load(search.scores, j)
-        better = (scores > steepest) & (load(node.open, j) > load(hot.holds, j))
-        steepest, places = where(better, scores, steepest), where(better, lane_numbers(np.float64) + j, places)
-    store(search.small, 0, places)
+        gradients = load(search.pricing.gradients, j)
+        better = (gradients > steepest) & (load(node.open, j) > load(hot.holds, j))
+        steepest, places = where(better, gradients, steepest), where(better, lane_numbers(np.float64) + j, places)
+    store(hot.newcomers, 0, places)
     for lane in range(LANES):
-        point = int(search.small[lane])
+        point = int(hot.newcomers[lane])
         hot.points[hot.count], hot.correlations[hot.count] = point, problem.correlations[point]
         hot.holds[point], hot.count = np.inf, hot.count + 1

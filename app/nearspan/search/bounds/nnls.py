@@ -3,8 +3,10 @@
 import numpy as np
 
 from nearspan.jit.compiler import kernel
-from nearspan.jit.memory import Reals, at, copy
-from nearspan.search.state import GramProblem, Relaxation
+from nearspan.jit.memory import at, copy
+from nearspan.search.bounds.state import Relaxation
+from nearspan.search.gram.rows import gram_entry
+from nearspan.search.state import GramProblem
 
 
 @kernel
@@ -22,7 +24,7 @@ def copy_relaxation(target: Relaxation, source: Relaxation) -> None:
 
 
 @kernel
-def admit(problem: GramProblem, fit: Relaxation, point: int, scratch: Reals) -> bool:
+def admit(problem: GramProblem, fit: Relaxation, point: int) -> bool:
     """Bring in a point with positive gradient, and let go of those whose weights reach 0. False if that fails."""
     size, before = fit.size, fit.value
     if size == fit.room:
@@ -30,7 +32,7 @@ def admit(problem: GramProblem, fit: Relaxation, point: int, scratch: Reals) -> 
     row, height, correlation = at(fit.factor, size * fit.room), problem.heights[point], problem.correlations[point]
     for i in range(size):
         other, earlier = fit.points[i], at(fit.factor, i * fit.room)
-        entry = problem.gram[other * problem.width + point] + (problem.lift[other] + problem.lift[point])
+        entry = gram_entry(problem.rows, other, point) + (problem.lift[other] + problem.lift[point])
         for c in range(i):
             entry -= row[c] * earlier[c]
         row[i] = entry = entry * fit.inverse_pivots[i]
@@ -41,7 +43,7 @@ def admit(problem: GramProblem, fit: Relaxation, point: int, scratch: Reals) -> 
     fit.points[size], fit.weights[size], fit.inverse_pivots[size] = point, 0.0, 1 / np.sqrt(height)
     fit.along[size] = correlation * fit.inverse_pivots[size]
     fit.size += 1
-    settle(problem, fit, scratch)
+    settle(problem, fit)
     return fit.value <= before
 
 
@@ -64,8 +66,9 @@ def remove(fit: Relaxation, place: int) -> None:
 
 
 @kernel
-def settle(problem: GramProblem, fit: Relaxation, wanted: Reals) -> None:
+def settle(problem: GramProblem, fit: Relaxation) -> None:
     """Move the weights toward the least-squares ones, dropping each point that reaches 0 on the way."""
+    wanted = fit.unconstrained
     while True:
         copy(wanted, fit.along, fit.size)
         step, leaving = 1.0, -1

@@ -11,9 +11,12 @@ from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import copy, fill
 from nearspan.search.bounds.gradients import base_point_to_admit, price_all, price_hot, step_work
 from nearspan.search.bounds.nnls import admit, remove, settle
+from nearspan.search.bounds.state import MAX_ASIDE, Relaxation
+from nearspan.search.clock import record
+from nearspan.search.costs import pair_scan_work
 from nearspan.search.incumbents import goal_of, offer
-from nearspan.search.scans.pairs import pair_work
-from nearspan.search.state import EAGER, MAX_ASIDE, GramProblem, Node, Relaxation, Search
+from nearspan.search.rules import EAGER, Event
+from nearspan.search.state import GramProblem, Node, Search
 
 CONVERGED, BELOW_GOAL, PAUSED, STALLED = range(4)
 _HOT_SHARE = 4  # the hot points show about one in this many of the positive gradients
@@ -34,7 +37,7 @@ def drop_struck(search: Search, node: Node, fit: Relaxation) -> None:
         if node.open[fit.points[i]] == 0 and not _in_base(node, fit.points[i]):
             remove(fit, i)
     if fit.size < size:
-        settle(search.problem, fit, search.small)
+        settle(search.problem, fit)
 
 
 @kernel
@@ -55,54 +58,61 @@ def relax(search: Search, node: Node, fit: Relaxation, work: float, whole: bool)
         point = base_point_to_admit(problem, node, fit)
         if point < 0:
             count, point = price_hot(search, node, fit)
-            saving = pair_work(problem, node, node.needed_count - search.aside_count - _HOT_SHARE * count)
+            saving = _scan_work(problem, node, node.needed_count - search.pricing.aside_count - _HOT_SHARE * count)
             due = min(node.spent - node.priced_at, saving) > 2 * step_work(problem, fit.size)
             if point < 0 or (not whole and (due or fit.size == fit.room)):
                 count, point = price_all(search, node, fit)
                 node.priced_at = node.spent
                 if count == 0:
                     return CONVERGED
-                if not whole and search.aside_count + count < node.needed_count:
-                    node.needed, search.scores = search.scores, node.needed
+                if not whole and search.pricing.aside_count + count < node.needed_count:
+                    node.needed, search.pricing.gradients = search.pricing.gradients, node.needed
+                    record(search.clock, Event.RELAXATION_NARROWED)
                     _need_aside(search, node, count)
         steps += 1
-        if steps > 10 * fit.room or not admit(problem, fit, point, search.small):
+        if steps > 10 * fit.room or not admit(problem, fit, point):
             return STALLED
 
 
 @inline
 def _need_aside(search: Search, node: Node, others: int) -> None:
-    for place in range(search.aside_count):
-        node.needed[search.aside[place]] = 1.0
-    node.needed_count = search.aside_count + others
+    for place in range(search.pricing.aside_count):
+        node.needed[search.pricing.aside[place]] = 1.0
+    node.needed_count = search.pricing.aside_count + others
 
 
 @kernel
-def set_aside(search: Search, node: Node, budget: float) -> None:
+def set_aside(search: Search, node: Node, share: float) -> None:
     """Find few needed points, by setting aside the heaviest until the relaxation on the rest misses the goal.
 
-    It goes on while it has cost less than the share `budget` of the pair scan that it may save.
+    It goes on while it has cost less than `share` of the pair scan that it may save.
     """
-    problem, fit = search.problem, node.relaxation
+    problem, fit, pricing = search.problem, node.relaxation, search.pricing
     while True:
-        saving = pair_work(problem, node, node.needed_count) - pair_work(problem, node, search.aside_count)
-        work = np.inf if search.rules & EAGER else budget * saving - node.spent
+        saving = _scan_work(problem, node, node.needed_count) - _scan_work(problem, node, pricing.aside_count)
+        work = np.inf if search.rules & EAGER else share * saving - node.spent
         outcome = relax(search, node, fit, min(work, 2 * step_work(problem, fit.size)), False)
-        if outcome == CONVERGED and search.aside_count < node.needed_count:
+        if outcome == CONVERGED and pricing.aside_count < node.needed_count:
             fill(node.needed, 0.0, problem.width)
             _need_aside(search, node, 0)
+            record(search.clock, Event.POINTS_SET_ASIDE)
         if outcome == BELOW_GOAL:
             point = heaviest(problem, node)
-            if point < 0 or work <= 0 or search.aside_count == MAX_ASIDE:
+            if point < 0 or work <= 0 or pricing.aside_count == MAX_ASIDE:
                 break
-            search.aside[search.aside_count], search.aside_open[search.aside_count] = point, node.open[point]
-            search.aside_count, node.open[point] = search.aside_count + 1, 0.0
+            pricing.aside[pricing.aside_count], pricing.aside_open[pricing.aside_count] = point, node.open[point]
+            pricing.aside_count, node.open[point] = pricing.aside_count + 1, 0.0
             drop_struck(search, node, fit)
         elif outcome != PAUSED or work <= 0 or search.clock.stopped:
             break
-    for place in range(search.aside_count):
-        node.open[search.aside[place]] = search.aside_open[place]
-    search.aside_count = 0
+    for place in range(pricing.aside_count):
+        node.open[pricing.aside[place]] = pricing.aside_open[place]
+    pricing.aside_count = 0
+
+
+@inline
+def _scan_work(problem: GramProblem, node: Node, needed: int) -> float:
+    return pair_scan_work(problem.prices, node.depth, node.open_count, needed)
 
 
 @kernel

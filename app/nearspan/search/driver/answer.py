@@ -1,57 +1,49 @@
-"""Writing out a search's fits, with what is proven about each."""
+"""Writing out a search's fits, with its evidence about all the others."""
 
 import numpy as np
 
-from nearspan.core.fits import OPTIMAL, UNPROVEN, WITHIN_EPSILON
 from nearspan.jit.compiler import kernel
 from nearspan.jit.memory import at, copy, start_of
-from nearspan.search.clock import OFF_CENTRE, OUT_OF_WORK
-from nearspan.search.driver.request import NEEDS_OWN_FRAME, OUT_OF_ITS_WORK, SearchOptions
 from nearspan.search.found import Found
-from nearspan.search.incumbents import EXACT, is_off_centre, unlifted
+from nearspan.search.gram.metric import displace
+from nearspan.search.incumbents import EXACT, hides_sets, largest_blur, unlifted
 from nearspan.search.refit import measure, polish, sort_by_weight
 from nearspan.search.state import Search, Solution
-from nearspan.search.vectors import displace
 
 
 @kernel
-def write(search: Search, ask: SearchOptions, bound: float, found: Found, row: int) -> None:
+def write(search: Search, epsilon: float, bound: float, found: Found, row: int) -> None:
     """`bound` is a value that no unseen set goes below, or infinite if the goal is proven."""
-    problem, best = search.problem, search.best
-    doubtful = problem.doubtful or is_off_centre(search)
+    best = search.best
+    is_sound = not search.problem.doubtful and not hides_sets(search)
+    is_sound &= bound == np.inf or largest_blur(search) == 0
     if best.top == 1:
         polish(search, best.fits)
-    unit = problem.vector_scale
-    last = best.fits[best.count - 1].squared if best.count == best.top else np.inf
-    last = min(last, best.elsewhere + best.margin / 5)  # the other thread may still refit its own
-    if doubtful and not (last <= EXACT * best.margin and best.top == 1):
-        floor = 0.0
-    elif bound < np.inf:
-        floor = np.sqrt(unlifted(problem, bound)) / unit
-    else:
-        floor = np.sqrt(last) / unit / (1 + ask.epsilon) * (1 + 2.0**-51)
+    found.floor[row] = _floor(search, epsilon, bound) if is_sound else 0.0
     for rank in range(best.count):
         fit = best.fits[rank]
-        distance, exact = np.sqrt(fit.squared) / unit, fit.squared <= EXACT * best.margin
-        optimal = exact or distance <= floor
-        found.distance[row, rank] = distance
-        found.lower_bound[row, rank] = 0.0 if exact else min(distance, floor)
-        near = distance <= (1 + ask.epsilon) * floor
-        found.status[row, rank] = OPTIMAL if optimal else WITHIN_EPSILON if near else UNPROVEN
+        found.distance[row, rank] = np.sqrt(fit.squared) / search.problem.vector_scale
+        found.exact[row, rank] = fit.squared <= EXACT * best.margin
         _write_weights(search, fit, found, row, rank)
-    for rank in range(best.count, best.top):
-        found.status[row, rank] = OPTIMAL if floor == np.inf else UNPROVEN
-    if search.clock.stopped == OUT_OF_WORK and bound < np.inf:
-        found.status[row, 0] = OUT_OF_ITS_WORK
-    elif search.clock.stopped == OFF_CENTRE or (best.may_recentre and is_off_centre(search)):
-        found.status[row, 0] = NEEDS_OWN_FRAME
+
+
+@kernel
+def _floor(search: Search, epsilon: float, bound: float) -> float:
+    problem, best = search.problem, search.best
+    last = best.fits[best.count - 1].squared if best.count == best.top else np.inf
+    last = min(last, best.elsewhere + best.margin / 5)  # the other thread may still refit its own
+    if bound < np.inf:
+        return float(np.sqrt(min(unlifted(problem, bound), last)) / problem.vector_scale)
+    return float(np.sqrt(last) / problem.vector_scale / (1 + epsilon) * (1 + 2.0**-51))
 
 
 @kernel
 def _write_weights(search: Search, fit: Solution, found: Found, row: int, rank: int) -> None:
     problem, out = search.problem, search.trial
     if problem.metric.intercept:
-        own = 0.0 if problem.affine else displace(problem.metric, search.basis, problem.vector, problem.zeros, 1.0)
+        own = (
+            0.0 if problem.affine else displace(problem.metric, search.refit.basis, problem.vector, problem.zeros, 1.0)
+        )
         found.intercept[row, rank] = own - measure(search, fit)
     out.size = 0
     for i in range(fit.size):

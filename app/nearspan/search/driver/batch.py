@@ -1,65 +1,79 @@
 """The compiled entry: each vector of a batch is posed, searched, refitted and written out."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nearspan.jit.compiler import entry, kernel
 from nearspan.jit.interpreter import now, reraise
 from nearspan.jit.memory import Reals, at, copy, fill, start_of
 from nearspan.search import tree
-from nearspan.search.clock import CANCELLED, GRACE, OFF_CENTRE, OUT_OF_TIME, RUNNING, SIGNALLED, look
+from nearspan.search.bounds.state import UNTRIED
+from nearspan.search.clock import (
+    CANCELLED,
+    GRACE,
+    OUT_OF_TIME,
+    OUT_OF_WORK,
+    RUNNING,
+    SECONDS_BETWEEN_SIGNAL_CHECKS,
+    SIGNALLED,
+    TOO_COARSE,
+    look,
+    record,
+)
+from nearspan.search.costs import set_prices
 from nearspan.search.driver.answer import write
-from nearspan.search.driver.request import NEEDS_OWN_FRAME, Queries, SearchOptions, Share
+from nearspan.search.driver.request import MORE_THREADS, NOTHING, OWN_MATRIX, Queries, SearchOptions, Share, Watch
 from nearspan.search.found import Found
-from nearspan.search.gram.matrix import GramMatrix, set_metric
+from nearspan.search.gram.matrix import GramMatrix
+from nearspan.search.gram.metric import displace, set_metric, set_roots
 from nearspan.search.gram.pair_table import open_table
+from nearspan.search.gram.rows import open_rows
 from nearspan.search.heuristics import beam
-from nearspan.search.incumbents import LIFT_ROUNDING, clear, finished, is_off_centre, keep, offer
+from nearspan.search.incumbents import LIFT_ROUNDING, clear, finished, hides_sets, keep, largest_blur, offer
 from nearspan.search.lift import plant, pose_affine, pose_linear
 from nearspan.search.refit import measure, polish, slope
+from nearspan.search.rules import ACTIVITIES, BEAM, EVENTS, Event
 from nearspan.search.sharing import FIRST_POST, sign_off
-from nearspan.search.state import BEAM, UNTRIED, VECTORS_A_BLOCK, Search, Solution
-from nearspan.search.vectors import displace, multiply, normalise
+from nearspan.search.state import Search, Solution
+from nearspan.search.vectors import ROWS_A_PRODUCT, multiply, normalise
 from nearspan.search.workspace import lay_out
+
+_MISLEADING_BLUR = 1e-3  # of the squared distance: with more, even forward selection may have gone astray
 
 
 @entry
 def solve(
-    frame: GramMatrix,
-    ask: SearchOptions,
-    batch: Queries,
+    matrix: GramMatrix,
+    options: SearchOptions,
+    queries: Queries,
     start: int,
     stop: int,
     share: Share,
-    memory: NDArray[np.uint8],
+    watch: Watch,
     found: Found,
 ) -> float:
     """Answer vectors start..stop into the same rows of `found`. Returns the work that the last one took."""
-    width, stride = len(frame.gram), len(frame.space.roots)
-    search = lay_out(memory, width, stride, ask.k, ask.top, ask.signed)[0]
-    _configure(search, frame, ask, share)
-    problem, clock, d = search.problem, search.clock, search.problem.metric.d
-    roots = search.root, search.scout
-    for first in range(start, stop, VECTORS_A_BLOCK):
-        began, count = now(), min(VECTORS_A_BLOCK, stop - first)
-        for i in range(count):
-            _make_row(search, frame, at(start_of(batch.vectors), (first + i) * d), at(search.block, i * stride))
-        multiply(search.block, count, stride, start_of(frame.panels), d, width, search.products, width)
+    search = lay_out(share.memory, share.layout)
+    _configure(search, matrix, options, share, watch)
+    problem, clock = search.problem, search.clock
+    roots = search.root, search.side_root
+    for first in range(start, stop, ROWS_A_PRODUCT):
+        began, count = now(), min(ROWS_A_PRODUCT, stop - first)
+        _multiply_block(search, matrix, queries, first, count)
         ended = now()
         overhead = (ended - began) / count
         for i in range(count):
             row, began = first + i, ended - overhead
-            seconds = max(min(batch.seconds[row], share.deadline - began), 0.0)
+            seconds = max(min(queries.seconds[row], share.deadline - began), 0.0)
             clock.work, clock.next_look, clock.deadline = 0.0, GRACE if began < share.deadline else 0.0, began + seconds
             clock.stopped, clock.work_limit = RUNNING, share.work_limit
-            problem.vector = at(start_of(batch.vectors), row * d)
-            search.best.may_recentre = seconds > 2 * ask.recentre_seconds
-            search.root, search.scout = roots
-            search.best.count = 0
-            if _pose(search, frame, ask, i, batch.members[row] if len(batch.members) else -1):
-                write(search, ask, _run(search, seconds), found, row)
+            search.root, search.side_root = roots
+            problem.vector_scale = _load_vector(search, matrix, queries, row, i)
+            if _pose(search, matrix, options, i, queries.members[row] if len(queries.members) else -1):
+                bound = _run(search, seconds)
+                queries.wants[row] = _wants(search, bound)
+                write(search, options.epsilon, bound, found, row)
             else:
-                found.status[row, 0] = NEEDS_OWN_FRAME
+                queries.wants[row] = OWN_MATRIX
             sign_off(search)
             ended = now()
             found.seconds[row] = ended - began
@@ -68,79 +82,118 @@ def solve(
             if clock.stopped >= CANCELLED:
                 reraise(clock.stopped == SIGNALLED)
                 return clock.work
+    copy(start_of(watch.events), clock.events, len(watch.events))
+    copy(start_of(watch.work_on), clock.work_on, len(watch.work_on))
     return clock.work
 
 
 @kernel
-def _configure(search: Search, frame: GramMatrix, ask: SearchOptions, share: Share) -> None:
-    problem, best, clock = search.problem, search.best, search.clock
-    set_metric(problem.metric, frame.space)
-    problem.n, problem.width, problem.k = len(frame.space.points), len(frame.gram), ask.k
-    problem.signed, problem.affine, problem.grouped = ask.signed, ask.affine, len(ask.groups) > 0
-    problem.points, problem.scales = start_of(frame.space.points), start_of(frame.scales)
-    problem.gram, problem.diagonal = start_of(frame.gram), start_of(frame.diagonal)
-    open_table(search.stored, ask.table, problem.n)
-    problem.shift, search.stored_unit = start_of(frame.shift), ask.table.unit
+def _configure(search: Search, matrix: GramMatrix, options: SearchOptions, share: Share, watch: Watch) -> None:
+    problem, best, clock, sharing = search.problem, search.best, search.clock, search.sharing
+    set_metric(problem.metric, matrix.space)
+    open_rows(problem.rows, matrix, share.is_new)
+    problem.n, problem.width, problem.k = len(matrix.space.points), len(matrix.diagonal), options.k
+    problem.signed, problem.affine, problem.grouped = options.signed, options.affine, len(options.groups) > 0
+    problem.points, problem.scales = start_of(matrix.space.points), start_of(matrix.scales)
+    open_table(search.stored.panels, options.table, problem.n)
+    problem.shift, search.stored.unit = start_of(matrix.shift), options.table.unit
+    search.stored.nearest, search.stored.farthest = start_of(options.table.nearest), start_of(options.table.farthest)
     fill(problem.zeros, 0.0, problem.metric.stride)
     fill(problem.is_given, 0.0, problem.width)
     fill(problem.groups, -2.0, problem.width)
-    for j in range(len(ask.groups)):
-        problem.groups[j] = ask.groups[j]
-    fill(problem.usable, 0.0, problem.width)
-    problem.incomplete, problem.given_count = False, len(ask.given)
+    for j in range(len(options.groups)):
+        problem.groups[j] = options.groups[j]
+    fill(problem.allowed, 0.0, problem.width)
+    problem.incomplete, problem.given_count = False, len(options.given)
     for j in range(problem.n + 1):
-        problem.usable[j] = ask.usable[j] & ~frame.lost[j]
-        problem.incomplete |= ask.usable[j] & frame.lost[j]
-    for g in range(len(ask.given)):
-        problem.given[g], problem.is_given[ask.given[g]] = ask.given[g], 1.0
-    best.top, best.shrink = ask.top, 1 / (1 + ask.epsilon) ** 2
-    clock.cancel, clock.enough = start_of(share.cancel), start_of(share.enough)
-    clock.next_signal_check = now() + 0.05 if share.handles_signals else np.inf
-    search.rules, search.thread, search.threads = ask.rules, share.thread, max(len(share.board), 1)
-    search.has_own_frame = ask.recentre_seconds == 0
-    search.board, search.posts = start_of(share.board), 0
-    search.next_post = FIRST_POST if search.threads > 1 else np.inf
+        problem.allowed[j] = options.usable[j] & ~matrix.lost[j]
+        problem.incomplete |= options.usable[j] & matrix.lost[j]
+    for g in range(len(options.given)):
+        problem.given[g], problem.is_given[options.given[g]] = options.given[g], 1.0
+    best.top, best.shrink, best.survivor_limit = (
+        options.top,
+        1 / (1 + options.epsilon) ** 2,
+        options.own_matrix_work / 4,
+    )
+    search.rules, search.has_own_matrix = options.rules, options.own_matrix_work == 0
+    clock.cancel, clock.enough, clock.last_event = start_of(share.cancel), start_of(share.enough), Event.NONE.value
+    clock.next_signal_check = now() + SECONDS_BETWEEN_SIGNAL_CHECKS if share.handles_signals else np.inf
+    fill(clock.events, 0, EVENTS)
+    fill(clock.work_on, 0.0, ACTIVITIES)
+    sharing.thread, sharing.threads, sharing.board = share.thread, max(len(share.board), 1), start_of(share.board)
+    sharing.posts, sharing.next_post = 0, FIRST_POST if sharing.threads > 1 else np.inf
+    known = search.known
+    known.size, known.points, known.distance = len(watch.known), start_of(watch.known), watch.known_distance
+    known.report = start_of(watch.report)
 
 
 @kernel
-def _make_row(search: Search, frame: GramMatrix, vector: Reals, row: Reals) -> float:
-    """The vector as it enters the matrix product. Returns its scale."""
-    problem = search.problem
+def _multiply_block(search: Search, matrix: GramMatrix, queries: Queries, first: int, count: int) -> None:
+    """Fill `search.products` for `count` vectors."""
+    metric, width = search.problem.metric, search.problem.width
+    for i in range(count):
+        _load_vector(search, matrix, queries, first + i, i)
+        search.product_places[i] = i * width
+    panels = start_of(matrix.panels)
+    multiply(search.block, count, metric.stride, panels, metric.d, 0, width, search.products, search.product_places)
+
+
+@kernel
+def _load_vector(search: Search, matrix: GramMatrix, queries: Queries, row: int, i: int) -> float:
+    """Make vector `row` the problem's, with its gaps, and put it in the block's i-th place. Returns its scale."""
+    problem, metric, whole = search.problem, search.problem.metric, search.problem.rows.metric
+    problem.vector, out = at(start_of(queries.vectors), row * metric.d), at(search.block, i * metric.stride)
+    if len(queries.missing):
+        copy(problem.own_roots, whole.roots, metric.stride)
+        for c in range(metric.d):
+            problem.own_roots[c] *= not queries.missing[row, c]
+        set_roots(metric, problem.own_roots, True)
     if problem.affine:
-        displace(problem.metric, row, vector, start_of(frame.centre), frame.scales[0])
-        return float(frame.scales[0])
-    displace(problem.metric, row, vector, problem.zeros, 1.0)
-    return normalise(row, problem.metric.stride)
+        displace(metric, out, problem.vector, start_of(matrix.centre), matrix.scales[0])
+        return float(matrix.scales[0])
+    displace(metric, out, problem.vector, problem.zeros, 1.0)
+    return normalise(out, metric.stride)
 
 
 @kernel
-def _pose(search: Search, frame: GramMatrix, ask: SearchOptions, i: int, member: int) -> bool:
-    """Pose the block's i-th vector. False if this frame cannot serve it."""
-    problem, usable = search.problem, search.spans
-    row, products = at(search.block, i * problem.metric.stride), at(search.products, i * problem.width)
-    problem.vector_scale = _make_row(search, frame, problem.vector, row)
-    places = ask.k
+def _pose(search: Search, matrix: GramMatrix, options: SearchOptions, i: int, member: int) -> bool:
+    """Pose the block's i-th vector. False if this matrix cannot serve it."""
+    problem, rows = search.problem, search.problem.rows
+    row: Reals = at(search.block, i * problem.metric.stride)
+    products, places = at(search.products, i * problem.width), options.k
     for g in range(problem.given_count):
         places -= problem.given[g] < problem.n
-    copy(usable, problem.usable, problem.width)
-    problem.doubtful, problem.blur = problem.incomplete, 0.0
+    copy(problem.usable, problem.allowed, problem.width)
+    problem.doubtful = problem.incomplete
     if member >= 0:
-        usable[member] = 0.0
-        for j in range(len(ask.stand_ins)):
-            if ask.stand_ins[j] == member and j != member:
-                usable[j] = 1.0
+        problem.usable[member] = 0.0
+        for j in range(len(options.stand_ins)):
+            if options.stand_ins[j] == member and j != member:
+                problem.usable[j] = 1.0
                 break
-    if problem.affine:
-        problem.target = problem.zeros
-        if not pose_affine(search, frame, row, products, usable):
-            return False
-    else:
-        problem.target = row
-        pose_linear(search, frame, products, usable)
-    search.best.margin = 1e-13 * problem.scale / ask.k
-    search.root, search.scout = plant(search, search.root, usable, places), plant(search, search.scout, usable, places)
-    search.shared_places = 2 if places <= 3 else max(3, places // 2)  # deep enough for many subtrees to share out
+    problem.target = problem.zeros if problem.affine else row
+    if not (pose_affine(search, matrix, row, products) if problem.affine else pose_linear(search, matrix, products)):
+        return False
+    if problem.incomplete and rows.correction_count:  # without those dimensions, the lost points may be in range
+        return False
+    set_prices(
+        problem.prices, problem.width, problem.metric.stride, problem.signed, not rows.is_stored, rows.correction_count
+    )
+    search.best.margin = 1e-13 * problem.scale / options.k
+    search.root, search.side_root = plant(search, search.root, places), plant(search, search.side_root, places)
+    search.sharing.places = 2 if places <= 3 else max(3, places // 2)  # deep enough for many subtrees to share out
     return True
+
+
+@kernel
+def _wants(search: Search, bound: float) -> int:
+    """What a second try would need."""
+    if bound < np.inf and search.clock.stopped == OUT_OF_WORK:
+        return MORE_THREADS
+    is_late = bound < np.inf and search.clock.stopped != TOO_COARSE
+    if is_late:
+        return OWN_MATRIX if largest_blur(search) > _MISLEADING_BLUR else NOTHING
+    return OWN_MATRIX if bound < np.inf or hides_sets(search) else NOTHING
 
 
 @kernel
@@ -156,17 +209,15 @@ def _offer_simplest(search: Search) -> Solution:
 def _run(search: Search, seconds: float) -> float:
     """Search. Returns a value of the Gram problem that no unseen set goes below: infinite if the goal is proven."""
     best, clock = search.best, search.clock
-    may_recentre, best.may_recentre = best.may_recentre, False  # an exact fit, which needs none, is often a step away
-    search.root.bounding, search.hot.count, search.aside_count = UNTRIED, 0, 0
+    search.root.bounding, search.hot.count, search.pricing.aside_count = UNTRIED, 0, 0
     clear(search)
     _offer_simplest(search)
     if best.goal > 0 and search.problem.target_squared > 0:
         beam.start(search)
-        if search.threads > 1:
+        if search.sharing.threads > 1:
             beam.widen(search, 1e7)
-        best.may_recentre = may_recentre
-        if may_recentre and best.count == best.top and is_off_centre(search) and clock.stopped < CANCELLED:
-            clock.stopped = OFF_CENTRE
+        if best.top == 1 and clock.stopped == RUNNING and hides_sets(search):
+            clock.stopped = TOO_COARSE
         if not finished(search) and not _spans_all(search):
             tree.prove(search)
     if best.count == 0:
@@ -196,4 +247,5 @@ def _spans_all(search: Search) -> bool:
         for j in range(problem.n + 1):
             if root[-root.depth].open[j] > 0 and not slope(search, fit, j) <= tolerance * np.sqrt(problem.scale):
                 return False
+    record(search.clock, Event.ALL_SPANNED)
     return True

@@ -4,34 +4,41 @@ import numpy as np
 
 from nearspan.core.arrays import Bools, Ints
 from nearspan.core.options import AFFINE, NON_NEGATIVE
+from nearspan.search.costs import own_rows_work
 from nearspan.search.driver.request import SearchOptions
 from nearspan.search.gram.matrix import GramMatrix
 from nearspan.search.gram.pair_table import PairTable
-from nearspan.search.state import COPIES
+from nearspan.search.rules import COPIES, Event
 from nearspan.search.task import Task
 
 NONE = np.empty(0, np.int64)
 
 
-def ask_for(frame: GramMatrix, task: Task, table: PairTable | None, rules: int, own_frame: bool) -> SearchOptions:
-    n, d = frame.space.points.shape
-    usable, stand_ins = usable_points(task, n), NONE
-    if frame.has_copies and task.top == 1 and rules & COPIES:  # among alternatives, each copy counts
-        stand_ins = _stand_ins(frame, task, usable)
+def options_for(matrix: GramMatrix, task: Task, table: PairTable | None, is_own: bool) -> SearchOptions:
+    n, d = matrix.space.points.shape
+    usable, stand_ins, signed = usable_points(task, n), NONE, task.family not in NON_NEGATIVE
+    given = np.append(task.include, n) if task.origin else task.include
+    if matrix.has_copies and signed and len(given):  # a given point's copies add nothing to its span
+        usable &= ~np.isin(matrix.originals, matrix.originals[given])
+        usable[given] = True
+    if matrix.has_copies and task.top == 1 and task.rules & COPIES:  # among alternatives, each copy counts
+        stand_ins = _stand_ins(matrix, task, usable)
         usable &= (stand_ins < 0) | (stand_ins == np.arange(n + 1))
+        if task.audit is not None:
+            task.audit.events[Event.COPY_SKIPPED] += np.count_nonzero(~usable & (stand_ins >= 0))
     return SearchOptions(
         k=min(task.k, n if task.groups is None else int(task.groups.max()) + 1),
         top=task.top,
-        signed=task.family not in NON_NEGATIVE,
+        signed=signed,
         affine=task.family in AFFINE,
         epsilon=float(task.epsilon),
         usable=usable,
         stand_ins=stand_ins,
         groups=NONE if task.groups is None else task.groups,
-        given=np.append(task.include, n) if task.origin else task.include,
-        rules=rules,
+        given=given,
+        rules=task.rules,
         table=table or PairTable.none(n),
-        recentre_seconds=0.0 if own_frame else 2e-4 + n * n * (d + 100) * 2e-11,
+        own_matrix_work=0.0 if is_own else own_rows_work(n, d, signed),
     )
 
 
@@ -54,12 +61,12 @@ def usable_points(task: Task, n: int) -> Bools:
     return usable
 
 
-def _stand_ins(frame: GramMatrix, task: Task, usable: Bools) -> Ints:
+def _stand_ins(matrix: GramMatrix, task: Task, usable: Bools) -> Ints:
     """For each point that may be chosen, its first such copy (of its group, under `one_per_group`). Else -1."""
     choosable = usable[:-1].copy()
     choosable[task.include] = False
     points = np.flatnonzero(choosable)
-    keys = frame.originals[points] + (0 if task.groups is None else task.groups[points] * len(usable))
+    keys = matrix.originals[points] + (0 if task.groups is None else task.groups[points] * len(usable))
     _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
     stand_ins = np.full(len(usable), -1)
     stand_ins[points] = points[first[kind]]

@@ -1,16 +1,19 @@
-"""What Python hands to the compiled search, and the two things that it may be asked for in return."""
+"""What Python hands to the compiled search."""
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from nearspan.core.arrays import Bools, Floats, Ints
 from nearspan.search.gram.pair_table import PairTable
+from nearspan.search.layout import Layout
 
-# In place of a status, for the caller to act on.
-NEEDS_OWN_FRAME, OUT_OF_ITS_WORK = -1, -2
+NOTHING, MORE_THREADS, OWN_MATRIX = range(3)  # what a vector's search may want for a second try
 
 
 class SearchOptions(NamedTuple):
-    """What all the vectors of a batch share."""
+    """What all the vectors of a call share."""
 
     k: int  # the included points count, and the origin does not
     top: int
@@ -23,12 +26,23 @@ class SearchOptions(NamedTuple):
     given: Ints  # the included points, then the origin if it is used
     rules: int
     table: PairTable
-    recentre_seconds: float  # what a frame about one vector would take to build; 0 if this is one
+    own_matrix_work: float  # what a search on a matrix made for one vector would take; 0 if this is one
+
+
+class Queries(NamedTuple):
+    vectors: Floats  # read-only
+    seconds: Floats
+    members: Ints  # empty, or the point that each vector may not use
+    missing: Bools  # with no rows, or the dimensions that each vector lacks
+    wants: Ints  # written by the search
 
 
 class Share(NamedTuple):
     """This thread's part in a call."""
 
+    memory: NDArray[np.uint8]
+    layout: Layout
+    is_new: bool  # no earlier step of this call has used the memory
     cancel: Ints
     enough: Floats
     handles_signals: bool
@@ -38,7 +52,11 @@ class Share(NamedTuple):
     board: Floats  # a row for each of the threads that divide one vector's proof, or else empty
 
 
-class Queries(NamedTuple):
-    vectors: Floats  # read-only
-    seconds: Floats
-    members: Ints  # empty, or the point that each vector may not use
+class Watch(NamedTuple):
+    """An `Audit` as arrays. Without one, all are empty."""
+
+    known: Ints
+    known_distance: float
+    report: Ints
+    events: Ints
+    work_on: Floats

@@ -1,122 +1,158 @@
 """Calling the compiled search from one or more threads."""
 
 import threading
-from collections.abc import Callable
-from math import comb
 from time import monotonic
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearspan.search import workspace
+from nearspan.core.arrays import Floats
+from nearspan.core.control import Control
+from nearspan.core.threads import in_threads
+from nearspan.jit.memory import aligned
+from nearspan.search import costs, workspace
+from nearspan.search.audit import POISON, Audit, AuditFailure, new_report, read_report
+from nearspan.search.certificate import certify, union_of_shares
 from nearspan.search.driver.batch import solve
-from nearspan.search.driver.merge import merge
 from nearspan.search.driver.options import NONE
-from nearspan.search.driver.request import NEEDS_OWN_FRAME, Queries, SearchOptions, Share
+from nearspan.search.driver.request import NOTHING, OWN_MATRIX, Queries, SearchOptions, Share, Watch
 from nearspan.search.found import Found
-from nearspan.search.gram.matrix import GramMatrix, read_only
+from nearspan.search.gram.matrix import GramMatrix
+from nearspan.search.gram.metric import read_only
+from nearspan.search.gram.rows import FEWEST_SLOTS
 from nearspan.search.sharing import new_board
-from nearspan.search.state import VECTORS_A_BLOCK
 from nearspan.search.task import Task
+from nearspan.search.vectors import ROWS_A_PRODUCT
 
-_WORTH_A_THREAD = 4e5  # nanoseconds
 _CHUNK_SECONDS = 0.01
+_NO_GAPS = np.empty((0, 0), np.bool_)
+_NO_BOARD = new_board(0)
+_UNWATCHED = Watch(NONE, 0.0, NONE, NONE, np.empty(0))
 
 
 class Runner:
-    def __init__(self, frame: GramMatrix, ask: SearchOptions, task: Task) -> None:
-        self._frame, self._ask, self._task = frame, ask, task
-        members = NONE if task.members is None else np.ascontiguousarray(task.members)
-        self._batch = Queries(
-            read_only(np.ascontiguousarray(task.vectors)), np.ascontiguousarray(task.seconds), members
+    """A task on one matrix. Each thread may keep `row_bytes` of Gram rows, beyond the few that it must."""
+
+    def __init__(self, matrix: GramMatrix, options: SearchOptions, task: Task, row_bytes: int = 0) -> None:
+        self.matrix, self.options, self.task = matrix, options, task
+        self.queries = Queries(
+            read_only(np.ascontiguousarray(task.vectors)),
+            np.ascontiguousarray(task.seconds),
+            NONE if task.members is None else np.ascontiguousarray(task.members),
+            _NO_GAPS if task.missing is None else np.ascontiguousarray(task.missing),
+            np.zeros(len(task.vectors), np.int64),
         )
-        self._enough = np.array([np.inf])
-        self._board = new_board(0)
-
-    def memory(self) -> NDArray[np.uint8]:
-        """Room for one thread's search."""
-        frame, ask = self._frame, self._ask
-        return np.empty(workspace.size(len(frame.gram), len(frame.space.roots), ask.k, ask.top, ask.signed), np.uint8)
-
-    def solve(
-        self, found: Found, start: int, stop: int, memory: NDArray[np.uint8], work: float = np.inf, thread: int = 0
-    ) -> float:
-        is_main = threading.current_thread() is threading.main_thread()
-        share = Share(
-            self._task.control.cancel.flag, self._enough, is_main, self._task.deadline, work, thread, self._board
-        )
-        return solve(self._frame, self._ask, self._batch, start, stop, share, memory, found)
-
-    def _abandon(self) -> None:
-        self._enough[0] = -1.0
+        self.enough = np.array([np.inf])
+        width, keeps_rows = len(matrix.diagonal), task.missing is not None or not matrix.is_stored
+        corrections = 0 if task.missing is None else int(task.missing.sum(axis=1).max()) + 1
+        slots = FEWEST_SLOTS + min(row_bytes // (8 * width), width) if keeps_rows else 0
+        guard = 0 if task.audit is None else task.audit.guard
+        sizes = width, len(matrix.space.roots), options.k, options.top, options.signed, corrections, slots
+        self.layout, self.nbytes = workspace.plan(*sizes, guard)
 
     def each(self, found: Found, work_limit: float) -> None:
         """The threads take vectors in chunks, which grow while they are quick and shrink toward the end."""
-        m, (n, d), control = len(found.seconds), self._frame.space.points.shape, self._task.control
-        if m == 1 or m * (n * d / 30 + comb(n, min(self._ask.k, 4, n // 2)) / 20 + 1000) < _WORTH_A_THREAD:
-            self.solve(found, 0, m, self.memory(), work_limit)
+        m, (n, d), control = len(found.seconds), self.matrix.space.points.shape, self.task.control
+        if m == 1 or m * costs.query_work(n, d, self.options.k) < costs.WORTH_A_THREAD:
+            Worker(self, control).solve(found, 0, m, work_limit)
             control.report(1.0)
             return
         threads, lock, taken, done = min(control.threads, m), threading.Lock(), 0, 0
 
-        def work(thread: int) -> None:
+        def work(_: int, own: Control) -> None:
             nonlocal taken, done
-            memory, size = self.memory(), 4 if m >= 16 * threads else 1
-            while taken < m and self._enough[0] > 0:
+            worker, size = Worker(self, own), 4 if m >= 16 * threads else 1
+            while taken < m:
                 with lock:
                     start = taken
                     fair = size if threads == 1 else (m - start) // (2 * threads) + 1
                     taken = stop = min(m, start + min(size, fair))
                 began = monotonic()
-                self.solve(found, start, stop, memory, work_limit)
+                worker.solve(found, start, stop, work_limit)
                 pace = (monotonic() - began + 1e-9) / max(stop - start, 1)
-                size = max(1, min(8 * size, int(_CHUNK_SECONDS / pace), 16 * VECTORS_A_BLOCK))
+                size = max(1, min(8 * size, int(_CHUNK_SECONDS / pace), 16 * ROWS_A_PRODUCT))
                 if pace < _CHUNK_SECONDS / 2:
                     size += -size % 4  # the matrix product takes four at the price of one
                 with lock:
                     done += stop - start
-                (control if thread == 0 else control.silent()).report(done / m)
+                own.report(0.0)
 
-        in_threads(threads, work, self._abandon)
+        in_threads(threads, work, control, lambda: done / m)
 
     def together(self) -> Found:
         """All the threads divide the proof for one vector."""
-        task, threads = self._task, self._task.control.threads
-        shares, works = [Found.empty(1, task.top, task.k) for _ in range(threads)], [np.inf] * threads
-        self._board = new_board(threads)
+        task, threads = self.task, self.task.control.threads
+        shares, board = [Found.empty(1, task.top, task.k) for _ in range(threads)], new_board(threads)
+        wants, settled_at = np.zeros((threads, 1), np.int64), [np.inf] * threads
 
-        def work(thread: int) -> None:
-            found = shares[thread]
-            spent = self.solve(found, 0, 1, self.memory(), thread=thread)
-            if found.exact()[0, -1] or found.status[0, 0] == NEEDS_OWN_FRAME:
-                works[thread] = spent  # this settles the matter, unless another thread does so with less work
-                self._enough[0] = min(self._enough[0], spent)
+        def work(thread: int, own: Control) -> None:
+            try:
+                worker = Worker(self, own, self.queries._replace(wants=wants[thread]))
+                spent = worker.solve(shares[thread], 0, 1, thread=thread, board=board)
+            except BaseException:
+                self.enough[0] = -1.0  # or the others would wait for this thread's posts
+                raise
+            own.report(0.0)
+            if shares[thread].exact[0, -1] or wants[thread, 0] == OWN_MATRIX:
+                settled_at[thread] = spent  # this settles the matter, unless another thread does so with less work
+                self.enough[0] = min(self.enough[0], spent)
 
-        in_threads(threads, work, self._abandon)
-        task.control.report(1.0)
-        return shares[works.index(min(works))] if min(works) < np.inf else merge(shares, task)
+        in_threads(threads, work, task.control)
+        first = int(np.argmin(settled_at))
+        if settled_at[first] == np.inf:
+            self.queries.wants[0] = NOTHING
+            return union_of_shares(shares, task.epsilon)
+        self.queries.wants[0], shares[first].floor[0] = wants[first, 0], 0.0
+        return certify(shares[first], task.epsilon)
 
 
-def in_threads(count: int, work: Callable[[int], None], abandon: Callable[[], object]) -> None:
-    """Run work(0) here and the rest in new threads. If one fails, or on Ctrl-C, `abandon` must end the others soon."""
-    failures: list[BaseException] = []
+class Worker:
+    """One thread's memory for a runner's task. It keeps Gram rows from one call of `solve` to the next."""
 
-    def guarded(thread: int) -> None:
-        try:
-            work(thread)
-        except BaseException as error:
-            failures.append(error)
-            abandon()
+    def __init__(self, runner: Runner, control: Control, queries: Queries | None = None) -> None:
+        self._runner, self._control, self._queries = runner, control, queries or runner.queries
+        self._is_new, self._is_main = True, threading.current_thread() is threading.main_thread()
+        if runner.layout.guard:
+            self._memory = aligned(runner.nbytes, dtype=np.uint8)
+            self._memory[:] = POISON
+        else:
+            self._memory = np.empty(runner.nbytes, np.uint8)
 
-    helpers = [threading.Thread(target=guarded, args=(thread,), daemon=True) for thread in range(1, count)]
-    try:
-        for helper in helpers:
-            helper.start()
-        work(0)
-        for helper in helpers:
-            helper.join()
-    except BaseException:
-        abandon()
-        raise
-    if failures:
-        raise failures[0]
+    def solve(
+        self, found: Found, start: int, stop: int, work: float = np.inf, thread: int = 0, board: Floats = _NO_BOARD
+    ) -> float:
+        """Answer vectors start..stop, each within `work`. Returns the work that the last one took."""
+        runner, audit = self._runner, self._runner.task.audit
+        share = Share(
+            self._memory,
+            runner.layout,
+            self._is_new,
+            self._control.cancel.flag,
+            runner.enough,
+            self._is_main,
+            runner.task.deadline,
+            work,
+            thread,
+            board,
+        )
+        self._is_new, watch = False, _UNWATCHED if audit is None else self._watch(audit)
+        spent = solve(runner.matrix, runner.options, self._queries, start, stop, share, watch, found)
+        if audit is not None:
+            self._check(audit, watch)
+        return spent
+
+    def _watch(self, audit: Audit) -> Watch:
+        report = new_report(self._runner.layout.k)
+        return Watch(
+            audit.known, audit.known_distance, report, np.zeros_like(audit.events), np.zeros_like(audit.work_on)
+        )
+
+    def _check(self, audit: Audit, watch: Watch) -> None:
+        with audit.lock:
+            audit.events += watch.events
+            audit.work_on += watch.work_on
+        if audit.guard:
+            ends = workspace.buffer_ends(self._runner.layout)
+            overrun = (self._memory[ends[:, np.newaxis] + np.arange(audit.guard)] != POISON).any(axis=1)
+            if overrun.any():
+                raise AuditFailure(f"The search wrote past the end of buffer {overrun.argmax()}.")
+        read_report(watch.report)

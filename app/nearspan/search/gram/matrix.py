@@ -1,7 +1,6 @@
-"""A Gram matrix of the points, about one centre and in one metric."""
+"""The Gram matrix of the points, about one centre and in one metric: stored whole, or left to be computed by rows."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,52 +8,56 @@ from numpy.typing import NDArray
 
 from nearspan.core.arrays import Bools, Floats, Ints
 from nearspan.core.control import Control
-from nearspan.jit.compiler import entry, kernel
-from nearspan.jit.memory import Reals, aligned, at, fill, local, start_of
+from nearspan.core.threads import for_each
+from nearspan.jit.compiler import entry, inline, kernel
+from nearspan.jit.memory import Reals, aligned, at, local, start_of
 from nearspan.jit.simd import LANES
-from nearspan.search.state import VECTORS_A_BLOCK, Metric
-from nearspan.search.vectors import displace, dot, inverse_power, multiply, normalise
+from nearspan.search.gram.metric import Metric, Space, displace, measure_distances, point_or_origin, set_metric
+from nearspan.search.vectors import ROWS_A_PRODUCT, dot, inverse_power, multiply
 
-OWN_SCALES, NEAREST_SCALE = -1.0, 0.0  # in place of a frame's unit: each point's length, or the least
+OWN_SCALES, NEAREST_SCALE = -1.0, 0.0  # in place of a matrix's unit: each point's length, or the least
 _WIDEST_RANGE = 1e50  # of lengths that one scale can hold, given that the search squares their squares
 
 
-class Space(NamedTuple):
-    """The original points, and how differences are measured."""
+class Scratch(NamedTuple):
+    """For one call of `multiply`."""
 
-    points: Floats  # n x d, read-only
-    roots: Floats  # square roots of the dimension weights, padded with 0 to whole lanes
-    weighted: bool
-    intercept: bool
-
-    @classmethod
-    def of(cls, points: Floats, dimension_weights: Floats | None, intercept: bool) -> "Space":
-        d = points.shape[1]
-        roots = np.zeros(d + -d % LANES)
-        roots[:d] = 1.0 if dimension_weights is None else np.sqrt(dimension_weights)
-        return cls(read_only(points), roots, dimension_weights is not None, intercept)
-
-    def distances(self, centre: Floats) -> Floats:
-        """From `centre` to each point, and then to the origin."""
-        out = np.empty(len(self.points) + 1)
-        _distances(self, read_only(centre), np.zeros((2, len(self.roots))), out)
-        return out
+    block: Floats
+    places: Ints
 
 
 class GramMatrix(NamedTuple):
-    """Row j is scales[j] (point j - centre) in the space's metric. Row n is the origin's, and zeros follow."""
+    """The products of the vectors scales[j] (point j - centre). Number n is the origin's, and zeros follow."""
 
     space: Space
     centre: Floats
-    scales: Floats  # powers of two, all equal if the frame serves affine families
-    panels: Floats  # the rows, laid out for `multiply`
-    gram: Floats  # width x width
+    scales: Floats  # powers of two, all equal if the matrix serves affine families
+    panels: Floats  # those vectors, laid out for `multiply`
+    gram: Floats  # width x width, or with no rows if they are to be computed
     diagonal: Floats
     shift: Floats  # adding shift[i] + shift[j] to the Gram matrix moves its centre to the origin
-    centre_row: Floats  # the row that the centre would have about the origin
-    originals: Ints  # for each point, the first with the same coordinates
+    centre_row: Floats  # the vector that the centre would have about the origin
+    originals: Ints  # for each point and the origin, the first point with the same coordinates
     lost: Bools  # too far from the centre for this scale, and so left as zeros
     has_copies: bool
+
+    @classmethod
+    def empty(cls, space: Space, stored: bool) -> "GramMatrix":
+        n, d = space.points.shape
+        width = width_of(n)
+        return cls(
+            space=space,
+            centre=np.zeros(d),
+            scales=np.empty(n + 1),
+            panels=aligned(width * d),
+            gram=aligned(width * stored, width),
+            diagonal=np.empty(width),
+            shift=np.zeros(width),
+            centre_row=np.zeros(len(space.roots)),
+            originals=np.arange(n + 1),
+            lost=np.empty(n + 1, np.bool_),
+            has_copies=False,
+        )
 
     @classmethod
     def restore(cls, space: Space, arrays: Mapping[str, NDArray[Any]]) -> "GramMatrix":
@@ -64,20 +67,25 @@ class GramMatrix(NamedTuple):
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {name: np.asarray(value) for name, value in zip(self._fields[1:], self[1:], strict=True)}
 
+    def fill_rows(self, start: int, stop: int) -> None:
+        _fill_rows(self, start, stop, scratch_for(self))
+
+    @property
+    def is_stored(self) -> bool:
+        return len(self.gram) > 0
+
     @property
     def nbytes(self) -> int:
         return self.gram.nbytes + self.panels.nbytes + 5 * self.diagonal.nbytes
 
 
-def read_only(array: Floats) -> Floats:
-    """A view of one Numba type, whether or not the array can be written."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+def width_of(n: int) -> int:
+    """Arrays over the points have a place for the origin, and then padding to whole lanes."""
+    return n + 1 + -(n + 1) % LANES
 
 
 def shared_centre(space: Space) -> tuple[Floats, bool]:
-    """A centre for the affine families, and whether its frame is accurate for the linear ones too."""
+    """A centre for the affine families, and whether a matrix about it is accurate for the linear ones too."""
     n, d = space.points.shape
     median = np.median(space.points[:: max(1, n // 64)], axis=0)  # no outlier can drag it
     lengths, around = space.distances(np.zeros(d))[:n], space.distances(median)
@@ -91,187 +99,132 @@ def shared_centre(space: Space) -> tuple[Floats, bool]:
     )
 
 
-def linear_frame(space: Space, control: Control) -> GramMatrix:
+def linear_matrix(space: Space, stored: bool, control: Control) -> GramMatrix:
     """About the origin, with each point scaled on its own."""
     n, d = space.points.shape
-    return _build(space, np.zeros(d), np.ones(n + 1, np.bool_), OWN_SCALES, control)
+    return _build(space, np.zeros(d), np.ones(n + 1, np.bool_), OWN_SCALES, stored, control)
 
 
-def affine_frame(space: Space, centre: Floats, control: Control) -> GramMatrix:
+def affine_matrix(space: Space, centre: Floats, stored: bool, control: Control) -> GramMatrix:
     """About `centre`, scaled to a typical point."""
     lengths = space.distances(centre)[:-1]
     unit = np.median(lengths[lengths > 0]) if lengths.any() else 1.0
-    return _build(space, centre, np.ones(len(lengths) + 1, np.bool_), float(unit), control)
+    return _build(space, centre, np.ones(len(lengths) + 1, np.bool_), float(unit), stored, control)
 
 
-def vector_frame(space: Space, vector: Floats, usable: Bools, control: Control) -> GramMatrix:
+def vector_matrix(space: Space, vector: Floats, usable: Bools, stored: bool, control: Control) -> GramMatrix:
     """About `vector`, scaled to the nearest of the usable points."""
-    return _build(space, vector, usable, NEAREST_SCALE, control)
+    return _build(space, vector, usable, NEAREST_SCALE, stored, control)
 
 
-def empty_frame(space: Space) -> GramMatrix:
-    n, d = space.points.shape
-    width = n + 1 + -(n + 1) % LANES
-    return GramMatrix(
-        space=space,
-        centre=np.zeros(d),
-        scales=np.empty(n + 1),
-        panels=aligned(width * d),
-        gram=aligned(width, width),
-        diagonal=np.empty(width),
-        shift=np.zeros(width),
-        centre_row=np.zeros(len(space.roots)),
-        originals=np.arange(n + 1),
-        lost=np.empty(n + 1, np.bool_),
-        has_copies=False,
-    )
+def scratch_for(matrix: GramMatrix) -> Scratch:
+    return Scratch(np.empty((ROWS_A_PRODUCT, len(matrix.space.roots))), np.empty(ROWS_A_PRODUCT, np.int64))
 
 
-def scratch_for(frame: GramMatrix) -> Floats:
-    return np.empty((VECTORS_A_BLOCK, len(frame.space.roots)))
+def _build(space: Space, centre: Floats, usable: Bools, unit: float, stored: bool, control: Control) -> GramMatrix:
+    matrix = GramMatrix.empty(space, stored)
+    matrix.centre[:] = centre
+    height, width = matrix.gram.shape
+    step = max(1, 10**7 // (ROWS_A_PRODUCT * width * len(centre))) * ROWS_A_PRODUCT * 8  # some milliseconds' worth
+    fill_matrix(matrix, usable, unit, min(step, height), scratch_for(matrix))
+    starts = range(step, height, step)
 
+    def fill_rows(number: int, _: Control) -> None:
+        start = starts[number // 2 if number % 2 else -1 - number // 2]  # long and short in turn, for even progress
+        matrix.fill_rows(start, min(start + step, height))
 
-def _build(space: Space, centre: Floats, usable: Bools, unit: float, control: Control) -> GramMatrix:
-    frame = empty_frame(space)
-    frame.centre[:] = centre
-    width, d = len(frame.gram), len(centre)
-    rows = max(1, 10**7 // (VECTORS_A_BLOCK * width * d)) * VECTORS_A_BLOCK * 8  # some milliseconds' worth
-    fill_frame(frame, usable, unit, min(rows, width), scratch_for(frame))
-
-    def fill_rows(start: int) -> None:
-        _fill_gram(frame, start, min(start + rows, width), scratch_for(frame))
-
-    if rows < width:
-        pool = ThreadPoolExecutor(control.threads)
-        try:
-            for done, _ in enumerate(pool.map(fill_rows, range(rows, width, rows)), 1):
-                control.report((done * rows / width) ** 2)
-        finally:
-            pool.shutdown(cancel_futures=True)
-    return frame._replace(has_copies=_find_copies(frame))
-
-
-@kernel
-def set_metric(metric: Metric, space: Space) -> None:
-    metric.d, metric.stride = space.points.shape[1], len(space.roots)
-    metric.weighted, metric.intercept, metric.roots = space.weighted, space.intercept, start_of(space.roots)
-    metric.first = 0
-    while space.roots[metric.first] == 0:
-        metric.first += 1
-
-
-@kernel
-def _point(space: Space, j: int, zeros: Reals) -> Reals:
-    n, d = space.points.shape
-    return at(start_of(space.points), j * d) if j < n else zeros
-
-
-@kernel
-def _measure_distances(space: Space, centre: Floats, scratch: Floats, out: Floats) -> None:
-    metric = local(Metric)
-    set_metric(metric, space)
-    row, zeros = start_of(scratch), at(start_of(scratch), metric.stride)
-    fill(zeros, 0.0, metric.stride)
-    for j in range(len(out)):
-        displace(metric, row, _point(space, j, zeros), start_of(centre), 1.0)
-        squared, scale = dot(row, row, metric.stride), 1.0
-        if not 1e-280 < squared < 1e280:
-            scale = normalise(row, metric.stride)
-            squared = dot(row, row, metric.stride)
-        out[j] = np.sqrt(squared) / scale
+    if starts:
+        for_each(len(starts), fill_rows, control)
+    return matrix._replace(has_copies=_find_copies(matrix, usable))
 
 
 @entry
-def _distances(space: Space, centre: Floats, scratch: Floats, out: Floats) -> None:
-    _measure_distances(space, centre, scratch, out)
-
-
-@entry
-def fill_frame(frame: GramMatrix, usable: Bools, unit: float, rows: int, scratch: Floats) -> None:
-    """Fill a frame about its centre, as far as the Gram matrix's first `rows`.
+def fill_matrix(matrix: GramMatrix, usable: Bools, unit: float, rows: int, scratch: Scratch) -> None:
+    """Fill a matrix about its centre, as far as the first `rows` of its entries.
 
     `unit` is the length to scale to about 1. Points that are not usable are left as zeros.
     """
-    metric, lengths = local(Metric), frame.scales
-    set_metric(metric, frame.space)
-    _measure_distances(frame.space, frame.centre, scratch, lengths)
+    metric, lengths, block = local(Metric), matrix.scales, scratch.block
+    set_metric(metric, matrix.space)
+    measure_distances(matrix.space, matrix.centre, block, lengths)
     if unit == NEAREST_SCALE:
         unit = np.inf
         for j in range(len(lengths)):
             unit = min(unit, lengths[j] if usable[j] and lengths[j] > 0 else np.inf)
     for j in range(len(lengths)):
-        frame.lost[j] = usable[j] and unit != OWN_SCALES and not lengths[j] / _WIDEST_RANGE <= unit
-        frame.scales[j] = inverse_power(lengths[j] if unit == OWN_SCALES else unit)
-    row, zeros = start_of(scratch), at(start_of(scratch), metric.stride)
-    centre, centre_row = start_of(frame.centre), start_of(frame.centre_row)
-    displace(metric, centre_row, centre, zeros, frame.scales[0])
+        matrix.lost[j] = usable[j] and unit != OWN_SCALES and not lengths[j] / _WIDEST_RANGE <= unit
+        matrix.scales[j] = inverse_power(lengths[j] if unit == OWN_SCALES else unit)
+    row, zeros = start_of(block), at(start_of(block), metric.stride)
+    centre, centre_row = start_of(matrix.centre), start_of(matrix.centre_row)
+    displace(metric, centre_row, centre, zeros, matrix.scales[0])
     half = dot(centre_row, centre_row, metric.stride) / 2
-    for j in range(len(frame.gram)):
-        source, frame.shift[j] = zeros, 0.0
-        if j < len(usable) and usable[j] and not frame.lost[j]:
-            displace(metric, row, _point(frame.space, j, zeros), centre, frame.scales[j])
-            source, frame.shift[j] = row, dot(row, centre_row, metric.stride) + half
-        column = _column(frame, j)
+    for j in range(len(matrix.diagonal)):
+        source, matrix.shift[j] = zeros, 0.0
+        if j < len(usable) and usable[j] and not matrix.lost[j]:
+            displace(metric, row, point_or_origin(matrix.space, j, zeros), centre, matrix.scales[j])
+            source, matrix.shift[j] = row, dot(row, centre_row, metric.stride) + half
+        column = panel_column(start_of(matrix.panels), metric.d, j)
         for c in range(metric.d):
             column[c * LANES] = source[c]
-    _multiply_rows(frame, 0, rows, scratch)
+        matrix.diagonal[j] = dot(source, source, metric.stride)
+    _multiply_rows(matrix, 0, rows, scratch)
+
+
+@inline
+def panel_column(panels: Reals, d: int, j: int) -> Reals:
+    """Where the panels hold vector j, at every LANES-th place."""
+    return at(panels, (j & -LANES) * d + (j & LANES - 1))
 
 
 @kernel
-def _column(frame: GramMatrix, j: int) -> Reals:
-    """Where the panels hold row j, at every LANES-th place."""
-    return at(start_of(frame.panels), (j & -LANES) * len(frame.centre) + (j & LANES - 1))
+def unpack(panels: Reals, d: int, j: int, out: Reals) -> None:
+    column = panel_column(panels, d, j)
+    for c in range(d):
+        out[c] = column[c * LANES]
 
 
 @kernel
-def _multiply_rows(frame: GramMatrix, start: int, stop: int, block: Floats) -> None:
+def _multiply_rows(matrix: GramMatrix, start: int, stop: int, scratch: Scratch) -> None:
     """Rows start..stop of the Gram matrix up to the diagonal, and their mirror image."""
-    width, d, gram = len(frame.gram), len(frame.centre), start_of(frame.gram)
-    for first in range(start, stop, VECTORS_A_BLOCK):
-        last = min(first + VECTORS_A_BLOCK, stop)
+    width, d, gram, panels = len(matrix.gram), len(matrix.centre), start_of(matrix.gram), start_of(matrix.panels)
+    block, stride, places = start_of(scratch.block), scratch.block.shape[1], start_of(scratch.places)
+    for first in range(start, stop, ROWS_A_PRODUCT):
+        last = min(first + ROWS_A_PRODUCT, stop)
         for j in range(first, last):
-            row, column = at(start_of(block), (j - first) * block.shape[1]), _column(frame, j)
-            for c in range(d):
-                row[c] = column[c * LANES]
-        multiply(
-            start_of(block),
-            last - first,
-            block.shape[1],
-            start_of(frame.panels),
-            d,
-            last,
-            at(gram, first * width),
-            width,
-        )
+            unpack(panels, d, j, at(block, (j - first) * stride))
+            places[j - first] = j * width
+        multiply(block, last - first, stride, panels, d, 0, last, gram, places)
         for i in range(first):
             for j in range(first, last):
                 gram[i * width + j] = gram[j * width + i]
         for j in range(first, last):
-            frame.diagonal[j] = gram[j * width + j]
+            matrix.diagonal[j] = gram[j * width + j]
 
 
 @entry
-def _fill_gram(frame: GramMatrix, start: int, stop: int, scratch: Floats) -> None:
-    _multiply_rows(frame, start, stop, scratch)
+def _fill_rows(matrix: GramMatrix, start: int, stop: int, scratch: Scratch) -> None:
+    _multiply_rows(matrix, start, stop, scratch)
 
 
-@entry
-def _find_copies(frame: GramMatrix) -> bool:
-    """Equal points have equal Gram entries to the last bit, so only those pairs are compared."""
-    points, roots = frame.space.points, frame.space.roots
+def _find_copies(matrix: GramMatrix, usable: Bools) -> bool:
+    """Fill `originals`. Only points whose products with an arbitrary vector agree to the last bit are compared."""
+    points, roots = matrix.space.points, matrix.space.roots
     n, d = points.shape
-    found = False
-    for j in range(n):
-        row = at(start_of(frame.gram), j * len(frame.gram))
-        length, alike = row[j], 0
-        for i in range(j):
-            alike += row[i] == length
-        for i in range(j if alike else 0):
-            if row[i] == length and frame.originals[i] == i:
-                c = 0
-                while c < d and (points[i, c] == points[j, c] or roots[c] == 0):
-                    c += 1
-                if c == d:
-                    frame.originals[j], found = i, True
-                    break
-    return found
+    products = np.empty(len(matrix.diagonal))
+    _products(matrix, np.sin(np.arange(1.0, d + 1) ** 2), products, np.zeros(1, np.int64))
+    present = np.flatnonzero(usable & ~matrix.lost)
+    _, first, alike = np.unique(products[present] / matrix.scales[present], return_index=True, return_inverse=True)
+    if len(first) == len(present):
+        return False
+    later = present != present[first[alike]]
+    copies, originals = present[later], present[first[alike]][later]
+    own = np.where(copies[:, np.newaxis] < n, points[np.minimum(copies, n - 1)], 0.0)
+    equal = ((own == points[originals]) | (roots[:d] == 0)).all(axis=1)
+    matrix.originals[copies[equal]] = originals[equal]
+    return bool(equal.any())
+
+
+@entry
+def _products(matrix: GramMatrix, vector: Floats, out: Floats, zero: Ints) -> None:
+    d = len(vector)
+    multiply(start_of(vector), 1, d, start_of(matrix.panels), d, 0, len(out), start_of(out), start_of(zero))

@@ -1,4 +1,4 @@
-"""What a frame keeps for all queries beside its Gram matrix: an order of the points, and the angles between them.
+"""What an index keeps for all queries beside its Gram matrix: an order of the points, and the angles between them.
 
 With k = 2, two points and the vector make the triple that `angles.py` tests, and the angle between the points never
 changes. For flats and simplices the test is the triangle inequality on plain distances, which is the same test on a
@@ -12,9 +12,24 @@ from numpy.typing import NDArray
 
 from nearspan.core.arrays import Floats, Ints
 from nearspan.jit.compiler import entry, inline, kernel
-from nearspan.jit.memory import aligned, at, local, start_of
-from nearspan.jit.simd import LANES, Lanes, convert, gather, lane_numbers, largest, load, maximum, root, store, where
-from nearspan.search.angles import BLOCK, RIGHT_ANGLE, Panels, angles_of, block_number, finish_table, row_at
+from nearspan.jit.memory import aligned, at, fill, local, start_of
+from nearspan.jit.simd import (
+    LANES,
+    Lanes,
+    convert,
+    gather,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    minimum,
+    root,
+    smallest,
+    splat,
+    store,
+    where,
+)
+from nearspan.search.gram.angles import BLOCK, RIGHT_ANGLE, Panels, angles_of, block_number, finish_table, row_at
 from nearspan.search.gram.matrix import GramMatrix
 
 _LONGEST = 1.25 * RIGHT_ANGLE  # the longest distance: a triangle must stay well short of a full turn
@@ -26,49 +41,59 @@ class PairTable(NamedTuple):
     order: Ints  # the points, near ones together, padded to whole blocks
     angles: NDArray[np.int16]  # empty if there is no table
     extremes: NDArray[np.int16]  # highs, then lows
-    unit: float  # angles for each unit of the frame's distance; 0 in a table of true angles
+    nearest: Floats  # for each point, no other is nearer: a distance in those units, or a cosine
+    farthest: Floats  # nor farther
+    unit: float  # angles for each unit of the matrix's distance; 0 in a table of true angles
 
     @classmethod
     def none(cls, n: int) -> "PairTable":
-        return cls(np.arange(n), np.empty(0, np.int16), np.empty(0, np.int16), 0.0)
+        return cls(np.arange(n), np.empty(0, np.int16), np.empty(0, np.int16), np.empty(0), np.empty(0), 0.0)
 
     @classmethod
-    def build(cls, frame: GramMatrix, affine: bool) -> "PairTable":
-        n = len(frame.space.points)
-        if n < 2 * BLOCK:
+    def build(cls, matrix: GramMatrix, affine: bool) -> "PairTable":
+        n = len(matrix.space.points)
+        if n < 2 * BLOCK or not matrix.is_stored:
             return cls.none(n)
         width = n + -n % BLOCK
-        order, lengths = np.zeros(width, np.int64), frame.diagonal + 2 * frame.shift
+        order, lengths = np.zeros(width, np.int64), matrix.diagonal + 2 * matrix.shift
         weights = 1 / np.sqrt(np.where(lengths > 0, lengths, np.inf))
-        order[:n] = _near_together(frame, None if affine else weights)
-        longest = _longest(frame.gram, frame.diagonal, n) if affine else 1.0
-        if affine and not longest > 1e-5 * frame.diagonal[:n].max():  # rounding would show in the distances
+        order[:n] = _near_together(matrix, None if affine else weights)
+        longest = _longest(matrix.gram, matrix.diagonal, n) if affine else 1.0
+        if affine and not longest > 1e-5 * matrix.diagonal[:n].max():  # rounding would show in the distances
             return cls.none(n)._replace(order=order)
         blocks = block_number(0, width)
         angles, extremes = aligned(blocks * BLOCK * BLOCK, dtype=np.int16), aligned(2 * blocks * BLOCK, dtype=np.int16)
-        table = cls(order, angles, extremes, float(_LONGEST / np.sqrt(longest)) if affine else 0.0)
-        own = frame.diagonal if affine else frame.shift
-        _fill(table, frame.gram, n, own[order], np.where(np.arange(width) < n, weights[order], 0.0), affine)
+        partners = np.zeros((2, len(matrix.diagonal)))
+        table = cls(
+            order, angles, extremes, partners[0], partners[1], float(_LONGEST / np.sqrt(longest)) if affine else 0.0
+        )
+        own = matrix.diagonal if affine else matrix.shift
+        _fill(table, matrix.gram, n, own[order], np.where(np.arange(width) < n, weights[order], 0.0), affine)
+        spans = np.empty((2, width), np.int16)
+        _partner_extremes(table, n, spans[0], spans[1])
+        outward = spans[:, :n] + np.array([[-2.0], [2.0]]) + RIGHT_ANGLE
+        angle = np.clip(outward * (np.pi / 2 / RIGHT_ANGLE), 0, np.pi)
+        partners[:, order[:n]] = np.maximum(outward, 0) if affine else np.cos(angle)
         return table
 
     @property
     def nbytes(self) -> int:
-        return self.order.nbytes + self.angles.nbytes + self.extremes.nbytes
+        return self.order.nbytes + self.angles.nbytes + self.extremes.nbytes + 2 * self.nearest.nbytes
 
 
-def _near_together(frame: GramMatrix, weights: Floats | None) -> Ints:
+def _near_together(matrix: GramMatrix, weights: Floats | None) -> Ints:
     """Halve the points along the line through two far ones, again and again. With `weights`, as unit vectors."""
 
     def nearness(point: int, others: Ints) -> Floats:
-        entries: Floats = frame.gram[point][others]
+        entries: Floats = matrix.gram[point][others]
         if weights is None:
-            entries -= frame.diagonal[others] / 2
+            entries -= matrix.diagonal[others] / 2
         else:
-            entries += frame.shift[others] + frame.shift[point]
+            entries += matrix.shift[others] + matrix.shift[point]
             entries *= weights[others] * weights[point]
         return entries
 
-    order = np.arange(len(frame.space.points))
+    order = np.arange(len(matrix.space.points))
     parts = [order]
     while parts:
         part = parts.pop()
@@ -120,3 +145,22 @@ def _fill(table: PairTable, gram: Floats, n: int, own: Floats, weights: Floats, 
                 angles = angles_of((entries + both) * (weights[b] * load(start_of(weights), c)))
             store(row_at(panels, b, c), 0, angles)
     finish_table(panels)
+
+
+@entry
+def _partner_extremes(table: PairTable, n: int, lows: NDArray[np.int16], highs: NDArray[np.int16]) -> None:
+    """Each point's least and largest angle to another, in the table's order."""
+    panels, low, high = local(Panels), start_of(lows), start_of(highs)
+    open_table(panels, table, n)
+    fill(low, 2 * RIGHT_ANGLE, panels.width)
+    fill(high, -2 * RIGHT_ANGLE, panels.width)
+    for b in range(n):
+        own_lows, own_highs = splat(np.int16(2 * RIGHT_ANGLE)), splat(np.int16(-2 * RIGHT_ANGLE))
+        for c in range(b & -BLOCK, panels.width, BLOCK):
+            lanes, angles = lane_numbers(np.int16), load(row_at(panels, b, c), 0)
+            later = (lanes > max(b - c, -1)) & (lanes < min(n - c, BLOCK))
+            for_low, for_high = where(later, angles, 2 * RIGHT_ANGLE), where(later, angles, -2 * RIGHT_ANGLE)
+            own_lows, own_highs = minimum(for_low, own_lows), maximum(for_high, own_highs)
+            store(low, c, minimum(for_low, load(low, c)))
+            store(high, c, maximum(for_high, load(high, c)))
+        lows[b], highs[b] = min(lows[b], smallest(own_lows)), max(highs[b], largest(own_highs))

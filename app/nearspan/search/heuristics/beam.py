@@ -5,28 +5,33 @@ import numpy as np
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Integers, at, copy
 from nearspan.jit.simd import LANES, bits, first_bit, load
-from nearspan.search.base import complete, descend, offer_base, rate, row_work
+from nearspan.search.base import complete, descend, offer_base, rate
 from nearspan.search.bounds.nnls import admit, copy_relaxation, reset
 from nearspan.search.bounds.relaxation import offer_iterate
-from nearspan.search.clock import spend
-from nearspan.search.incumbents import finished
-from nearspan.search.state import BEAM, MAX_BEAM, Beam, Node, Search
+from nearspan.search.clock import record, spend
+from nearspan.search.costs import MANY_POINTS, PROOF_FOR_EACH_BEAM, beam_set_work, pushes_work
+from nearspan.search.heuristics.state import MAX_BEAM, Beam
+from nearspan.search.incumbents import blur, finished
+from nearspan.search.rules import BEAM, Activity, Event
+from nearspan.search.state import Node, Search
 from nearspan.search.vectors import place_of_largest
 
 _WIDENING = 4
-_PROOF_FOR_EACH_BEAM = 16.0  # the beams take about one part of the work in this many
 
 
 @kernel
 def start(search: Search) -> None:
     """Forward selection, whatever the clock says, and then swaps."""
-    search.scouted = 0
-    search.beam_width = _WIDENING
+    search.heuristics.walked = 0
+    search.heuristics.beam_width = _WIDENING
     if search.problem.signed:
         _beam(search, 1)
     else:
         _select_forward(search)
-    if search.rules & BEAM and search.root.places > 2:
+    problem, places = search.problem, search.root.places
+    pairs_are_dear = problem.width > MANY_POINTS or not problem.rows.is_direct
+    is_blurred = blur(problem, search.best.fits.squared) > 0  # each swap would then refit all its survivors
+    if search.rules & BEAM and not is_blurred and (places > 2 or (places == 2 and pairs_are_dear)):
         _swap(search)
 
 
@@ -34,33 +39,34 @@ def start(search: Search) -> None:
 def widen(search: Search, coming: float) -> None:
     """Run wider beams while they are cheap beside the work done and `coming`."""
     places = search.root.places
-    one = 100 + (places + 1) * row_work(search.problem, search.root) * (4 + places)
-    while search.beam_width <= MAX_BEAM and search.rules & BEAM and places > 2 and not finished(search):
-        if search.beam_width * one * _PROOF_FOR_EACH_BEAM > search.clock.work + coming:
+    one = beam_set_work(search.problem.prices, search.root.depth, places)
+    while search.heuristics.beam_width <= MAX_BEAM and search.rules & BEAM and places > 2 and not finished(search):
+        if search.heuristics.beam_width * one * PROOF_FOR_EACH_BEAM > search.clock.work + coming:
             return
         before = search.best.goal
-        _beam(search, search.beam_width)
+        _beam(search, search.heuristics.beam_width)
         if search.best.goal < before:
+            record(search.clock, Event.BEAM_IMPROVED)
             _swap(search)
-        search.beam_width *= _WIDENING
+        search.heuristics.beam_width *= _WIDENING
 
 
 @kernel
 def _walk(search: Search, points: Integers, count: int) -> Node:
-    """The scout's node with `points` as its base. What the last walk shares with this one is kept."""
-    node = search.scout
+    """The node of the side path with `points` as its base. What the last walk shares with this one is kept."""
+    node = search.side_root
     for step in range(count):
-        if step < search.scouted and node[1].point == points[step]:
+        if step < search.heuristics.walked and node[1].point == points[step]:
             node = node[1]
         else:
-            node, search.scouted = descend(search, node, points[step]), step + 1
+            node, search.heuristics.walked = descend(search, node, points[step]), step + 1
     return node
 
 
 @kernel
 def _select_forward(search: Search) -> None:
     """Add the point that leaves the best fit with non-negative weights, even if it pushes others out."""
-    problem, fit, tried, scores = search.problem, search.spare, search.scout.relaxation, search.scores
+    problem, fit, tried, gains = search.problem, search.heuristics.selected, search.heuristics.tried, search.gains
     reset(problem, fit)
     for _ in range(4 * (problem.k + 1)):
         node = _walk(search, fit.points, fit.size)
@@ -68,18 +74,18 @@ def _select_forward(search: Search) -> None:
             break
         chosen, value = -1, fit.value
         while True:
-            j = place_of_largest(scores, problem.width)
-            if j < 0 or node.residual_squared - scores[j] >= value:  # with free signs it would gain more, not less
+            j = place_of_largest(gains, problem.width)
+            if j < 0 or node.residual_squared - gains[j] >= value:  # with free signs it would gain more, not less
                 break
-            scores[j] = 0.0
+            gains[j] = 0.0
             copy_relaxation(tried, fit)
-            if admit(problem, tried, j, search.small) and tried.value < value:
+            if admit(problem, tried, j) and tried.value < value:
                 chosen, value = j, tried.value
             if tried.size > fit.size:
                 break
         if chosen < 0:
             break
-        admit(problem, fit, chosen, search.small)
+        admit(problem, fit, chosen)
         offer_iterate(search, fit)
 
 
@@ -87,12 +93,12 @@ def _select_forward(search: Search) -> None:
 def _swap(search: Search) -> None:
     """Exchange one point of the best fit at a time, until none helps."""
     best = search.best
-    points, others = search.beams.sets, search.beams[1].sets
+    points, others = search.heuristics.members, search.heuristics.others
     squared = np.inf
     while best.count and best.fits.squared < squared:
         squared, size = best.fits.squared, 0
         for i in range(best.fits.size):
-            if search.scout.open[best.fits.points[i]] > 0:
+            if search.side_root.open[best.fits.points[i]] > 0:
                 points[size], size = best.fits.points[i], size + 1
         for left_out in range(size, -1, -1):
             if finished(search):
@@ -102,12 +108,14 @@ def _swap(search: Search) -> None:
             node = _walk(search, others, size - int(left_out < size))
             if node.open_count:
                 complete(search, node)
+        if best.fits.squared < squared:
+            record(search.clock, Event.BEAM_IMPROVED)
 
 
 @kernel
 def _beam(search: Search, width: int) -> None:
     """Keep the `width` best feasible sets of each size, each grown from one of the size before."""
-    problem, kept, grown = search.problem, search.beams, search.beams[1]
+    problem, kept, grown = search.problem, search.heuristics.beams, search.heuristics.beams[1]
     most = problem.k + 1
     kept.count, kept.keys[0] = 1, 0
     for size in range(most + 1):
@@ -126,15 +134,15 @@ def _beam(search: Search, width: int) -> None:
 
 @kernel
 def _grow(search: Search, node: Node, points: Integers, size: int, key: int, beam: Beam, width: int) -> None:
-    scores, most, pushes = search.scores, search.problem.k + 1, 0
+    gains, most, pushes = search.gains, search.problem.k + 1, 0
     if not rate(search, node, beam.values[0] if beam.count == width else node.residual_squared, True):
         return
-    least = scores[place_of_largest(scores, search.problem.width)] * (1 - 1e-15) if width == 1 else 0.0
+    least = gains[place_of_largest(gains, search.problem.width)] * (1 - 1e-15) if width == 1 else 0.0
     for first in range(0, search.problem.width, LANES):
-        lanes = bits(load(scores, first) > least)
+        lanes = bits(load(gains, first) > least)
         while lanes:
             j, lanes = first + first_bit(lanes), lanes & (lanes - 1)
-            value, new_key = node.residual_squared - scores[j], key + _hash(j)
+            value, new_key = node.residual_squared - gains[j], key + _hash(j)
             if beam.count == width and value >= beam.values[0]:
                 continue
             pushes, seen = pushes + 1, False
@@ -146,7 +154,7 @@ def _grow(search: Search, node: Node, points: Integers, size: int, key: int, bea
                 copy(at(beam.sets, slot * most), points, size)
                 if beam.count == width:
                     least = max(least, node.residual_squared - beam.values[0])
-    spend(search.clock, pushes * (30 + beam.count / 16))
+    spend(search.clock, Activity.BEAMS, pushes_work(pushes, beam.count))
 
 
 @inline

@@ -12,10 +12,13 @@ import numpy as np
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import at
 from nearspan.jit.simd import LANES, absolute, bits, count_bits, first_bit, load, minimum, root, store, where
-from nearspan.search.base import complete, descend, projected_entry, row_work, strike
-from nearspan.search.clock import spend
+from nearspan.search.base import complete, descend, projected_entry, strike
+from nearspan.search.clock import record, spend
+from nearspan.search.costs import four_rows_work, spans_work
+from nearspan.search.gram.rows import fetch_listed, gram_row_from, look_ahead
 from nearspan.search.incumbents import finished
-from nearspan.search.state import GramProblem, Node, Search
+from nearspan.search.rules import Activity, Event
+from nearspan.search.state import Node, Search
 from nearspan.search.vectors import place_of_largest
 
 Item = TypeVar("Item")
@@ -24,7 +27,7 @@ Four: TypeAlias = tuple[Item, Item, Item, Item]
 
 @kernel
 def set_spans(search: Search, node: Node, goal: float) -> int:
-    """Fill `search.pulls` and `search.spans` (infinite for struck points).
+    """Fill `search.pairs.pulls` and `search.pairs.spans` (infinite for struck points).
 
     Returns how many candidates are wild: they reach the goal by themselves, signs aside. Their span is 0, and no
     filter says anything about the sets that hold them.
@@ -36,10 +39,10 @@ def set_spans(search: Search, node: Node, goal: float) -> int:
         pulls = where(is_open, load(node.correlations, j) * scale, 0.0)
         squares = where(is_open, load(node.heights, j) - pulls * pulls, np.inf)
         tame = squares > 0.0
-        store(search.pulls, j, where(tame, pulls, 0.0))
-        store(search.spans, j, root(where(tame, squares, 0.0)))
+        store(search.pairs.pulls, j, where(tame, pulls, 0.0))
+        store(search.pairs.spans, j, root(where(tame, squares, 0.0)))
         wild += LANES - count_bits(bits(tame))
-    spend(search.clock, 10 + problem.width / LANES * 6.0)
+    spend(search.clock, Activity.PAIRS, spans_work(problem.prices))
     return wild
 
 
@@ -49,15 +52,17 @@ def _with_partners(search: Search, node: Node, rows: Four[int], reaches: Four[fl
 
     For non-negative weights it must be -H_ij. The rows share each load of the columns' state.
     """
-    problem, pulls, spans, groups = search.problem, search.pulls, search.spans, search.problem.groups
-    width, gram, lift, found = problem.width, problem.gram, problem.lift, 0
+    problem, pulls, spans, groups = search.problem, search.pairs.pulls, search.pairs.spans, search.problem.groups
+    width, lift, found = problem.width, problem.lift, 0
     i0, i1, i2, i3 = rows
+    gram0, gram1 = gram_row_from(problem.rows, i0, start), gram_row_from(problem.rows, i1, start)
+    gram2, gram3 = gram_row_from(problem.rows, i2, start), gram_row_from(problem.rows, i3, start)
     for j in range(start, width, LANES):
         lifts, column = load(lift, j), load(pulls, j)
-        h0 = load(gram, i0 * width + j) + (lifts + lift[i0]) - pulls[i0] * column
-        h1 = load(gram, i1 * width + j) + (lifts + lift[i1]) - pulls[i1] * column
-        h2 = load(gram, i2 * width + j) + (lifts + lift[i2]) - pulls[i2] * column
-        h3 = load(gram, i3 * width + j) + (lifts + lift[i3]) - pulls[i3] * column
+        h0 = load(gram0, j) + (lifts + lift[i0]) - pulls[i0] * column
+        h1 = load(gram1, j) + (lifts + lift[i1]) - pulls[i1] * column
+        h2 = load(gram2, j) + (lifts + lift[i2]) - pulls[i2] * column
+        h3 = load(gram3, j) + (lifts + lift[i3]) - pulls[i3] * column
         row = node.row
         for _ in range(node.depth):
             column = load(row, j)
@@ -74,17 +79,18 @@ def _with_partners(search: Search, node: Node, rows: Four[int], reaches: Four[fl
                 found |= int(hits != 0) << place
             if found == 15:
                 break
-    spend(search.clock, 2.5 * row_work(problem, node) * (1 - start / width))
+    spend(search.clock, Activity.PAIRS, four_rows_work(problem.prices, node.depth, start))
     return found
 
 
 @inline
 def _partnered(search: Search, node: Node, count: int, share: float, start: int) -> int:
-    """`_with_partners` for the first `count` of `search.four`, each among the candidates that come after it.
+    """`_with_partners` for the first `count` of `search.pairs.four`, each among the candidates that come after it.
 
     Their spans end infinite, as if they were struck.
     """
-    four, spans, pulls, found = search.four, search.spans, search.pulls, 0
+    four, spans, pulls, found = search.pairs.four, search.pairs.spans, search.pairs.pulls, 0
+    fetch_listed(search.problem.rows, four, count, start)
     for place in range(count, 4):
         four[place] = four[0]
     rows = four[0], four[1], four[2], four[3]
@@ -98,18 +104,14 @@ def _partnered(search: Search, node: Node, count: int, share: float, start: int)
     return (found | _with_partners(search, node, rows, reaches, start)) & (1 << count) - 1
 
 
-@inline
-def pair_work(problem: GramProblem, node: Node, needed: int) -> float:
-    return 50 + row_work(problem, node) * (4 + 0.6 * min(needed, node.open_count / 2))
-
-
 @kernel
 def scan_pairs(search: Search, node: Node) -> None:
     """Finish a node with two places: a pair improves only if its 2 x 2 block of H has a negative determinant."""
-    problem, four = search.problem, search.four
+    problem, four = search.problem, search.pairs.four
     triangle = 2 * node.needed_count > node.open_count  # else only the needed points' rows, whole
     rows = node.open if triangle else node.needed
     goal, first, waiting = np.inf, -LANES, 0
+    record(search.clock, Event.PAIRS_SCANNED)
     while True:
         if search.best.goal < goal:
             goal = settle_wild(search, node)
@@ -123,7 +125,9 @@ def scan_pairs(search: Search, node: Node) -> None:
                 waiting = bits(load(rows, first) > 0.0)
         if count == 0 or node.needed_count == 0 or finished(search):
             return
-        found = _partnered(search, node, count, 1.0, four[0] & -LANES if triangle else 0)
+        start = four[0] & -LANES if triangle else 0
+        look_ahead(problem.rows, rows, four[0], start)
+        found = _partnered(search, node, count, 1.0, start)
         for place in range(count):
             if found >> place & 1:
                 complete(search, descend(search, node, four[place]))
@@ -150,13 +154,13 @@ def settle_wild(search: Search, node: Node) -> float:
         if finished(search):
             break
         strike(problem, node, chosen)
-        wild, search.spans[chosen] = wild - int(search.spans[chosen] == 0), np.inf
+        wild, search.pairs.spans[chosen] = wild - int(search.pairs.spans[chosen] == 0), np.inf
     return goal
 
 
 @inline
 def next_wild(search: Search, start: int) -> int:
-    while search.spans[start] > 0:
+    while search.pairs.spans[start] > 0:
         start += 1
     return start
 
@@ -168,18 +172,18 @@ def cover_heavy_pairs(search: Search, node: Node, goal: float) -> None:
     Scale H to a unit diagonal. By Gershgorin's bound, a block of r points that is not positive definite has an entry
     beyond 1 / (r - 1): a heavy pair. The most promising points are tried first, as they lie in the most such pairs.
     """
-    problem, cover = search.problem, search.scores
+    problem, cover = search.problem, search.pairs.cover
     if node.residual_squared <= goal:
         return
     set_spans(search, node, goal)
     for j in range(problem.width):
         cover[j] = node.correlations[j] ** 2 / node.heights[j] + 1e-300 if node.open[j] > 0 else 0.0
-    count, four = 0, search.four
+    count, four = 0, search.pairs.four
     for done in range(0, node.open_count, 4):
         size, heavy = min(4, node.open_count - done), 0
         for place in range(size):
             i = four[place] = place_of_largest(cover, problem.width)
-            cover[i], heavy = 0.0, heavy | int(search.spans[i] == 0) << place
+            cover[i], heavy = 0.0, heavy | int(search.pairs.spans[i] == 0) << place
         heavy |= _partnered(search, node, size, 1 / (node.places - 1), 0)
         for place in range(size):
             cover[four[place]] = -(heavy >> place & 1)
@@ -189,3 +193,4 @@ def cover_heavy_pairs(search: Search, node: Node, goal: float) -> None:
     for j in range(problem.width):
         node.needed[j] = -cover[j]
     node.needed_count = count
+    record(search.clock, Event.HEAVY_PAIRS_NARROWED)

@@ -1,4 +1,4 @@
-"""Finishing a node with two places and no base but the origin, on the frame's stored table of angles."""
+"""Finishing a node with two places and no base but the origin, on the matrix's stored table of angles."""
 
 import numpy as np
 
@@ -18,50 +18,50 @@ from nearspan.jit.simd import (
     store,
     where,
 )
-from nearspan.search.angles import BLOCK, LIMIT, angles_of, block_number, hitting_rows, may_hit, strain
-from nearspan.search.base import RIDGE, offer_set, projected_entry, slowness
-from nearspan.search.clock import spend
+from nearspan.search.base import offer_completion
+from nearspan.search.clock import record, spend
+from nearspan.search.costs import stored_blocks_work, stored_row_work, stored_scan_work
+from nearspan.search.gram.angles import BLOCK, LIMIT, angles_of, block_number, hitting_rows, may_hit, strain
 from nearspan.search.gram.pair_table import FARTHEST, angles_at
-from nearspan.search.incumbents import finished, unlifted
+from nearspan.search.incumbents import blur, finished, unlifted
+from nearspan.search.rules import ANGLES, Activity, Event
 from nearspan.search.scans.pairs import settle_wild
-from nearspan.search.state import ANGLES, Node, Search
+from nearspan.search.state import Node, Search
 
 
 @inline
 def root_pair_work(search: Search, node: Node) -> float:
     """Infinite where the table does not apply."""
-    problem, n = search.problem, search.stored.count
-    if problem.affine and search.stored_unit == 0:  # a table of angles, which serves with the origin as the base
+    problem, n = search.problem, search.stored.panels.count
+    if problem.affine and search.stored.unit == 0:  # a table of angles, which serves with the origin as the base
         applies = node.depth == 1 and node.point == problem.n
     else:
         applies = node.depth == 0
-    return (
-        200 + n * (3 + n * (0.006 if problem.signed else 0.003) * slowness(problem))
-        if n and applies and search.rules & ANGLES
-        else np.inf
-    )
+    applies &= n > 0 and problem.rows.is_direct and search.rules & ANGLES != 0
+    return stored_scan_work(problem.prices, n) if applies else np.inf
 
 
 @kernel
 def scan_root_pairs(search: Search, node: Node) -> bool:
     """False if the vector is too far from the points for the table, or if too many pairs tie."""
-    problem, best, table, row = search.problem, search.best, search.stored, search.table.own_row
-    if best.top > 1 or node.depth or not (problem.affine or problem.signed):
+    problem, best, table, row = search.problem, search.best, search.stored.panels, search.stored.row
+    if best.top > 1 or node.depth or blur(problem, best.fits.squared) > 0 or not (problem.affine or problem.signed):
         settle_wild(search, node)  # otherwise the best single point has been offered, and so none is wild
     goal, signed = best.goal, problem.signed
     if node.needed_count == 0 or finished(search):
         return True
     if not _aim(search, node, goal):
         return False
-    stale, ties, extremes = 0.0, 0.0, search.table.own_extremes
+    record(search.clock, Event.STORED_ANGLES_SCANNED)
+    stale, ties, extremes = 0.0, 0.0, search.stored.extremes
     for c in range(0, table.width, BLOCK):  # in the order of the table's memory
-        work = 0.0
+        opened = 0
         for b in range(0, c + 1, BLOCK):
             block, ab, ac = block_number(b, c), at(row, b), load(row, c)
             if not may_hit(table, block, extremes[b // 16], extremes[b // 16 + 1], ac, signed):
                 continue
             rows = at(table.angles, block * BLOCK * BLOCK)
-            hitting, work = hitting_rows(rows, ab, 0, ac, signed), work + 15 * slowness(problem)
+            hitting, opened = hitting_rows(rows, ab, 0, ac, signed), opened + 1
             while hitting:
                 r, hitting = first_bit(hitting), hitting & (hitting - 1)
                 hits = bits(strain(ab[r], load(row, c), load(rows, r * BLOCK), signed) > LIMIT)
@@ -69,13 +69,13 @@ def scan_root_pairs(search: Search, node: Node) -> bool:
                 while hits:
                     column, hits = c + first_bit(hits), hits & (hits - 1)
                     if column < table.count:
-                        _solve(search, node, table.order[b + r], table.order[column])
+                        _try_pair(search, node, table.order[b + r], table.order[column])
                     stale, ties = stale + 8, ties + 8
                 if best.goal < goal and stale > table.width:
                     goal, stale = best.goal, 0.0
                     if finished(search) or not _aim(search, node, goal):
                         return finished(search)
-        spend(search.clock, work + c / BLOCK * 2)
+        spend(search.clock, Activity.STORED_ANGLES, stored_blocks_work(problem.prices, c // BLOCK, opened))
         if finished(search) or ties > table.width * (50 + table.width / 10):
             return finished(search)
     return True
@@ -84,16 +84,13 @@ def scan_root_pairs(search: Search, node: Node) -> bool:
 @kernel
 def _aim(search: Search, node: Node, goal: float) -> bool:
     """Fill the vector's own row: its angle to each point, once the goal's share is taken out of it."""
-    problem, table, row, values = search.problem, search.stored, search.table.own_row, search.scores
+    problem, table, row, values = search.problem, search.stored.panels, search.stored.row, search.stored.values
     if not 0 < goal < node.residual_squared:
         return False
     by_distance, squared, farthest = problem.affine and node.depth == 0, unlifted(problem, goal), splat(0.0)
-    if by_distance:  # the length of a tangent from the point to the goal's sphere
-        for j in range(0, problem.width, LANES):
-            ridges = RIDGE * (load(problem.diagonal, j) + problem.off_centre + problem.target_squared)
-            tangents = load(node.heights, j) - ridges - (squared + problem.target_squared)
-            store(values, j, root(maximum(tangents, 0.0)) * search.stored_unit)
-    elif not _cosines(search, squared):
+    if by_distance:
+        set_tangents(search, squared)
+    elif not set_cosines(search, squared):
         return False
     for c in range(0, table.width, LANES):
         ordered = gather(values, at(table.order, c))
@@ -104,15 +101,24 @@ def _aim(search: Search, node: Node, goal: float) -> bool:
             store(row, c, angles_of(0.0 - ordered))
     fill(at(row, table.count), 0, table.width - table.count)
     for b in range(0, table.width, BLOCK):
-        search.table.own_extremes[b // 16] = largest(load(row, b))
-        search.table.own_extremes[b // 16 + 1] = smallest(load(row, b))
-    spend(search.clock, 20 + table.width * 1.2)
+        search.stored.extremes[b // 16] = largest(load(row, b))
+        search.stored.extremes[b // 16 + 1] = smallest(load(row, b))
+    spend(search.clock, Activity.STORED_ANGLES, stored_row_work(table.width))
     return not (by_distance and problem.signed and largest(farthest) > FARTHEST)
 
 
 @kernel
-def _cosines(search: Search, squared: float) -> bool:
-    """Put in `search.scores` each point's cosine with the vector, were that shorter by the goal. False if inexact.
+def set_tangents(search: Search, squared: float) -> None:
+    """Fill the values with the length of a tangent from each point to the goal's sphere, in the table's units."""
+    problem = search.problem
+    for j in range(0, problem.width, LANES):
+        squares = load(problem.diagonal, j) - 2.0 * load(problem.products, j) + problem.off_centre
+        store(search.stored.values, j, root(maximum(squares - squared, 0.0)) * search.stored.unit)
+
+
+@kernel
+def set_cosines(search: Search, squared: float) -> bool:
+    """Fill the values with each point's cosine with the vector, were that shorter by the goal. False if inexact.
 
     With the origin as a vertex, an improving flat or simplex lies in an improving subspace or cone.
     """
@@ -126,21 +132,12 @@ def _cosines(search: Search, squared: float) -> bool:
             problem.own_shift + shift if problem.affine else splat(problem.own_shift)
         )
         lengths = load(problem.diagonal, j) + 2.0 * shift
-        store(search.scores, j, where(lengths > 0.0, products / root(lengths * excess), 0.0))
+        store(search.stored.values, j, where(lengths > 0.0, products / root(lengths * excess), 0.0))
     return True
 
 
 @inline
-def _solve(search: Search, node: Node, i: int, j: int) -> None:
-    problem, heights, correlations = search.problem, node.heights, node.correlations
-    if node.open[i] == 0 or node.open[j] == 0 or (problem.grouped and problem.groups[i] == problem.groups[j]):
-        return
-    share = projected_entry(problem, node, i, j) / heights[i]
-    along = correlations[j] - share * correlations[i]
-    weight, alone = along / (heights[j] - share * share * heights[i]), correlations[i] / heights[i]
-    if node.residual_squared - alone * correlations[i] - along * weight >= search.best.target:
-        return
-    if problem.signed or min(weight, alone - share * weight) > 0:
-        points, weights = at(search.trial.points, node.depth), at(search.trial.weights, node.depth)
-        points[0], points[1], weights[0], weights[1] = i, j, alone - share * weight, weight
-        offer_set(search, node, 2)
+def _try_pair(search: Search, node: Node, i: int, j: int) -> None:
+    problem = search.problem
+    if node.open[i] > 0 and node.open[j] > 0 and not (problem.grouped and problem.groups[i] == problem.groups[j]):
+        offer_completion(search, node, 2, i, j, j)

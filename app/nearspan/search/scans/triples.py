@@ -19,7 +19,10 @@ from nearspan.jit.simd import (
     store,
     where,
 )
-from nearspan.search.angles import (
+from nearspan.search.base import complete, descend, offer_completion, strike
+from nearspan.search.clock import record, spend
+from nearspan.search.costs import hits_work, table_row_work, table_work, triple_block_work
+from nearspan.search.gram.angles import (
     BLOCK,
     LIMIT,
     angles_of,
@@ -30,30 +33,14 @@ from nearspan.search.angles import (
     row_at,
     strain,
 )
-from nearspan.search.base import complete, descend, offer_set, projected_entry, slowness, strike
-from nearspan.search.clock import spend
+from nearspan.search.gram.rows import batch_size, fetch_listed, gram_row, lacks
 from nearspan.search.incumbents import finished
+from nearspan.search.layout import round_up
+from nearspan.search.rules import Activity, Event
 from nearspan.search.scans.pairs import set_spans
 from nearspan.search.sharing import exchange
-from nearspan.search.state import GramProblem, Node, Search
+from nearspan.search.state import Node, Search
 from nearspan.search.vectors import add_multiple
-from nearspan.search.workspace import whole_lanes
-
-
-@inline
-def _entry_work(problem: GramProblem, node: Node) -> float:
-    return 0.5 * slowness(problem) + 0.03 * node.depth
-
-
-@inline
-def table_work(problem: GramProblem, node: Node) -> float:
-    return 300 + node.open_count * (node.open_count + 80) / 2 * _entry_work(problem, node)
-
-
-@inline
-def scan_work(problem: GramProblem, node: Node) -> float:
-    every, others = node.open_count + 24.0, node.open_count + 24.0 - node.needed_count
-    return (every**3 - others**3) / 6 * (0.02 if problem.signed else 0.005)
 
 
 @kernel
@@ -75,12 +62,13 @@ def _scan_table(search: Search, node: Node) -> bool:
     """False if interrupted."""
     problem, table = search.problem, search.table
     _arrange(search, node)
-    table.hit_work, table.rebuild_work = 0.0, table_work(problem, node)
+    table.hit_work, table.rebuild_work = 0.0, table_work(problem.prices, node.depth, node.open_count)
     for a in range(table.panels.count):
         _fill_row(search, node, a)
         if _interrupted(search, node):
             return False
     finish_table(table.panels)
+    record(search.clock, Event.TRIPLES_SCANNED)
     for first in range(0, table.needed_count, BLOCK):
         last = min(first + BLOCK, table.needed_count)
         exchange(search)
@@ -106,21 +94,21 @@ def _interrupted(search: Search, node: Node) -> bool:
 def _arrange(search: Search, node: Node) -> None:
     """The needed points come first, and within each part near points stay near."""
     problem, table, panels = search.problem, search.table, search.table.panels
-    order, near_together, needed, other = panels.order, search.stored.order, 0, node.needed_count
+    order, near_together, needed, other = panels.order, search.stored.panels.order, 0, node.needed_count
     for place in range(problem.n):
         j = near_together[place]
         if node.open[j] > 0:
             is_needed = node.needed[j] > 0
             order[needed if is_needed else other] = j
             needed, other = needed + is_needed, other + 1 - is_needed
-    width = whole_lanes(other, BLOCK)
+    width = round_up(other, BLOCK)
     table.needed_count, panels.count, panels.width = needed, other, width
     fill(at(order, other), order[0], width - other)
     for c in range(0, width, LANES):
         points = at(order, c)
         store(table.lift, c, gather(problem.lift, points))
-        store(table.inverse_spans, c, 1.0 / gather(search.spans, points))
-        store(table.terms, c, gather(search.pulls, points))
+        store(table.inverse_spans, c, 1.0 / gather(search.pairs.spans, points))
+        store(table.terms, c, gather(search.pairs.pulls, points))
         if problem.grouped:
             store(table.groups, c, gather(problem.groups, points))
         for up in range(node.depth):
@@ -133,7 +121,9 @@ def _fill_row(search: Search, node: Node, a: int) -> None:
     """A pair whose cosine is out of range has no angle, so all its triples are searched here."""
     problem, table, panels = search.problem, search.table, search.table.panels
     width, signed, start = panels.width, problem.signed, a & -BLOCK
-    gram, entries = at(problem.gram, panels.order[a] * problem.width), table.entries
+    if lacks(problem.rows, panels.order[a], 0):
+        fetch_listed(problem.rows, at(panels.order, a), min(batch_size(problem.rows), panels.count - a), 0)
+    gram, entries = gram_row(problem.rows, panels.order[a]), table.entries
     lift, pull, scale, group = table.lift[a], table.terms[a], table.inverse_spans[a], table.groups[a]
     for c in range(start, width, LANES):
         own = (load(table.lift, c) + lift) - pull * load(table.terms, c)
@@ -153,7 +143,7 @@ def _fill_row(search: Search, node: Node, a: int) -> None:
             cosines = where(absolute(cosines) >= 1.0, harmless, cosines)
             _search_wild_pairs(search, node, a, c, wild)
         store(row_at(panels, a, c), 0, angles_of(cosines))
-    spend(search.clock, 15 + (width - start) * _entry_work(problem, node))
+    spend(search.clock, Activity.TABLES, table_row_work(problem.prices, node.depth, width - start))
 
 
 @kernel
@@ -173,9 +163,10 @@ def _scan_rows(search: Search, node: Node, first: int, last: int) -> bool:
     """Search the triples that start with one of a block's rows. False if interrupted."""
     table, panels, signed = search.table, search.table.panels, search.problem.signed
     highs, lows = table.row_extremes, at(table.row_extremes, BLOCK)
+    sharing = search.sharing
     mine = 0  # a triple belongs to the thread of its first point, in an order that every table of this node keeps
     for a in range(last - first):
-        mine |= int(not node.shared or panels.order[first + a] % search.threads == search.thread) << a
+        mine |= int(not node.shared or panels.order[first + a] % sharing.threads == sharing.thread) << a
     for b in range(first, panels.width, BLOCK):
         to_rows, work = row_at(panels, first, b), 0.0
         for a in range(last - first):
@@ -190,7 +181,7 @@ def _scan_rows(search: Search, node: Node, first: int, last: int) -> bool:
                 uncleared |= int(may_hit(panels, block, highs[a], lows[a], load(to_columns, a * BLOCK), signed)) << a
             uncleared &= mine
             rows = at(panels.angles, block * BLOCK * BLOCK)
-            work += 30 + count_bits(uncleared) * (26 if signed else 13)
+            work += triple_block_work(search.problem.prices, count_bits(uncleared))
             while uncleared:
                 a, uncleared = first_bit(uncleared), uncleared & (uncleared - 1)
                 least = a + 1 if b == first else 0
@@ -200,7 +191,7 @@ def _scan_rows(search: Search, node: Node, first: int, last: int) -> bool:
                     hitting &= hitting - 1
             if table.hit_work > min(table.rebuild_work, table.give_up_work) and _interrupted(search, node):
                 return False
-        spend(search.clock, work)
+        spend(search.clock, Activity.TRIPLES, work)
         if finished(search):
             return False
     return True
@@ -217,35 +208,10 @@ def _check_lanes(search: Search, node: Node, a: int, b: int, start: int) -> None
         for group in (groups[a], groups[b]):
             hits &= bits(load(groups, start) != group) | bits(load(later, 0) != group) << LANES
         hits *= groups[a] != groups[b]
-    work = 10.0 + count_bits(hits) * (12 + 2 * node.depth) * slowness(search.problem)
+    work = hits_work(search.problem.prices, node.depth, count_bits(hits))
     table.hit_work += work
-    spend(search.clock, work)
+    spend(search.clock, Activity.HITS, work)
     while hits:
         c, hits = start + first_bit(hits), hits & (hits - 1)
         if c < panels.count:
-            _solve(search, node, panels.order[a], panels.order[b], panels.order[c])
-
-
-@inline
-def _solve(search: Search, node: Node, i: int, j: int, m: int) -> None:
-    problem, heights, correlations = search.problem, node.heights, node.correlations
-    ij, im = projected_entry(problem, node, i, j), projected_entry(problem, node, i, m)
-    over_i = 1 / heights[i]
-    over_j = 1 / (heights[j] - ij * ij * over_i)
-    jm = projected_entry(problem, node, j, m) - ij * im * over_i
-    along_i = correlations[i]
-    along_j = correlations[j] - ij * over_i * along_i
-    along_m = correlations[m] - im * over_i * along_i - jm * over_j * along_j
-    weight_m = along_m / (heights[m] - im * im * over_i - jm * jm * over_j)
-    if (
-        node.residual_squared - along_i * along_i * over_i - along_j * along_j * over_j - along_m * weight_m
-        >= search.best.target
-    ):
-        return
-    weight_j = (along_j - jm * weight_m) * over_j
-    weight_i = (along_i - ij * weight_j - im * weight_m) * over_i
-    if problem.signed or min(weight_i, weight_j, weight_m) > 0:
-        points, weights = at(search.trial.points, node.depth), at(search.trial.weights, node.depth)
-        points[0], points[1], points[2] = i, j, m
-        weights[0], weights[1], weights[2] = weight_i, weight_j, weight_m
-        offer_set(search, node, 3)
+            offer_completion(search, node, 3, panels.order[a], panels.order[b], panels.order[c])

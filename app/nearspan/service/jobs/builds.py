@@ -1,7 +1,13 @@
 """The task that builds a version's indexes. It runs in a worker's child process."""
 
+from typing import get_args
+
+import numpy as np
+
 from nearspan.core.control import Control
-from nearspan.core.options import IndexOptions
+from nearspan.core.options import IndexOptions, Kind
+from nearspan.indexes import structure
+from nearspan.indexes.protocol import warm
 from nearspan.library.index import Index
 from nearspan.service.jobs.changes import changed_index
 from nearspan.service.settings import CORES
@@ -38,5 +44,7 @@ def make_index(control: Control, store: Store, job: JobRecord, options: IndexOpt
 
 
 def warm_up(control: Control | None = None) -> None:
-    """Load the compiled search, or compile it. One tiny query does so for every family."""
-    Index([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 1.0, 2.0]]).query([3.0, 2.0, 1.0], 2, "simplex")
+    """Load the kernels of every index kind, or compile them."""
+    for kind in get_args(Kind):
+        for dtype in (np.float64, np.float32):
+            warm(structure(kind), np.dtype(dtype))
