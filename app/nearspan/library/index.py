@@ -51,7 +51,7 @@ _LEAST_BUILD_SECONDS = 2.0  # for a structure on resampled points, however littl
 
 
 def estimate(n: int, d: int, options: IndexOptions, limit: float = np.inf) -> tuple[Kind, int]:
-    """The kind that `options` mean for n x d points, and the bytes it would take. Only a named kind adapts to `limit`."""
+    """The kind that `options` mean for n x d points, and its bytes. Only a named kind adapts to `limit`."""
     kind = options.kind if options.kind != "auto" else "gram" if n <= AUTO_GRAM_POINTS else "graph"
     return kind, structure(kind).estimate(n, d, options, np.inf if options.kind == "auto" else limit)
 
@@ -170,6 +170,7 @@ class Index:
         k = self.options.k if k is None else k
         query = parse(QueryOptions, options if k is None else {"k": k, **options})
         family = self._family(family, query)
+        self._structure.warm()
         deadline = _deadline(total_time_limit)
         self._structure.check(family, query, members is not None)
         if (vectors is None) == (members is None):

@@ -16,7 +16,6 @@ from nearspan.search.task import Task
 
 def search_within(structure: Structure, task: Task, missing: Bools | None, sizes: range, cap: float) -> list[Found]:
     """`search` within `cap` seconds in all. Each vector gets an equal share, and those cut short share what is left."""
-    structure.warm()
     end = monotonic() + cap
     task, rows, share = replace(task, deadline=end), np.arange(len(task.vectors)), 0.0
     answers: list[Found] = []
@@ -43,7 +42,6 @@ def search(structure: Structure, task: Task, missing: Bools | None, sizes: range
     m = len(task.vectors)
     if m == 0:
         return [Found.empty(0, task.top, size) for size in sizes]
-    structure.warm()
     if missing is None:
         return _search_sizes(structure, task, sizes)
     answers = [with_floor(Found.empty(m, task.top, size), slice(None), np.nan, 0.0) for size in sizes]

@@ -45,6 +45,7 @@ def make_index(control: Control, store: Store, job: JobRecord, options: IndexOpt
 
 def warm_up(control: Control | None = None) -> None:
     """Load the kernels of every index kind, or compile them."""
-    for kind in get_args(Kind):
-        for dtype in (np.float64, np.float32):
+    for dtype in (np.float64, np.float32):
+        for kind in get_args(Kind):
             warm(structure(kind), np.dtype(dtype))
+        Index(np.eye(3, dtype=dtype), kind="graph").query([3.0, 2.0, 1.0], 2, "simplex")  # for the report's kernels
