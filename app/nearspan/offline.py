@@ -55,7 +55,8 @@ def nearest_segments(
         points, labels, groups, dimensions: as for `Index`.
         vectors: as for `Index.query`.
         vector_dimensions: the names of the vectors' coordinates, to match with `dimensions`.
-        **options: the keywords of `Index.query`, except `include`, `one_per_group`, `origin`, `intercept` and `top`.
+        **options: the keywords of `Index.query`, except `include`, `one_per_group`, `origin`, `intercept`, `top`
+            and `criterion`.
             `time_limit` defaults to None. Under a limit only the points nearest to the vector may be searched,
             and the factor of 2 is then lost.
     """
@@ -125,7 +126,7 @@ class _Offline(Structure):
                 f"The offline method finds segments: it needs family 'simplex' and k = 2, not {family!r} and "
                 f"k = {options.k}. Use an index for other queries."
             )
-        refuse(options, ("include", "one_per_group", "origin", "intercept", "top"), "The offline method")
+        refuse(options, ("include", "one_per_group", "origin", "intercept", "top", "criterion"), "The offline method")
 
     @classmethod
     def rehearse(cls, points: Points) -> None:

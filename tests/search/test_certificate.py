@@ -16,7 +16,7 @@ def found_with(fits, floor, top=1):
     found = Found.empty(1, top, 1)
     for rank, (point, distance) in enumerate(fits):
         found.indices[0, rank], found.weights[0, rank], found.distance[0, rank] = point, 1.0, distance
-    found.floor[:] = floor
+    found.floor[:], found.objective[:], found.merit[:] = floor, found.distance, found.distance
     return certify(found, 0.0)
 
 

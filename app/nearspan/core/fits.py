@@ -76,6 +76,10 @@ class Fits:
             "measure": Measure("The square root of what was minimised, to which `lower_bound` and `epsilon` refer.")
         },
     )
+    score: Floats | None = field(
+        default=None,
+        metadata={"measure": Measure("With `criterion`: its value. An exact fit's is minus infinity (null in JSON).")},
+    )
 
     group_names: Names | None = None
     """The columns of `group_weights`, in order of first appearance among the points."""

@@ -55,6 +55,8 @@ class SetOptions(Options):
     """Add a constant with a free weight, which takes no place and is outside the sum."""
     dimension_weights: list[Annotated[float, Field(ge=0, le=1e100)]] | None = Field(default=None, fail_fast=True)
     """Minimise the sum of w * residual^2, with one w for each of the points' dimensions. Zero drops a dimension."""
+    criterion: Criterion | None = None
+    """Choose the size too: answer with the set of at most k points that has the least score."""
     match_by: MatchBy = "name"
     """How to pair the vectors' dimensions with the points' when both sides name them: by name, which converts and
     resamples a physical axis; by position; on the shared names alone; or by resampling names that are numbers."""
@@ -80,12 +82,16 @@ class QueryOptions(SetOptions):
     ef: int | None = Field(default=None, ge=1, le=10_000, strict=True)
     """For hnswlib indexes: the breadth of each neighbour search. More is slower and nearer."""
 
+    @model_validator(mode="after")
+    def _suit_each_other(self) -> Self:
+        if self.criterion is not None and self.min_gain:
+            raise ValueError("`criterion` and `min_gain` are two ways to choose the size. Give one")
+        return self
+
 
 class SelectOptions(SetOptions):
     """What to find for all the vectors together."""
 
-    criterion: Criterion | None = None
-    """Choose the size too: answer with the set of at most k points that has the least score."""
     time_limit: float | None = Field(default=1.0, ge=0)
     """Seconds for the search, once the vectors are read. Null means until proven or, over HTTP, the server's cap."""
 

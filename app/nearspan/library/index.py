@@ -43,6 +43,7 @@ from nearspan.library.pairing import Pairing, pair
 from nearspan.library.question import NamedVectors, Question, read_weights
 from nearspan.library.report import Report
 from nearspan.library.running import controlled
+from nearspan.library.scoring import Scoring
 from nearspan.search.task import Task
 
 AUTO_GRAM_POINTS = 12_000  # about 1.5 GB
@@ -185,16 +186,23 @@ class Index:
             pairing = pair(self.dimensions, given.dimensions, self.points.shape, given.values.shape, query.match_by)
             takes_weights = self.kind != "induced"  # so that leaving dimensions out needs no other structure
             question = Question.of(given, pairing, weights, self.points.shape[1] if takes_weights else None)
-        sizes = range(1 if query.by_size or query.min_gain else query.k, query.k + 1)
+        sizes = range(1, query.k + 1) if query.by_size or query.min_gain else () if query.criterion else (query.k,)
         with controlled(threads, progress, cancel, "Fitting") as control:
             task = self._task(question, family, query, control)
+            scoring = query.criterion and Scoring.of(query.criterion, task, question.missing, len(self))
+            if scoring:
+                task = replace(task, size_costs=scoring.size_costs)
             points, searched = self._searched(question, weights, deadline, control)
             if total_time_limit is None:
                 answers = plan.search(searched, task, question.missing, sizes)
             else:
                 answers = plan.search_within(searched, task, question.missing, sizes, max(deadline - monotonic(), 0.0))
-        notes = (*question.pairing.notes, *self._catalog.ambiguities(query, fitted_points))
-        return Report(points, self._catalog, query, question, notes).fits(answers)
+        notes = (
+            *question.pairing.notes,
+            *self._catalog.ambiguities(query, fitted_points),
+            *(scoring.notes if scoring else ()),
+        )
+        return Report(points, self._catalog, query, question, notes, scoring).fits(answers)
 
     def select(
         self,

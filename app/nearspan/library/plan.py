@@ -1,6 +1,6 @@
 """Splitting a query into the searches that answer it: by size, by pattern of missing dimensions, and by time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from time import monotonic
 
@@ -14,7 +14,9 @@ from nearspan.search.found import Found
 from nearspan.search.task import Task
 
 
-def search_within(structure: Structure, task: Task, missing: Bools | None, sizes: range, cap: float) -> list[Found]:
+def search_within(
+    structure: Structure, task: Task, missing: Bools | None, sizes: Sequence[int], cap: float
+) -> list[Found]:
     """`search` within `cap` seconds in all. Each vector gets an equal share, and those cut short share what is left."""
     end = monotonic() + cap
     task, rows, share = replace(task, deadline=end), np.arange(len(task.vectors)), 0.0
@@ -33,18 +35,18 @@ def search_within(structure: Structure, task: Task, missing: Bools | None, sizes
             answers, task = found, replace(task, control=task.control.silent())
         unproven = np.any([(size.status[rows] == UNPROVEN).any(axis=1) for size in answers], axis=0)
         spent = np.sum([size.seconds for size in found], axis=0)
-        rows = rows[unproven & (share < task.seconds[rows]) & (spent > share / (2 * len(sizes))) & (share > 0)]
+        rows = rows[unproven & (share < task.seconds[rows]) & (spent > share / (2 * len(found))) & (share > 0)]
     return answers or search(structure, task, missing, sizes)
 
 
-def search(structure: Structure, task: Task, missing: Bools | None, sizes: range) -> list[Found]:
-    """The fits at each of `sizes`. `missing` marks the m x d values that the vectors lack."""
+def search(structure: Structure, task: Task, missing: Bools | None, sizes: Sequence[int]) -> list[Found]:
+    """The fits at each of `sizes`, and then any criterion's. `missing` marks the m x d values that the vectors lack."""
     m = len(task.vectors)
     if m == 0:
-        return [Found.empty(0, task.top, size) for size in sizes]
+        return [Found.empty(0, task.top, size) for size in _widths(task, sizes)]
     if missing is None:
         return _search_sizes(structure, task, sizes)
-    answers = [with_floor(Found.empty(m, task.top, size), slice(None), np.nan, 0.0) for size in sizes]
+    answers = [with_floor(Found.empty(m, task.top, size), slice(None), np.nan, 0.0) for size in _widths(task, sizes)]
     done = 0
     for rows, part in _parts(structure, task, missing):
         control = task.control.part(done / m, (done + len(rows)) / m)
@@ -55,14 +57,18 @@ def search(structure: Structure, task: Task, missing: Bools | None, sizes: range
 
 
 def smallest_adequate(answers: list[Found], min_gain: float) -> Found:
-    """For each vector, the fits of the smallest size that comes within 1 + min_gain of the largest size's distance."""
+    """For each vector, the fits of the smallest size that comes within 1 + min_gain of the largest size's objective."""
     largest = answers[-1]
     chosen = Found._make(array.copy() for array in largest)
     for found in reversed(answers[:-1]):
         exact = found.exact[:, 0]  # exact fits are not ranked
-        adequate = exact | (found.distance[:, 0] <= (1 + min_gain) * largest.distance[:, 0])
+        adequate = exact | (found.objective[:, 0] <= (1 + min_gain) * largest.objective[:, 0])
         chosen.put(adequate, found.rows(adequate).widened(largest.indices.shape[2]))
     return resting_on(chosen, answers)
+
+
+def _widths(task: Task, sizes: Sequence[int]) -> list[int]:
+    return [*sizes] if task.size_costs is None else [*sizes, task.k]
 
 
 def _waves(count: int, threads: int) -> int:
@@ -89,33 +95,35 @@ def _parts(structure: Structure, task: Task, missing: Bools) -> Iterator[tuple[I
         yield rows, task.rows(rows).without(patterns[number])
 
 
-def _search_sizes(structure: Structure, task: Task, sizes: range) -> list[Found]:
+def _search_sizes(structure: Structure, task: Task, sizes: Sequence[int]) -> list[Found]:
     with structure.searcher(task) as (search, task):
-        return [search(task)] if len(sizes) == 1 else _in_turn(search, task, sizes)
+        return [search(task)] if len(_widths(task, sizes)) == 1 else _in_turn(search, task, sizes)
 
 
-def _in_turn(search: Callable[[Task], Found], task: Task, sizes: range) -> list[Found]:
+def _in_turn(search: Callable[[Task], Found], task: Task, sizes: Sequence[int]) -> list[Found]:
     """Small sizes go first and pass on the time that they do not need."""
     answers: list[Found] = []
-    left, m = task.seconds, len(task.vectors)
+    left, m, steps = task.seconds, len(task.vectors), len(_widths(task, sizes))
     for step, size in enumerate(sizes):
         if size < len(task.include):
             found = with_floor(Found.empty(m, task.top, size), slice(None), np.inf, 0.0)
         elif size < sizes[-1] and not task.lists_sizes and monotonic() > task.deadline:
             found = Found.empty(m, task.top, size)
         else:
-            control = task.control.part(step / len(sizes), (step + 1) / len(sizes))
-            found = search(replace(task, k=size, seconds=left / (len(sizes) - step), control=control))
+            control = task.control.part(step / steps, (step + 1) / steps)
+            found = search(replace(task, k=size, seconds=left / (steps - step), size_costs=None, control=control))
             left = np.maximum(left - found.seconds, 0.0)
             if answers:
                 _inherit(found, answers[-1], task.epsilon)
         answers.append(found)
+    if task.size_costs is not None:
+        answers.append(search(replace(task, seconds=left, control=task.control.part(1 - 1 / steps, 1.0))))
     return answers
 
 
 def _inherit(found: Found, smaller: Found, epsilon: float) -> None:
     """An unproven search may end behind the size before it, whose fits are fits at this size too."""
-    behind = (smaller.distance[:, 0] < found.distance[:, 0]) & (found.status[:, 0] != OPTIMAL)
+    behind = (smaller.merit[:, 0] < found.merit[:, 0]) & (found.status[:, 0] != OPTIMAL)
     if behind.any():
         fits = smaller.rows(behind).widened(found.indices.shape[2])
         fits.floor[:] = fits.seconds[:] = 0.0  # what was proven of fewer points does not carry over

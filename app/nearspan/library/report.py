@@ -11,16 +11,26 @@ from nearspan.core.options import QueryOptions
 from nearspan.library import plan
 from nearspan.library.catalog import Catalog
 from nearspan.library.question import Question
+from nearspan.library.scoring import Scoring
 from nearspan.search.found import Found
 
 
 class Report:
     """`points` are those that were searched, in the dimensions of `question`."""
 
-    def __init__(self, points: Points, catalog: Catalog, options: QueryOptions, question: Question, notes: Names):
+    def __init__(
+        self,
+        points: Points,
+        catalog: Catalog,
+        options: QueryOptions,
+        question: Question,
+        notes: Names,
+        scoring: Scoring | None,
+    ):
         from nearspan.search.passes import Quality  # and with it Numba, which importing nearspan does not load
 
         self.points, self.catalog, self.options, self.question, self.notes = points, catalog, options, question, notes
+        self._scoring = scoring
         self._quality = Quality(points, question.vectors, question.missing, question.weights)
 
     def fits(self, answers: list[Found]) -> Fits:
@@ -31,7 +41,7 @@ class Report:
         if options.top > 1:
             best = replace(best, alternatives=[self._ranked(chosen, rank) for rank in range(1, options.top)])
         if options.by_size:
-            best = replace(best, by_size=[self._ranked(found, 0) for found in answers])
+            best = replace(best, by_size=[self._ranked(found, 0) for found in answers[: options.k]])
         return best
 
     def _ranked(self, found: Found, rank: int) -> Fits:
@@ -54,7 +64,8 @@ class Report:
             fitted=self._fitted(indices, weights, intercept) if options.reconstruct else None,
             rmse=rmse,
             cosine=cosine,
-            objective=distance.copy(),
+            objective=found.objective[:, rank],
+            score=None if self._scoring is None else self._scoring.scores(found, rank),
             group_names=catalog.group_names,
             vector_labels=self.question.labels,
             dimensions=self.question.pairing.dimensions,

@@ -12,25 +12,36 @@ from nearspan.search.found import FITTED, Found
 
 def certify(found: Found, epsilon: float) -> Found:
     """Claim for each fit what its vector's floor shows. The arrays must be contiguous."""
-    _compiled()(found.distance, found.exact, found.floor, float(epsilon), found.status, found.lower_bound)
+    evidence = found.objective, found.merit, found.offset, found.exact, found.floor
+    _compiled()(*evidence, float(epsilon), found.status, found.lower_bound)
     return found
 
 
-def _decide(distances: Floats, exact: Bools, floors: Floats, epsilon: float, statuses: Ints, bounds: Floats) -> None:
+def _decide(
+    objectives: Floats,
+    merits: Floats,
+    offsets: Floats,
+    exact: Bools,
+    floors: Floats,
+    epsilon: float,
+    statuses: Ints,
+    bounds: Floats,
+) -> None:
     for row in range(len(floors)):
         floor = floors[row]
-        for rank in range(distances.shape[1]):
-            distance = distances[row, rank]
+        for rank in range(merits.shape[1]):
+            objective, merit, offset = objectives[row, rank], merits[row, rank], offsets[row, rank]
             if np.isnan(floor):
                 status, bound = NO_DATA, 0.0
-            elif np.isnan(distance):  # that there is no further fit is a claim too
+            elif np.isnan(merit):  # that there is no further fit is a claim too
                 status, bound = OPTIMAL if floor == np.inf else UNPROVEN, 0.0
-            elif exact[row, rank]:
-                status, bound = OPTIMAL, 0.0
-            elif distance <= floor:
-                status, bound = OPTIMAL, distance
-            else:
-                status, bound = WITHIN_EPSILON if distance <= (1 + epsilon) * floor else UNPROVEN, floor
+            elif merit <= floor:
+                status, bound = OPTIMAL, 0.0 if exact[row, rank] else objective
+            elif exact[row, rank]:  # under a criterion, a smaller set may be exact too
+                status, bound = UNPROVEN, 0.0
+            else:  # the objective at which a fit of this size would reach the floor
+                bound = min(np.sqrt(max(floor**2 - offset, 0.0)) if offset else floor * (objective / merit), objective)
+                status = WITHIN_EPSILON if epsilon and objective <= (1 + epsilon) * bound else UNPROVEN
             statuses[row, rank], bounds[row, rank] = status, bound
 
 
@@ -68,27 +79,27 @@ def resting_on(found: Found, others: Sequence[Found]) -> Found:
 
 
 def _join(parts: Sequence[Found], floor: Floats, epsilon: float) -> Found:
-    """The nearest distinct fits of all the parts. Among equals, the earlier part's."""
+    """The best distinct fits of all the parts. Among equals, the earlier part's."""
     m, top, k = parts[0].indices.shape
     fields = zip(*(part[:FITTED] for part in parts), strict=True)
     pooled = dict(zip(Found._fields, (np.concatenate(arrays, axis=1) for arrays in fields), strict=False))
-    distance, rows = pooled["distance"], np.arange(m)[:, np.newaxis]
+    merit, rows = pooled["merit"], np.arange(m)[:, np.newaxis]
     if top > 1:
-        distance[_repeats(np.where(pooled["weights"] != 0, pooled["indices"], -1), distance)] = np.nan
-    order = np.argsort(distance, axis=1, kind="stable")
+        merit[_repeats(np.where(pooled["weights"] != 0, pooled["indices"], -1), merit)] = np.nan
+    order = np.lexsort([pooled["objective"], merit], axis=1)
     joined = Found.empty(m, top, k)
-    listed = ~np.isnan(distance[rows, order[:, :top]])
+    listed = ~np.isnan(merit[rows, order[:, :top]])
     for name, array in pooled.items():
         getattr(joined, name)[listed] = array[rows, order[:, :top]][listed]
-    unlisted = np.fmin.reduce(distance[rows, order[:, top:]], axis=1, initial=np.inf)
+    unlisted = np.fmin.reduce(merit[rows, order[:, top:]], axis=1, initial=np.inf)
     return with_floor(joined, slice(None), np.minimum(floor, unlisted), epsilon)
 
 
-def _repeats(sets: Ints, distance: Floats) -> Bools:
-    """Which of the m x count fits have the same points as a nearer or earlier one."""
+def _repeats(sets: Ints, merit: Floats) -> Bools:
+    """Which of the m x count fits have the same points as a better or earlier one."""
     m, count, k = sets.shape
     keys = np.column_stack([np.repeat(np.arange(m), count), np.sort(sets, axis=2).reshape(-1, k)])
-    order = np.lexsort([distance.ravel(), *keys.T])
+    order = np.lexsort([merit.ravel(), *keys.T])
     repeats = np.zeros(m * count, np.bool_)
     repeats[order[1:]] = (keys[order[1:]] == keys[order[:-1]]).all(axis=1)
     return repeats.reshape(m, count)

@@ -179,6 +179,12 @@ def sweep_work(prices: Prices, candidates: int) -> float:
 
 
 @inline
+def whole_bound_work(prices: Prices, candidates: int) -> float:
+    """Of the fit on all the candidates."""
+    return candidates * sweep_work(prices, candidates) if prices.signed else 40 * pricing_work(prices, 20)
+
+
+@inline
 def beam_set_work(prices: Prices, depth: int, places: int) -> float:
     """Of one more set in a beam's width."""
     return _DESCENDING * (100 + (places + 1) * _row(prices, depth) * (4 + places)) + places * prices.fetch

@@ -11,7 +11,7 @@ from nearspan.core.fits import UNPROVEN
 class Found(NamedTuple):
     """The `top` best fits of each of m vectors, best first. A fit that does not exist has NaN distance.
 
-    A search gives its evidence in `exact` and `floor`. Only `certificate.py` turns that into bounds and statuses.
+    A search gives its evidence in `merit` and `floor`. Only `certificate.py` turns that into bounds and statuses.
     """
 
     indices: Ints  # m x top x k, by falling absolute weight, padded with -1
@@ -19,20 +19,36 @@ class Found(NamedTuple):
     origin_weight: Floats  # m x top
     intercept: Floats  # m x top
     distance: Floats  # m x top, measured on the original vectors
+    objective: Floats  # m x top: the root of the loss
+    merit: (
+        Floats  # m x top, by which fits rank: the objective, or under a criterion the root of its square with its cost
+    )
+    offset: Floats  # m x top: the part of the squared merit that does not grow with the squared objective
     exact: Bools  # m x top: so near that no fit can beat it by more than the slack
     lower_bound: Floats  # m x top
     status: Ints  # m x top positions in fits.STATUSES
-    floor: Floats  # m distances that no unlisted fit goes below: infinite if there is none, NaN with nothing to fit
+    floor: Floats  # m merits that no unlisted fit goes below: infinite if there is none, NaN with nothing to fit
     seconds: Floats  # m times spent
 
     @classmethod
     def empty(cls, m: int, top: int, k: int) -> Self:
-        indices, distance, status = np.empty((m, top, k), np.int64), np.empty((m, top)), np.empty((m, top), np.int64)
-        indices[:], distance[:], status[:] = -1, np.nan, UNPROVEN  # quicker than np.full, which one vector would notice
-        weights, exact = np.zeros((m, top, k)), np.zeros((m, top), np.bool_)
-        origin_weight, intercept, lower_bound = np.zeros((m, top)), np.zeros((m, top)), np.zeros((m, top))
+        indices, status, unset = np.empty((m, top, k), np.int64), np.empty((m, top), np.int64), np.empty((3, m, top))
+        indices[:], status[:], unset[:] = -1, UNPROVEN, np.nan  # quicker than np.full, which one vector would notice
+        zeros = np.zeros((4, m, top))
         return cls(
-            indices, weights, origin_weight, intercept, distance, exact, lower_bound, status, np.zeros(m), np.zeros(m)
+            indices=indices,
+            weights=np.zeros((m, top, k)),
+            origin_weight=zeros[0],
+            intercept=zeros[1],
+            distance=unset[0],
+            objective=unset[1],
+            merit=unset[2],
+            offset=zeros[2],
+            exact=np.zeros((m, top), np.bool_),
+            lower_bound=zeros[3],
+            status=status,
+            floor=np.zeros(m),
+            seconds=np.zeros(m),
         )
 
     def rows(self, rows: Ints | Bools | slice) -> "Found":
@@ -45,7 +61,7 @@ class Found(NamedTuple):
 
     def first(self, top: int) -> "Found":
         """Each vector's first `top` fits."""
-        unlisted = np.fmin.reduce(self.distance[:, top:], axis=1, initial=np.inf)
+        unlisted = np.fmin.reduce(self.merit[:, top:], axis=1, initial=np.inf)
         return Found._make(
             [*(array[:, :top] for array in self[:RANKED]), np.minimum(self.floor, unlisted), self.seconds]
         )

@@ -11,11 +11,12 @@ import numpy as np
 from nearspan.jit.compiler import inline, kernel
 from nearspan.search.clock import RUNNING, TOO_COARSE, record, spend
 from nearspan.search.costs import measuring_work
-from nearspan.search.refit import copy_fit, measure, polish, slope
+from nearspan.search.refit import copy_fit, measure, move_fit, polish, slope
 from nearspan.search.rules import Activity, Event
 from nearspan.search.state import GramProblem, Node, Search, Solution
 
 _DISTANCE_SLACK = 1e-6  # of the squared distance, for each squared weight
+_EXACT_KEY = 1e-280  # under a criterion, an exact fit's key is this for each point, and once more
 _POINT_SLACK = 1e-12  # of a point's squared distance from the vector, likewise
 LIFT_ROUNDING = 1e-14  # of a lifted value, relative to the lift
 _LIFT_RANGE = 1e7  # for squared distances beyond this many lifts, that rounding exceeds the slack
@@ -50,7 +51,7 @@ def finished(search: Search) -> bool:
 def clear(search: Search) -> None:
     best = search.best
     best.count, best.elsewhere, best.least_unfilled, best.survivor_work = 0, np.inf, np.inf, 0.0
-    best.target = best.goal = 2 * search.problem.target_squared + 1  # above every set's value
+    set_goal(search)
 
 
 @kernel
@@ -71,8 +72,8 @@ def offer(search: Search) -> float:
     spend(search.clock, Activity.MEASURING, work)
     if is_blurred:
         _refit_survivor(search, trial, work)
-    elif best.top > 1:
-        polish(search, trial)  # only then are the non-zero weights known, by which fits differ
+    elif best.top > 1 or (best.chooses_size and trial.squared < _nearly_exact(problem)):
+        polish(search, trial)  # only then are the non-zero weights known, by which fits differ, or exactness
     if best.top == 1 or not _lacks_a_given_point(search, trial):
         keep(search, trial)
     return trial.squared
@@ -122,36 +123,124 @@ def _refit_survivor(search: Search, fit: Solution, work: float) -> None:
         search.clock.stopped = TOO_COARSE
 
 
+@inline
+def _nearly_exact(problem: GramProblem) -> float:
+    """A squared distance above any that the ridge leaves to an exact fit with moderate weights."""
+    return 1e-9 * problem.target_squared
+
+
+@inline
+def is_exact(search: Search, fit: Solution) -> bool:
+    return fit.squared <= EXACT * search.best.margin
+
+
+@inline
+def is_exact_key(key: float) -> bool:
+    return 0 < key < 1e6 * _EXACT_KEY
+
+
+@kernel
+def size_of(problem: GramProblem, fit: Solution) -> int:
+    """The included points, and the others with weight."""
+    size = problem.included
+    for i in range(fit.size):
+        size += problem.is_given[fit.points[i]] == 0
+    return size
+
+
+@kernel
+def set_key(search: Search, fit: Solution) -> None:
+    best = search.best
+    fit.key = fit.squared
+    if best.chooses_size:
+        size = size_of(search.problem, fit)
+        if best.costs_add:
+            fit.key += best.size_costs[size]
+        elif best.size_costs[size] == np.inf:
+            fit.key = np.inf
+        else:
+            fit.key = (size + 1) * _EXACT_KEY if is_exact(search, fit) else fit.squared * best.size_costs[size]
+
+
+@inline
+def offset_of(search: Search, fit: Solution) -> float:
+    return float(search.best.size_costs[size_of(search.problem, fit)]) if search.best.costs_add else 0.0
+
+
 @kernel
 def keep(search: Search, fit: Solution) -> None:
-    best = search.best
-    place = min(best.count, best.top - 1)
+    """Put a measured fit among the best, if it ranks."""
+    best, origin = search.best, search.problem.n
+    set_key(search, fit)
+    place, fit.signature = min(best.count, best.top - 1), 0
+    for i in range(fit.size if best.top > 1 else 0):
+        fit.signature += scramble(fit.points[i]) if fit.points[i] != origin else 0
     for rank in range(best.count if best.top > 1 else 0):
-        if _same_points(best.fits[rank], fit, search.problem.n):
+        if best.fits[rank].signature == fit.signature and _same_points(best.fits[rank], fit, origin):
             place = rank
-    if not fit.squared < (best.fits[place].squared if place < best.count else np.inf):
+    if not fit.key < (best.fits[place].key if place < best.count else np.inf):
         return
     best.count = max(best.count, place + 1)
-    while place > 0 and fit.squared < best.fits[place - 1].squared:
-        copy_fit(best.fits[place], best.fits[place - 1])
+    while place > 0 and fit.key < best.fits[place - 1].key:
+        move_fit(best.fits[place], best.fits[place - 1])
         place -= 1
     copy_fit(best.fits[place], fit)
-    if best.count == best.top:
-        set_goal(search)
+    set_goal(search)
+
+
+@inline
+def scramble(point: int) -> int:
+    """Sums of these tell sets apart, in any order."""
+    mixed = (point + 1) * 0x1E3779B97F4A7C15
+    return (mixed ^ (mixed >> 29)) * 0x3F58476D1CE4E5B9 ^ (mixed >> 17)
+
+
+@inline
+def last_key(search: Search) -> float:
+    """What a set must beat to be among this thread's best."""
+    best = search.best
+    key = best.fits[best.top - 1].key if best.count == best.top else np.inf
+    if best.count and best.window < np.inf:
+        key = min(key, best.fits.key + best.window if best.costs_add else best.fits.key * best.window)
+    return key
 
 
 @kernel
 def set_goal(search: Search) -> None:
-    problem, best = search.problem, search.best
-    worst = min(best.fits[best.top - 1].squared if best.count == best.top else np.inf, best.elsewhere)
-    if worst < np.inf:
-        far = (
-            LIFT_ROUNDING * problem.target_squared
-            if problem.affine and worst > _LIFT_RANGE * problem.target_squared
-            else 0.0
-        )
-        best.target = _value_to_beat(search, worst) + far
-        best.goal = _value_to_beat(search, worst * best.shrink) + far
+    best = search.best
+    key = best.target_key = min(last_key(search), best.elsewhere)
+    best.goal_key = key if is_exact_key(key) else key * best.shrink
+    for rank in range(best.count if best.costs_add and best.shrink < 1 else 0):  # epsilon leaves a size's cost whole
+        offset = offset_of(search, best.fits[rank])
+        best.goal_key = min(max(best.goal_key, (best.fits[rank].key - offset) * best.shrink + offset), key)
+    best.target, best.goal = value_for(search, key, best.size), value_for(search, best.goal_key, best.size)
+
+
+@inline
+def aim_at(search: Search, size: int) -> None:
+    """From now on, the target and the goal are for sets of this size."""
+    if search.best.chooses_size:
+        search.best.size = size
+        set_goal(search)
+
+
+@kernel
+def value_for(search: Search, key: float, size: int) -> float:
+    """The value that a set of `size` points must go below, to beat `key`."""
+    problem, best, squared = search.problem, search.best, key
+    if key == np.inf:
+        return 2 * problem.target_squared + 1  # above every set's
+    if best.costs_add:
+        squared -= best.size_costs[size]
+    elif best.chooses_size and is_exact_key(key):
+        if (size + 1.5) * _EXACT_KEY > key:
+            return 0.0
+        squared = _nearly_exact(problem)
+    elif best.chooses_size:
+        squared /= best.size_costs[size]
+        squared = max(squared, _nearly_exact(problem) if squared <= EXACT * best.margin else 0.0)
+    is_far = problem.affine and squared > _LIFT_RANGE * problem.target_squared
+    return _value_to_beat(search, squared) + (LIFT_ROUNDING * problem.target_squared if is_far else 0.0)
 
 
 @inline

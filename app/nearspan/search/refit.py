@@ -42,9 +42,27 @@ def measure(search: Search, fit: Solution) -> float:
 
 @kernel
 def copy_fit(target: Solution, source: Solution) -> None:
-    target.size, target.squared = source.size, source.squared
+    target.size, target.squared, target.key, target.signature = (
+        source.size,
+        source.squared,
+        source.key,
+        source.signature,
+    )
     copy(target.points, source.points, source.size)
     copy(target.weights, source.weights, source.size)
+
+
+@inline
+def move_fit(target: Solution, source: Solution) -> None:
+    """As `copy_fit`, but `source` is left with the target's buffers."""
+    target.size, target.squared, target.key, target.signature = (
+        source.size,
+        source.squared,
+        source.key,
+        source.signature,
+    )
+    target.points, source.points = source.points, target.points
+    target.weights, source.weights = source.weights, target.weights
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""How the threads of one proof tell each other their best distances, and still do the same on every run.
+"""How the threads of one proof tell each other their best keys, and still do the same on every run.
 
 Each posts its own at fixed amounts of work, and reads the others' one post later, waiting if it must.
 """
@@ -10,7 +10,7 @@ from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.interpreter import pause
 from nearspan.jit.memory import at
 from nearspan.search.clock import look
-from nearspan.search.incumbents import set_goal
+from nearspan.search.incumbents import last_key, set_goal
 from nearspan.search.state import Search
 
 FIRST_POST = 1e6
@@ -19,7 +19,7 @@ _POSTS = 64
 
 
 def new_board(threads: int) -> Floats:
-    """threads x posts squared distances, -1 until posted."""
+    """threads x posts keys, -1 until posted."""
     return np.full((threads, _POSTS), -1.0)
 
 
@@ -32,7 +32,7 @@ def exchange(search: Search) -> None:
 @kernel
 def _post_and_read(search: Search) -> None:
     best, sharing, post = search.best, search.sharing, search.sharing.posts
-    sharing.board[sharing.thread * _POSTS + post] = _own(search)
+    sharing.board[sharing.thread * _POSTS + post] = last_key(search)
     sharing.posts += 1
     sharing.next_post = sharing.next_post * _GROWTH if sharing.posts < _POSTS else np.inf
     for thread in range(sharing.threads if post else 0):
@@ -49,10 +49,4 @@ def _post_and_read(search: Search) -> None:
 def sign_off(search: Search) -> None:
     """Leave no other thread waiting."""
     for post in range(search.sharing.posts, _POSTS if search.sharing.threads > 1 else 0):
-        search.sharing.board[search.sharing.thread * _POSTS + post] = _own(search)
-
-
-@inline
-def _own(search: Search) -> float:
-    best = search.best
-    return best.fits[best.top - 1].squared if best.count == best.top else np.inf
+        search.sharing.board[search.sharing.thread * _POSTS + post] = last_key(search)

@@ -46,6 +46,7 @@ class GramProblem(Struct):
     groups: Reals  # group numbers, as floats to share lanes with the rest
     given: Integers  # the included points and the origin, which need no place
     given_count: int
+    included: int  # how many of them are points
     is_given: Reals
     # The original vectors, on which fits are measured.
     metric: Metric
@@ -62,7 +63,9 @@ class Solution(Struct):
     size: int
     points: Integers
     weights: Reals
-    squared: float  # its distance, measured
+    squared: float  # its objective, measured
+    key: float  # its squared merit, by which it ranks
+    signature: int  # the same for equal sets
 
 
 class Best(Struct):
@@ -75,7 +78,15 @@ class Best(Struct):
     margin: float
     target: float  # a set below this is worth measuring
     goal: float  # a proof must rule out the sets below this
-    elsewhere: float  # the squared distance that another thread has reached
+    target_key: float  # the keys behind those two
+    goal_key: float
+    elsewhere: float  # the key that another thread has reached
+    # Under a criterion, as in `Task`.
+    chooses_size: bool
+    costs_add: bool
+    size_costs: Reals
+    size: int  # of the sets that `target` and `goal` are for
+    window: float  # infinite if there is none
     # For fits too near for the matrix to rank: see `incumbents.py`.
     least_unfilled: float
     survivor_work: float
@@ -130,7 +141,8 @@ class Sharing(Struct):
     thread: int
     threads: int
     places: int  # nodes with more places than this are shared
-    goal: float  # the goal at those nodes
+    key: float  # the goal's key when the threads set out
+    goal: float  # and so the goal at those nodes
     board: Reals
     posts: int
     next_post: float

@@ -10,6 +10,8 @@ from nearspan.core.options import Family
 from nearspan.search.audit import Audit
 from nearspan.search.rules import ALL_RULES
 
+_FOR_EACH_VECTOR = ("vectors", "seconds", "members", "missing", "size_costs", "window")
+
 
 @dataclass(frozen=True, slots=True)
 class Task:
@@ -36,6 +38,13 @@ class Task:
     """d weights that all m vectors share."""
     missing: Bools | None = None
     """m x d flags for the dimensions that each vector lacks. Only for a structure that `corrects` them."""
+    counts: bool = False
+    """Whether the loss is that for counts, and not squares."""
+    size_costs: Floats | None = None
+    """For a criterion, m x (k + 1): sets rank by their squared objective times their size's entry or, for counts, plus
+    it. The entries never fall, and are infinite for sizes that are not tried."""
+    window: Floats | None = None
+    """m such factors or terms. Of the `top` fits, only those within that of the best are wanted."""
     ef: int | None = None
     lists_sizes: bool = False
     """Whether each size's fit is wanted for itself, and so must be found even past the deadline."""
@@ -50,9 +59,8 @@ class Task:
 
     def rows(self, rows: Ints | slice) -> "Task":
         """The same query for some of the vectors."""
-        members = None if self.members is None else self.members[rows]
-        missing = None if self.missing is None else self.missing[rows]
-        return replace(self, vectors=self.vectors[rows], seconds=self.seconds[rows], members=members, missing=missing)
+        own = {name: value[rows] for name in _FOR_EACH_VECTOR if (value := getattr(self, name)) is not None}
+        return replace(self, **own)
 
     def without(self, lacks: Bools) -> "Task":
         """The same query with some dimensions left out for all its vectors."""

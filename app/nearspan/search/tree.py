@@ -27,7 +27,7 @@ from nearspan.search.bounds.relaxation import (
 from nearspan.search.bounds.state import GIVEN_UP, IN_USE, MAX_LEAPS_WIDTH, UNTRIED
 from nearspan.search.clock import record
 from nearspan.search.heuristics.beam import widen
-from nearspan.search.incumbents import finished, goal_of
+from nearspan.search.incumbents import finished, goal_of, value_for
 from nearspan.search.known import can_reach, leads_to, ruled_out
 from nearspan.search.rules import ANGLES, EAGER, HEAVY_PAIRS, LEAPS, RELAXATION, Event
 from nearspan.search.scans.pairs import cover_heavy_pairs, next_wild, scan_pairs, set_spans
@@ -46,7 +46,7 @@ _FEW_GIVEN = 6  # with more, the faces where some of them have weight 0 outnumbe
 def prove(search: Search) -> None:
     """Search every set that could beat the goal, unless the clock stops it."""
     node = search.root
-    search.sharing.goal = search.best.goal
+    search.sharing.goal = value_for(search, search.sharing.key, search.best.size)
     if not _enter(search, node):
         return
     while not finished(search):

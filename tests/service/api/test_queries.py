@@ -35,7 +35,10 @@ SETTINGS = {
     "reconstruct": True,
     "match_by": "position",
     "max_rmse": 0.3,
+    "criterion": "bic",
 }
+
+TOGETHER = {name: value for name, value in SETTINGS.items() if name != "criterion"}
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +70,7 @@ def test_every_interface_takes_every_option():
 
 @pytest.mark.parametrize("option", [*SETTINGS, "all"])
 def test_each_option_reaches_the_search_and_its_fields_come_back(client, index, option):
-    options = {"k": 3, "time_limit": None} | (SETTINGS if option == "all" else {option: SETTINGS[option]})
+    options = {"k": 3, "time_limit": None} | (TOGETHER if option == "all" else {option: SETTINGS[option]})
     fits = index.query(VECTORS, family="simplex", **options)
     results = ok(query(client, "named", VECTORS, **options))["results"]
     assert_same(results, fits)

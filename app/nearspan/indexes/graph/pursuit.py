@@ -84,7 +84,7 @@ def _explore(finder: CandidateFinder, task: Task, best: Found, deadline: float) 
     patience = 1 if crowding < _ROOMY else 3 if crowding > _CROWDED or pairs else 2
     idle, leaders = np.zeros(len(rows), np.int64), best.rows(rows)
     share = 1 / 8 if crowding < _ROOMY else min(max(crowding / finder.effective_share / 5, 0.25), 0.4)
-    first, cost = best.distance[:, 0].copy(), float(best.seconds.sum())
+    first, cost = best.merit[:, 0].copy(), float(best.seconds.sum())
     for number in range(_ROUNDS):
         start = monotonic()
         if len(rows) == 0 or start + 3 * cost > deadline:
@@ -93,7 +93,7 @@ def _explore(finder: CandidateFinder, task: Task, best: Found, deadline: float) 
         part, kept = task.rows(rows), ceil(_LEADING_POINTS * scale / max(task.k, 3))
         pools = _widen(finder, part, leaders, kept, scale, np.random.default_rng(number))
         leaders = _fit(finder, replace(part, top=max(task.top, kept)), pools, deadline)
-        before, after = best.distance[rows, 0], leaders.distance[:, 0]
+        before, after = best.merit[rows, 0], leaders.merit[:, 0]
         no_worse = after <= before * (1 + 1e-12)
         best.put(rows[no_worse], leaders.first(task.top).rows(no_worse))
         idle = np.where(after < before * (1 - _PROGRESS), 0, idle + 1)

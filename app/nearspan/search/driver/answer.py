@@ -2,39 +2,41 @@
 
 import numpy as np
 
-from nearspan.jit.compiler import kernel
+from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import at, copy, start_of
 from nearspan.search.found import Found
 from nearspan.search.gram.metric import displace
-from nearspan.search.incumbents import EXACT, hides_sets, largest_blur, unlifted
+from nearspan.search.incumbents import hides_sets, is_exact, is_exact_key, largest_blur, offset_of, set_goal, set_key
 from nearspan.search.refit import measure, polish, sort_by_weight
 from nearspan.search.state import Search, Solution
 
 
 @kernel
-def write(search: Search, epsilon: float, bound: float, found: Found, row: int) -> None:
-    """`bound` is a value that no unseen set goes below, or infinite if the goal is proven."""
-    best = search.best
+def write(search: Search, unseen: float, found: Found, row: int) -> None:
+    """`unseen` is a key that no unseen set goes below, or infinite if the goal is proven."""
+    best, unit = search.best, search.problem.vector_scale
     is_sound = not search.problem.doubtful and not hides_sets(search)
-    is_sound &= bound == np.inf or largest_blur(search) == 0
-    if best.top == 1:
+    is_sound &= unseen == np.inf or largest_blur(search) == 0
+    if best.top == 1 and best.count:
         polish(search, best.fits)
-    found.floor[row] = _floor(search, epsilon, bound) if is_sound else 0.0
+        set_key(search, best.fits)
+    best.elsewhere *= 1 + 1e-14
+    best.elsewhere += 0.0 if best.chooses_size else best.margin / 5  # the other thread may still refit its own
+    set_goal(search)
+    floor = best.goal_key * (1 + 2.0**-48) if unseen == np.inf else min(unseen, best.target_key)
+    found.floor[row] = _merit(floor, unit) if is_sound else 0.0
     for rank in range(best.count):
         fit = best.fits[rank]
-        found.distance[row, rank] = np.sqrt(fit.squared) / search.problem.vector_scale
-        found.exact[row, rank] = fit.squared <= EXACT * best.margin
+        found.distance[row, rank] = found.objective[row, rank] = np.sqrt(fit.squared) / unit
+        found.exact[row, rank], found.offset[row, rank] = is_exact(search, fit), offset_of(search, fit)
+        found.merit[row, rank] = 0.0 if is_exact(search, fit) and not best.chooses_size else _merit(fit.key, unit)
         _write_weights(search, fit, found, row, rank)
 
 
-@kernel
-def _floor(search: Search, epsilon: float, bound: float) -> float:
-    problem, best = search.problem, search.best
-    last = best.fits[best.count - 1].squared if best.count == best.top else np.inf
-    last = min(last, best.elsewhere + best.margin / 5)  # the other thread may still refit its own
-    if bound < np.inf:
-        return float(np.sqrt(min(unlifted(problem, bound), last)) / problem.vector_scale)
-    return float(np.sqrt(last) / problem.vector_scale / (1 + epsilon) * (1 + 2.0**-51))
+@inline
+def _merit(key: float, unit: float) -> float:
+    """Exact fits' keys have no unit, and stay below all others."""
+    return key * 1e-20 if is_exact_key(key) else float(np.sqrt(key) / unit)
 
 
 @kernel

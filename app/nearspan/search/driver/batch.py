@@ -5,19 +5,15 @@ import numpy as np
 from nearspan.jit.compiler import entry, kernel
 from nearspan.jit.interpreter import now, reraise
 from nearspan.jit.memory import Reals, at, copy, fill, start_of
-from nearspan.search import tree
-from nearspan.search.bounds.state import UNTRIED
 from nearspan.search.clock import (
     CANCELLED,
     GRACE,
-    OUT_OF_TIME,
     OUT_OF_WORK,
     RUNNING,
     SECONDS_BETWEEN_SIGNAL_CHECKS,
     SIGNALLED,
     TOO_COARSE,
     look,
-    record,
 )
 from nearspan.search.costs import set_prices
 from nearspan.search.driver.answer import write
@@ -27,13 +23,12 @@ from nearspan.search.gram.matrix import GramMatrix
 from nearspan.search.gram.metric import displace, set_metric, set_roots
 from nearspan.search.gram.pair_table import open_table
 from nearspan.search.gram.rows import open_rows
-from nearspan.search.heuristics import beam
-from nearspan.search.incumbents import LIFT_ROUNDING, clear, finished, hides_sets, keep, largest_blur, offer
-from nearspan.search.lift import plant, pose_affine, pose_linear
-from nearspan.search.refit import measure, polish, slope
-from nearspan.search.rules import ACTIVITIES, BEAM, EVENTS, Event
+from nearspan.search.incumbents import hides_sets, largest_blur
+from nearspan.search.lift import pose_affine, pose_linear
+from nearspan.search.rules import ACTIVITIES, EVENTS, Event
 from nearspan.search.sharing import FIRST_POST, sign_off
-from nearspan.search.state import Search, Solution
+from nearspan.search.sizes import search_sizes
+from nearspan.search.state import Search
 from nearspan.search.vectors import ROWS_A_PRODUCT, multiply, normalise
 from nearspan.search.workspace import lay_out
 
@@ -55,7 +50,6 @@ def solve(
     search = lay_out(share.memory, share.layout)
     _configure(search, matrix, options, share, watch)
     problem, clock = search.problem, search.clock
-    roots = search.root, search.side_root
     for first in range(start, stop, ROWS_A_PRODUCT):
         began, count = now(), min(ROWS_A_PRODUCT, stop - first)
         _multiply_block(search, matrix, queries, first, count)
@@ -66,12 +60,12 @@ def solve(
             seconds = max(min(queries.seconds[row], share.deadline - began), 0.0)
             clock.work, clock.next_look, clock.deadline = 0.0, GRACE if began < share.deadline else 0.0, began + seconds
             clock.stopped, clock.work_limit = RUNNING, share.work_limit
-            search.root, search.side_root = roots
+            _load_costs(search, queries, row)
             problem.vector_scale = _load_vector(search, matrix, queries, row, i)
             if _pose(search, matrix, options, i, queries.members[row] if len(queries.members) else -1):
-                bound = _run(search, seconds)
-                queries.wants[row] = _wants(search, bound)
-                write(search, options.epsilon, bound, found, row)
+                unseen = search_sizes(search, seconds)
+                queries.wants[row] = _wants(search, unseen)
+                write(search, unseen, found, row)
             else:
                 queries.wants[row] = OWN_MATRIX
             sign_off(search)
@@ -108,7 +102,9 @@ def _configure(search: Search, matrix: GramMatrix, options: SearchOptions, share
     for j in range(problem.n + 1):
         problem.allowed[j] = options.usable[j] & ~matrix.lost[j]
         problem.incomplete |= options.usable[j] & matrix.lost[j]
+    problem.included = 0
     for g in range(len(options.given)):
+        problem.included += options.given[g] < problem.n
         problem.given[g], problem.is_given[options.given[g]] = options.given[g], 1.0
     best.top, best.shrink, best.survivor_limit = (
         options.top,
@@ -156,13 +152,19 @@ def _load_vector(search: Search, matrix: GramMatrix, queries: Queries, row: int,
 
 
 @kernel
+def _load_costs(search: Search, queries: Queries, row: int) -> None:
+    best = search.best
+    best.chooses_size, best.costs_add = len(queries.size_costs) > 0, False
+    best.size_costs = at(start_of(queries.size_costs), row * queries.size_costs.shape[1])
+    best.window = queries.window[row] if len(queries.window) else np.inf
+
+
+@kernel
 def _pose(search: Search, matrix: GramMatrix, options: SearchOptions, i: int, member: int) -> bool:
     """Pose the block's i-th vector. False if this matrix cannot serve it."""
     problem, rows = search.problem, search.problem.rows
     row: Reals = at(search.block, i * problem.metric.stride)
-    products, places = at(search.products, i * problem.width), options.k
-    for g in range(problem.given_count):
-        places -= problem.given[g] < problem.n
+    products = at(search.products, i * problem.width)
     copy(problem.usable, problem.allowed, problem.width)
     problem.doubtful = problem.incomplete
     if member >= 0:
@@ -180,72 +182,15 @@ def _pose(search: Search, matrix: GramMatrix, options: SearchOptions, i: int, me
         problem.prices, problem.width, problem.metric.stride, problem.signed, not rows.is_stored, rows.correction_count
     )
     search.best.margin = 1e-13 * problem.scale / options.k
-    search.root, search.side_root = plant(search, search.root, places), plant(search, search.side_root, places)
-    search.sharing.places = 2 if places <= 3 else max(3, places // 2)  # deep enough for many subtrees to share out
     return True
 
 
 @kernel
-def _wants(search: Search, bound: float) -> int:
+def _wants(search: Search, unseen: float) -> int:
     """What a second try would need."""
-    if bound < np.inf and search.clock.stopped == OUT_OF_WORK:
+    if unseen < np.inf and search.clock.stopped == OUT_OF_WORK:
         return MORE_THREADS
-    is_late = bound < np.inf and search.clock.stopped != TOO_COARSE
+    is_late = unseen < np.inf and search.clock.stopped != TOO_COARSE
     if is_late:
         return OWN_MATRIX if largest_blur(search) > _MISLEADING_BLUR else NOTHING
-    return OWN_MATRIX if bound < np.inf or hides_sets(search) else NOTHING
-
-
-@kernel
-def _offer_simplest(search: Search) -> Solution:
-    """The nearest point, or no point at all."""
-    trial = search.trial
-    trial.size, trial.points[0], trial.weights[0] = int(search.problem.affine), search.problem.nearest, 1.0
-    offer(search)
-    return trial
-
-
-@kernel
-def _run(search: Search, seconds: float) -> float:
-    """Search. Returns a value of the Gram problem that no unseen set goes below: infinite if the goal is proven."""
-    best, clock = search.best, search.clock
-    search.root.bounding, search.hot.count, search.pricing.aside_count = UNTRIED, 0, 0
-    clear(search)
-    _offer_simplest(search)
-    if best.goal > 0 and search.problem.target_squared > 0:
-        beam.start(search)
-        if search.sharing.threads > 1:
-            beam.widen(search, 1e7)
-        if best.top == 1 and clock.stopped == RUNNING and hides_sets(search):
-            clock.stopped = TOO_COARSE
-        if not finished(search) and not _spans_all(search):
-            tree.prove(search)
-    if best.count == 0:
-        keep(search, _offer_simplest(search))
-    if best.goal <= 0 or clock.stopped == RUNNING:
-        return np.inf
-    if clock.stopped != OUT_OF_TIME or seconds == 0:
-        return 0.0
-    clock.stopped, clock.deadline, clock.work_limit = RUNNING, clock.deadline + seconds / 10 + 2e-4, np.inf
-    bound = max(tree.lower_bound(search) - LIFT_ROUNDING * search.problem.target_squared, 0.0)
-    return np.inf if bound >= best.goal else bound
-
-
-@kernel
-def _spans_all(search: Search) -> bool:
-    """Whether the best fit's residual is orthogonal to every candidate, as it is when k reaches the points' rank.
-
-    Then no fit is nearer, while so many tie that no filter would pass them by.
-    """
-    problem, fit, root = search.problem, search.best.fits, search.root
-    if not (problem.signed and search.best.top == 1 and root.places > 2 and search.rules & BEAM):
-        return False
-    for tolerance in (1e-6, 1e-13 / problem.k):  # the refit is paid for only if the test nearly holds without it
-        if tolerance < 1e-6:
-            polish(search, fit)
-        measure(search, fit)
-        for j in range(problem.n + 1):
-            if root[-root.depth].open[j] > 0 and not slope(search, fit, j) <= tolerance * np.sqrt(problem.scale):
-                return False
-    record(search.clock, Event.ALL_SPANNED)
-    return True
+    return OWN_MATRIX if unseen < np.inf or hides_sets(search) else NOTHING

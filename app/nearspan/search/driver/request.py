@@ -34,6 +34,8 @@ class Queries(NamedTuple):
     seconds: Floats
     members: Ints  # empty, or the point that each vector may not use
     missing: Bools  # with no rows, or the dimensions that each vector lacks
+    size_costs: Floats  # with no rows, or as in `Task`
+    window: Floats  # likewise
     wants: Ints  # written by the search
 
 

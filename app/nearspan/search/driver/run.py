@@ -25,6 +25,7 @@ from nearspan.search.vectors import ROWS_A_PRODUCT
 
 _CHUNK_SECONDS = 0.01
 _NO_GAPS = np.empty((0, 0), np.bool_)
+_NO_COSTS, _NO_WINDOW = np.empty((0, 0)), np.empty(0)
 _NO_BOARD = new_board(0)
 _UNWATCHED = Watch(NONE, 0.0, NONE, NONE, np.empty(0))
 
@@ -39,6 +40,8 @@ class Runner:
             np.ascontiguousarray(task.seconds),
             NONE if task.members is None else np.ascontiguousarray(task.members),
             _NO_GAPS if task.missing is None else np.ascontiguousarray(task.missing),
+            _NO_COSTS if task.size_costs is None else np.ascontiguousarray(task.size_costs),
+            _NO_WINDOW if task.window is None else np.ascontiguousarray(task.window),
             np.zeros(len(task.vectors), np.int64),
         )
         self.enough = np.array([np.inf])
@@ -92,7 +95,7 @@ class Runner:
                 self.enough[0] = -1.0  # or the others would wait for this thread's posts
                 raise
             own.report(0.0)
-            if shares[thread].exact[0, -1] or wants[thread, 0] == OWN_MATRIX:
+            if shares[thread].merit[0, -1] == 0 or wants[thread, 0] == OWN_MATRIX:
                 settled_at[thread] = spent  # this settles the matter, unless another thread does so with less work
                 self.enough[0] = min(self.enough[0], spent)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearspan.jit.compiler import inline, kernel
+from nearspan.jit.compiler import kernel
 from nearspan.jit.memory import Integers, at, copy
 from nearspan.jit.simd import LANES, bits, first_bit, load
 from nearspan.search.base import complete, descend, offer_base, rate
@@ -11,7 +11,7 @@ from nearspan.search.bounds.relaxation import offer_iterate
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import MANY_POINTS, PROOF_FOR_EACH_BEAM, beam_set_work, pushes_work
 from nearspan.search.heuristics.state import MAX_BEAM, Beam
-from nearspan.search.incumbents import blur, finished
+from nearspan.search.incumbents import aim_at, blur, finished, scramble, size_of
 from nearspan.search.rules import BEAM, Activity, Event
 from nearspan.search.state import Node, Search
 from nearspan.search.vectors import place_of_largest
@@ -21,14 +21,22 @@ _WIDENING = 4
 
 @kernel
 def start(search: Search) -> None:
-    """Forward selection, whatever the clock says, and then swaps."""
+    """Forward selection, whatever the clock says. Under a criterion, each of its sizes competes."""
+    size = search.best.size
     search.heuristics.walked = 0
-    search.heuristics.beam_width = _WIDENING
     if search.problem.signed:
-        _beam(search, 1)
+        _beam(search, 1, True)
     else:
         _select_forward(search)
-    problem, places = search.problem, search.root.places
+    aim_at(search, size)
+
+
+@kernel
+def improve(search: Search) -> None:
+    """Swaps, where they pay. The beams start again from the narrowest."""
+    problem, places, heuristics = search.problem, search.root.places, search.heuristics
+    heuristics.walked, heuristics.beam_width = 0, _WIDENING
+    heuristics.work_before = search.clock.work if search.best.chooses_size else 0.0
     pairs_are_dear = problem.width > MANY_POINTS or not problem.rows.is_direct
     is_blurred = blur(problem, search.best.fits.squared) > 0  # each swap would then refit all its survivors
     if search.rules & BEAM and not is_blurred and (places > 2 or (places == 2 and pairs_are_dear)):
@@ -41,10 +49,13 @@ def widen(search: Search, coming: float) -> None:
     places = search.root.places
     one = beam_set_work(search.problem.prices, search.root.depth, places)
     while search.heuristics.beam_width <= MAX_BEAM and search.rules & BEAM and places > 2 and not finished(search):
-        if search.heuristics.beam_width * one * PROOF_FOR_EACH_BEAM > search.clock.work + coming:
+        if (
+            search.heuristics.beam_width * one * PROOF_FOR_EACH_BEAM
+            > search.clock.work - search.heuristics.work_before + coming
+        ):
             return
         before = search.best.goal
-        _beam(search, search.heuristics.beam_width)
+        _beam(search, search.heuristics.beam_width, False)
         if search.best.goal < before:
             record(search.clock, Event.BEAM_IMPROVED)
             _swap(search)
@@ -86,6 +97,7 @@ def _select_forward(search: Search) -> None:
         if chosen < 0:
             break
         admit(problem, fit, chosen)
+        aim_at(search, max(fit.size - problem.given_count, 0) + problem.included)
         offer_iterate(search, fit)
 
 
@@ -94,9 +106,9 @@ def _swap(search: Search) -> None:
     """Exchange one point of the best fit at a time, until none helps."""
     best = search.best
     points, others = search.heuristics.members, search.heuristics.others
-    squared = np.inf
-    while best.count and best.fits.squared < squared:
-        squared, size = best.fits.squared, 0
+    key = np.inf
+    while best.count and best.fits.key < key and size_of(search.problem, best.fits) <= best.size:
+        key, size = best.fits.key, 0
         for i in range(best.fits.size):
             if search.side_root.open[best.fits.points[i]] > 0:
                 points[size], size = best.fits.points[i], size + 1
@@ -108,24 +120,29 @@ def _swap(search: Search) -> None:
             node = _walk(search, others, size - int(left_out < size))
             if node.open_count:
                 complete(search, node)
-        if best.fits.squared < squared:
+        if best.fits.key < key:
             record(search.clock, Event.BEAM_IMPROVED)
 
 
 @kernel
-def _beam(search: Search, width: int) -> None:
+def _beam(search: Search, width: int, every_size: bool) -> None:
     """Keep the `width` best feasible sets of each size, each grown from one of the size before."""
     problem, kept, grown = search.problem, search.heuristics.beams, search.heuristics.beams[1]
     most = problem.k + 1
     kept.count, kept.keys[0] = 1, 0
     for size in range(most + 1):
         grown.count = 0
+        if every_size:
+            aim_at(search, problem.included + size)
         for slot in range(kept.count):
             if search.best.goal <= 0 or (width > 1 and finished(search)):
                 return
             points = at(kept.sets, slot * most)
             node = _walk(search, points, size)
             if node.open_count == 0 or node.places + node.given_count <= 1:
+                if every_size and search.best.chooses_size and node.open_count:
+                    offer_base(search, node)
+                    aim_at(search, problem.included + size + 1)
                 complete(search, node)
             elif not offer_base(search, node):
                 _grow(search, node, points, size, kept.keys[slot], grown, width)
@@ -142,7 +159,7 @@ def _grow(search: Search, node: Node, points: Integers, size: int, key: int, bea
         lanes = bits(load(gains, first) > least)
         while lanes:
             j, lanes = first + first_bit(lanes), lanes & (lanes - 1)
-            value, new_key = node.residual_squared - gains[j], key + _hash(j)
+            value, new_key = node.residual_squared - gains[j], key + scramble(j)
             if beam.count == width and value >= beam.values[0]:
                 continue
             pushes, seen = pushes + 1, False
@@ -155,13 +172,6 @@ def _grow(search: Search, node: Node, points: Integers, size: int, key: int, bea
                 if beam.count == width:
                     least = max(least, node.residual_squared - beam.values[0])
     spend(search.clock, Activity.BEAMS, pushes_work(pushes, beam.count))
-
-
-@inline
-def _hash(point: int) -> int:
-    """Sums of these tell sets apart, in any order."""
-    mixed = (point + 1) * 0x1E3779B97F4A7C15
-    return (mixed ^ (mixed >> 29)) * 0x3F58476D1CE4E5B9 ^ (mixed >> 17)
 
 
 @kernel

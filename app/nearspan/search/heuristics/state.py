@@ -21,6 +21,7 @@ class Heuristics(Struct):
     walked: int  # how many nodes of their path are up to date
     beams: Beam  # two: the sets of one size, and of the next
     beam_width: int  # of the next beam
+    work_before: float  # the work spent on smaller sizes, which pays for no beam
     selected: Relaxation  # forward selection's fit with positive weights
     tried: Relaxation
     members: Integers  # for swaps: the best fit's points

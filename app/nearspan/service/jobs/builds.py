@@ -9,6 +9,7 @@ from nearspan.core.options import IndexOptions, Kind
 from nearspan.indexes import structure
 from nearspan.indexes.protocol import warm
 from nearspan.library.index import Index
+from nearspan.search import selection
 from nearspan.service.jobs.changes import changed_index
 from nearspan.service.settings import CORES
 from nearspan.service.storage.points import PointSet
@@ -44,7 +45,8 @@ def make_index(control: Control, store: Store, job: JobRecord, options: IndexOpt
 
 
 def warm_up(control: Control | None = None) -> None:
-    """Load the kernels of every index kind, or compile them."""
+    """Load the kernels of `select` and of every index kind, or compile them."""
+    selection.compile_kernels()
     for dtype in (np.float64, np.float32):
         for kind in get_args(Kind):
             warm(structure(kind), np.dtype(dtype))

@@ -1,0 +1,147 @@
+"""One posed vector's whole search: good fits first, then a proof for each size that could win.
+
+Without a criterion there is one size, k. With one, the best score so far gives each size a goal, which falls as the
+size grows. Once that is below the fit on all the candidates, no larger set can win.
+"""
+
+import numpy as np
+
+from nearspan.jit.compiler import inline, kernel
+from nearspan.search import costs, tree
+from nearspan.search.bounds.state import UNTRIED
+from nearspan.search.clock import OUT_OF_TIME, RUNNING, TOO_COARSE, record
+from nearspan.search.heuristics import beam
+from nearspan.search.incumbents import (
+    LIFT_ROUNDING,
+    aim_at,
+    clear,
+    hides_sets,
+    keep,
+    offer,
+    size_of,
+    unlifted,
+)
+from nearspan.search.lift import plant
+from nearspan.search.refit import measure, polish, slope
+from nearspan.search.rules import BEAM, Event
+from nearspan.search.state import Search, Solution
+
+
+@kernel
+def search_sizes(search: Search, seconds: float) -> float:
+    """Returns a key that no unseen set goes below: infinite if the goal is proven."""
+    problem, best, clock = search.problem, search.best, search.clock
+    largest = problem.k
+    while best.chooses_size and best.size_costs[largest] == np.inf:
+        largest -= 1
+    fewest = problem.included if problem.given_count else 1  # the empty set is simply offered
+    smallest = min(fewest, largest) if best.chooses_size else largest
+    best.size, search.hot.count, search.pricing.aside_count = largest, 0, 0
+    clear(search)
+    _plant_for(search, largest)
+    _offer_simplest(search)
+    if problem.target_squared > 0:
+        _find_good_fits(search, smallest, largest)
+    search.sharing.key, bound = best.goal_key, -1.0
+    for size in range(smallest, largest + 1):
+        if smallest < largest:
+            _plant_for(search, size)
+            beam.improve(search)
+        if best.goal <= max(bound, 0.0) or problem.target_squared == 0:
+            break
+        if clock.stopped == RUNNING and not _spans_all(search):
+            tree.prove(search)
+        if clock.stopped != RUNNING and best.goal > 0:
+            return _unseen(search, seconds, size, largest)
+        if bound < 0 and size < largest and clock.work > costs.whole_bound_work(problem.prices, search.root.open_count):
+            bound = _whole_bound(search, size)
+    if best.count == 0:
+        keep(search, _offer_simplest(search))
+    return np.inf
+
+
+@kernel
+def _plant_for(search: Search, size: int) -> None:
+    """Fresh roots, and the goal, for the sets of at most `size` points."""
+    places = size - search.problem.included
+    search.root = plant(search, search.root[-search.root.depth], places)
+    search.side_root = plant(search, search.side_root[-search.side_root.depth], places)
+    search.root.bounding = UNTRIED
+    search.sharing.places = 2 if places <= 3 else max(3, places // 2)  # deep enough for many subtrees to share out
+    aim_at(search, size)
+
+
+@kernel
+def _find_good_fits(search: Search, smallest: int, largest: int) -> None:
+    best, clock = search.best, search.clock
+    if best.goal > 0 or best.chooses_size:
+        beam.start(search)
+    if smallest < largest:
+        for size in range(smallest, largest + 1):
+            if best.count and size <= size_of(search.problem, best.fits) + 1 and not clock.stopped:
+                _plant_for(search, size)
+                beam.improve(search)
+    elif best.goal > 0:
+        beam.improve(search)
+        if search.sharing.threads > 1:
+            beam.widen(search, 1e7)
+    if best.top == 1 and clock.stopped == RUNNING and hides_sets(search):
+        clock.stopped = TOO_COARSE
+
+
+@kernel
+def _offer_simplest(search: Search) -> Solution:
+    """The nearest point, or no point at all."""
+    trial = search.trial
+    trial.size, trial.points[0], trial.weights[0] = int(search.problem.affine), search.problem.nearest, 1.0
+    offer(search)
+    return trial
+
+
+@kernel
+def _whole_bound(search: Search, size: int) -> float:
+    """A value that no set of any size goes below."""
+    _plant_for(search, search.problem.k)
+    bound = _root_bound(search)
+    aim_at(search, size)
+    return bound
+
+
+@inline
+def _root_bound(search: Search) -> float:
+    return max(tree.lower_bound(search) - LIFT_ROUNDING * search.problem.target_squared, 0.0)
+
+
+@kernel
+def _unseen(search: Search, seconds: float, size: int, largest: int) -> float:
+    """What is known of the sets from `size` on, once the clock has stopped. A little more time may go to that."""
+    best, clock = search.best, search.clock
+    if best.count == 0:
+        keep(search, _offer_simplest(search))
+    if clock.stopped != OUT_OF_TIME or seconds == 0:
+        return 0.0
+    clock.stopped, clock.deadline, clock.work_limit = RUNNING, clock.deadline + seconds / 10 + 2e-4, np.inf
+    bound = _whole_bound(search, size) if size < largest else _root_bound(search)
+    if bound >= best.goal:
+        return np.inf
+    return unlifted(search.problem, bound) * (best.size_costs[size] if best.chooses_size else 1.0)
+
+
+@kernel
+def _spans_all(search: Search) -> bool:
+    """Whether the best fit's residual is orthogonal to every candidate, as it is when k reaches the points' rank.
+
+    Then no fit is nearer, while so many tie that no filter would pass them by.
+    """
+    problem, fit, root = search.problem, search.best.fits, search.root
+    if not (problem.signed and search.best.top == 1 and root.places > 2 and search.rules & BEAM):
+        return False
+    for tolerance in (1e-6, 1e-13 / problem.k):  # the refit is paid for only if the test nearly holds without it
+        if tolerance < 1e-6:
+            polish(search, fit)
+        measure(search, fit)
+        for j in range(problem.n + 1):
+            if root[-root.depth].open[j] > 0 and not slope(search, fit, j) <= tolerance * np.sqrt(problem.scale):
+                return False
+    record(search.clock, Event.ALL_SPANNED)
+    return True
