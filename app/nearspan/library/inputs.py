@@ -13,6 +13,7 @@ from nearspan.core.names import as_names, quoted
 from nearspan.errors import InvalidInput
 from nearspan.library.pairing.units import read_heading
 
+_FEW = 4096
 LARGEST = 1e200  # leaves room for differences, weights and sums
 
 
@@ -99,6 +100,8 @@ def read_vectors(vectors: Any) -> NamedValues:
 
 def is_plain(values: Points) -> bool:
     """Whether no value is missing, infinite or above the limit."""
+    if values.size <= _FEW and np.vdot(values, values) < np.inf:  # one call, where calls cost more than passes
+        return True
     return values.size == 0 or -LARGEST <= float(values.min()) <= float(values.max()) <= LARGEST
 
 
@@ -135,6 +138,8 @@ def read_dimensions(names: Iterable[Any] | None, count: int, of: str = "dimensio
 
 def _matrix(data: Any, what: str) -> NamedValues:
     rows = columns = None
+    if type(data) is np.ndarray:
+        return NamedValues(_numbers(data, what), rows, columns)
     row_types = set(map(type, data)) if isinstance(data, list | tuple) else set()
     if _is_pandas(data, "Series"):
         data = data.to_frame().T.infer_objects()

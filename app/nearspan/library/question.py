@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from nearspan.library.pairing import Pairing, match
 from nearspan.library.pairing.resampling import Resampling
 
 
-@dataclass(frozen=True, slots=True)
-class NamedVectors:
+class NamedVectors(NamedTuple):
     """m x d' values as the caller gave them, in which NaN is missing."""
 
     values: Points
@@ -28,10 +27,10 @@ class NamedVectors:
     def read(cls, vectors: Any, dimensions: Iterable[Any] | None) -> "NamedVectors":
         values, labels, columns = read_vectors(vectors)
         names = read_dimensions(columns if dimensions is None else dimensions, values.shape[1], "values in a vector")
-        return cls(values, labels, names, has_gaps=not is_plain(values))
+        return cls(values, labels, names, not is_plain(values))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Question:
     """What a search is asked, in the D dimensions of the structure that answers."""
 

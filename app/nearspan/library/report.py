@@ -72,7 +72,7 @@ class Report:
             notes=self.notes,
             point_count=catalog.n,
         )
-        if (absent := np.isnan(distance)).any():
+        if np.count_nonzero(absent := np.isnan(distance)):
             for numbers in (fits.lower_bound, *(values for _, values in fits.measures())):
                 numbers[absent] = np.nan
         return fits

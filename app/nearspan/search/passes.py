@@ -45,23 +45,21 @@ class Quality:
     """Measures fits of m x d vectors over the dimensions in use: those that are present and have weight."""
 
     def __init__(self, points: Points, vectors: Floats, missing: Bools | None, weights: Floats | None) -> None:
-        d = vectors.shape[1]
         self._points, self._vectors = points, vectors.view()
-        self._vectors.flags.writeable = False  # one type, and so one compilation, for every caller's array
+        self._vectors.setflags(write=False)  # one type, and so one compilation, for every caller's array
         self._missing = _NONE_MISSING if missing is None else np.ascontiguousarray(missing)
-        self._is_weighted = weights is not None
-        self._work = np.zeros((4, d + -d % LANES))
-        self._work[0, :d] = 1.0 if weights is None else weights > 0
+        self._weights = _NO_WEIGHTS if weights is None else weights
 
     def __call__(self, indices: Ints, weights: Floats, intercept: Floats, distance: Floats) -> tuple[Floats, Floats]:
         """Each fit's root mean square error, and its cosine with its vector, which is 0 if either is zero."""
-        out = np.empty((2, len(distance)))
-        fit = np.ascontiguousarray(indices), np.ascontiguousarray(weights), intercept.copy(), distance.copy()
-        _quality(self._points, self._vectors, self._missing, self._is_weighted, *fit, self._work, out)
-        return out[0], out[1]
+        m, d = self._vectors.shape
+        rmse, cosine, work, whole = np.empty(m), np.empty(m), np.zeros(4 * (d + -d % LANES)), np.ascontiguousarray
+        fit = whole(indices), whole(weights), whole(intercept), whole(distance)
+        _quality(self._points, self._vectors, self._missing, self._weights, *fit, work, rmse, cosine)
+        return rmse, cosine
 
 
-_NONE_MISSING = np.zeros((0, 0), np.bool_)
+_NONE_MISSING, _NO_WEIGHTS = np.zeros((0, 0), np.bool_), np.zeros(0)
 
 
 @entry
@@ -69,22 +67,26 @@ def _quality(
     points: Points,
     vectors: Floats,
     missing: Bools,
-    is_weighted: bool,
+    dimension_weights: Floats,
     indices: Ints,
     weights: Floats,
     intercept: Floats,
     distance: Floats,
     work: Floats,
-    out: Floats,
+    rmse: Floats,
+    cosine: Floats,
 ) -> None:
-    """Writes rmse and cosine to the rows of `out`. `work` is 1 for each dimension with weight, then three zero rows."""
-    d, stride = vectors.shape[1], work.shape[1]
+    """Writes `rmse` and `cosine`. `work` is zeros for four vectors, each padded to whole lanes."""
+    d, stride = vectors.shape[1], len(work) // 4
     used = start_of(work)
     vector, fitted, residual = at(used, stride), at(used, 2 * stride), at(used, 3 * stride)
+    is_weighted = len(dimension_weights) > 0
+    for c in range(d):
+        used[c] = 0.0 if is_weighted and dimension_weights[c] == 0 else 1.0
     weighted_count = dot(used, used, stride)
     for row in range(len(vectors)):
         if math.isnan(distance[row]):
-            out[0, row] = out[1, row] = np.nan
+            rmse[row] = cosine[row] = np.nan
             continue
         given, constant, count = at(start_of(vectors), row * d), intercept[row], weighted_count
         for c in range(d):
@@ -104,8 +106,8 @@ def _quality(
                 residual[c] = vector[c] - fitted[c]
             scale = normalise(residual, stride)
             length = math.sqrt(dot(residual, residual, stride)) / scale
-        out[0, row] = length / math.sqrt(count)
+        rmse[row] = length / math.sqrt(count)
         normalise(vector, stride)
         normalise(fitted, stride)
         lengths = math.sqrt(dot(vector, vector, stride) * dot(fitted, fitted, stride))
-        out[1, row] = min(max(dot(vector, fitted, stride) / lengths, -1.0), 1.0) if lengths > 0 else 0.0
+        cosine[row] = min(max(dot(vector, fitted, stride) / lengths, -1.0), 1.0) if lengths > 0 else 0.0

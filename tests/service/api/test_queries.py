@@ -58,7 +58,18 @@ def test_query_and_solve_answer_as_the_library_does(client, index, family):
     for reply in (stored, solved):
         assert_same(reply["results"], fits)
         first = reply["results"][0]
-        assert set(first) == {"indices", "labels", "weights", "distance", "lower_bound", "status", "group_weights"}
+        assert set(first) == {
+            "indices",
+            "labels",
+            "weights",
+            "distance",
+            "lower_bound",
+            "status",
+            "group_weights",
+            "rmse",
+            "cosine",
+            "objective",
+        }
         assert first["labels"] == [NAMES["labels"][place] for place in first["indices"]]
 
 

@@ -169,6 +169,14 @@ def test_vectors_are_drawn_in_the_order_of_the_points_dimensions(cover):
     assert cover.drawn("The vector and its fit")[1:] == [[0.07, None, 0.12, 0.44], pytest.approx(MIXTURE)]
 
 
+def test_a_vector_on_another_grid_is_drawn_where_it_was_fitted(cover):
+    cover.choose("File")
+    cover.attach("A file of vectors", "v.csv", "name,0.5 um,0.75 um\nb,0.105,0.28\n")
+    cover.expect_weights(WEIGHTS)
+    expect(cover.card("Verdict")).to_contain_text("Resampled the points")
+    assert cover.drawn("The vector and its fit")[1:] == [[0.105, 0.28], pytest.approx([0.105, 0.28])]
+
+
 def test_each_way_to_paste_gives_the_same_vector(cover):
     pastes = [
         "[[0.07, 0.14, 0.12, 0.44]]",

@@ -69,6 +69,8 @@ def speaks_against_position(comparison: Comparison) -> bool:
     points, vectors, _, order = comparison
     if len(order) != len(vectors.names):
         return True
+    if (points.is_counted or vectors.is_counted) and comparison.is_axis:
+        return False
     letters = ([re.sub(r"[\W_]", "", name).casefold() for name in side.names] for side in (points, vectors))
     for found in (order, find_equal(*letters)):
         if ((found >= 0) & (found != np.arange(len(order)))).any():

@@ -48,6 +48,9 @@ class Pairing:
         return carried.astype(np.float64, copy=False)
 
 
+_UNNAMED = Pairing(None)
+
+
 def _carry(values: Points, way: Ints | Resampling | None) -> Points:
     return values if way is None else way(values) if isinstance(way, Resampling) else values.take(way, axis=1)
 
@@ -68,7 +71,7 @@ def pair(
         if points[1] != vectors[1]:
             raise advice.wrong_length(points, vectors)
         if wanted is None and given is None:
-            return Pairing(None)
+            return _UNNAMED
         unnamed = "points" if wanted is None else "vectors"
         return _by_position(wanted, "as asked" if wanted and given else f"as those of the {unnamed} have no names")
     if wanted == given and (wanted.axis, wanted.unit) == (given.axis, given.unit):
@@ -103,8 +106,8 @@ def _by_name(wanted: Dimensions, given: Dimensions, match_by: MatchBy, may_resam
     counted = "points" if points.is_counted else "vectors" if vectors.is_counted else None
     if match_by == "name" and counted and not advice.speaks_against_position(comparison):
         return _by_position(wanted, f"as the {counted}' names only count them")
-    is_axis = match_by == "resample" or (comparison.is_axis and not counted)
-    if is_axis and comparison.is_numeric and np.isfinite(points.places).all():
+    is_axis = match_by == "resample" or (comparison.is_axis and not counted and np.isfinite(points.places).all())
+    if is_axis and comparison.is_numeric:
         pairing = _resampled(wanted, given, comparison, least=0.5 if match_by == "name" else 0.0)
         if pairing is not None:
             if not may_resample and any(isinstance(way, Resampling) for way in (pairing.of_points, pairing.of_vectors)):
@@ -160,11 +163,13 @@ def _resampled(wanted: Dimensions, given: Dimensions, comparison: Comparison, le
     if way.only_picks:
         kept, found = (way.targets, way.sources) if onto_points else (way.sources, way.targets)
         return _picked(wanted, comparison, np.sort(kept), found[np.argsort(kept)])
+    other = vectors if onto_points else points
     how = "their band widths" if way.uses_widths else "interpolation"
     notes = (
         *_converted(comparison),
         f"Resampled the {fine} onto {len(way.targets):,} of the {coarse}' dimensions, by {how}.",
         *_left_out(coarse, side, way.targets, f"that the {fine} do not cover"),
+        *_left_out(fine, other, np.flatnonzero(np.isfinite(other.places)), "that are not on the axis"),
     )
     picked = None if len(way.targets) == len(side.names) else way.targets
     if onto_points:

@@ -43,6 +43,7 @@ class Side:
                 elif its_unit.quantity == unit.quantity:
                     places[place] = value * its_unit.size / unit.size
         is_axis = bool(declared.axis or declared.unit or unit) and np.isfinite(places).mean() > 0.5
+        is_axis = is_axis and (unit is not None or not counts(meanings))  # as in a header whose wavelengths are 1, 2, 3
         widths = None if declared.widths is None else np.array(declared.widths)
         return cls(names, meanings, places, bool(is_axis), unit.quantity if unit else quantity, unit, widths)
 
@@ -119,15 +120,16 @@ def _columns(dimensions: Dimensions) -> Iterator[Side]:
 
 def _compare(points: Side, vectors: Side, loosely: bool) -> Comparison:
     is_axis, factor = points.is_axis or vectors.is_axis, 1.0
-    if is_axis and (points.is_counted or vectors.is_counted) and points.names != vectors.names:
-        return Comparison(points, vectors, factor, np.full(len(points.names), -1))  # band 1 is not 1 µm
-    if points.is_numeric and vectors.is_numeric:
+    are_whole = not (np.concatenate([points.places, vectors.places]) % 1 > 0).any()
+    is_counted = points.is_counted or vectors.is_counted
+    if is_axis and is_counted and not are_whole:
+        return Comparison(points, vectors, factor, np.full(len(points.names), -1))  # band 1 is not 1.0 µm
+    if points.is_numeric and vectors.is_numeric and not is_counted:
         factor = _factor(points, vectors, loosely) if is_axis or loosely else 1.0
     if factor == 1 and [each[:2] for each in points.meanings] == [each[:2] for each in vectors.meanings]:
         return Comparison(points, vectors, factor, np.arange(len(points.names)))
     places = vectors.places * factor
-    numbers = np.concatenate([points.places, places])
-    are_ids = not is_axis and not (numbers % 1 > 0).any()  # whole numbers that differ were not rounded
+    are_ids = are_whole and (is_counted or not is_axis)  # whole numbers that differ were not rounded
     order = find_near(points.places, places, rounded=not are_ids)
     order = np.where(np.isnan(points.places), find_equal(points.meanings, vectors.meanings), order)
     if factor == 1:

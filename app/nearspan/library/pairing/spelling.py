@@ -44,7 +44,7 @@ def meaning(name: str) -> Meaning:
     for pattern in (_NUMBER, _IN_BRACKETS):
         if (found := pattern.fullmatch(name)) and (number := _number(found[1])) is not None:
             unit = read_unit(found[2]) if found[2] else None
-            is_word = unit is not None and found[2] in ("a", "A", "M")  # 12a is an id
+            is_word = unit is not None and found[2] in ("a", "A", "m", "M")  # 12a is an id, and 3m may be months
             if not found[2] or (unit and not is_word):
                 return Meaning("number", number, unit)
     if found := _COUNT.fullmatch(name):

@@ -37,13 +37,30 @@ export function axisOf(given, d) {
   };
 }
 
-/** A vector in the order of the points' dimensions. The server has accepted the match, so the nearest name is it. */
+/**
+ * A vector in the dimensions of its fit, for drawing. Names that differ are read as numbers and interpolated, in the
+ * unit that covers them. A value that cannot be placed is null.
+ */
 export function aligned(values, given, wanted) {
   if (!given || !wanted) return values;
   if (given.length === wanted.length && given.every((name, place) => name === wanted[place])) return values;
   const places = new Map(given.map((name, place) => [name.trim(), place]));
-  const numbers = given.map((name) => (isNumber(name.trim()) ? Number(name) : Infinity));
-  const nearest = (target) =>
-    numbers.reduce((best, value, at) => (Math.abs(value - target) < Math.abs(numbers[best] - target) ? at : best), 0);
-  return wanted.map((name) => values[places.get(name.trim()) ?? nearest(Number(name))]);
+  if (wanted.every((name) => places.has(name.trim()))) return wanted.map((name) => values[places.get(name.trim())]);
+  const known = given.map((name, place) => [placeOf(name), values[place]]).filter(([x]) => !Number.isNaN(x));
+  known.sort(([a], [b]) => a - b);
+  const targets = wanted.map(placeOf);
+  const covered = (factor) => targets.filter((x) => x * factor >= known[0]?.[0] && x * factor <= known.at(-1)[0]);
+  const factor = [1, 1e3, 1e-3, 10, 0.1, 1e4, 1e-4].find((each) => 2 * covered(each).length >= targets.length);
+  if (known.length < 2 || !factor) return wanted.map((name) => values[places.get(name.trim())] ?? null);
+  return targets.map((x) => interpolated(known, x * factor));
+}
+
+const placeOf = (name) => Number(name.match(/^(?:X|.*\()?\s*([-+]?[\d.]+(?:e[-+]?\d+)?)[^\d]*$/)?.[1]);
+
+function interpolated(known, x) {
+  const after = known.findIndex(([place]) => place >= x);
+  const [[x0, y0], [x1, y1]] = after < 0 ? known.slice(-2) : known.slice(Math.max(after, 1) - 1);
+  const share = (x - x0) / (x1 - x0);
+  if (!(Math.abs(share - 0.5) < 0.45)) return share > 0.5 ? y1 : y0;
+  return y0 === null || y1 === null ? null : y0 + share * (y1 - y0);
 }

@@ -8,7 +8,7 @@ const MOST_GROUPS = 12;
 
 const pointsOf = (fit) => fit.indices.map((index, at) => ({ index, label: fit.labels?.[at], weight: fit.weights[at] }));
 
-/** `asked` is { axis, vector, mixed, options, kind, exclude(point) }, with the vector in the points' order. */
+/** `asked` is { axis, vector, notes, mixed, options, kind, exclude(point) }, with the vector in the fit's dimensions. */
 export function answerView(reply, asked, codeButton) {
   const [best] = reply.results;
   const top = verdict(best, reply, asked, codeButton);
@@ -33,13 +33,14 @@ function nameOf(fit, best) {
   return best.by_size?.includes(fit) && `k = ${best.by_size.indexOf(fit) + 1}`;
 }
 
-function inWords({ status, distance, lower_bound }, { options, kind }) {
+function inWords({ status, distance, lower_bound, rmse }, { options, kind }) {
   const size = options.min_gain ? "this many points" : `at most ${count(options.k, "point")}`;
   const limits = ["exclude", "only", "only_groups", "exclude_groups", "include", "one_per_group"];
   const choice = limits.some((name) => options[name]) ? "allowed choice" : "choice";
   const bound = lower_bound > 0 ? ` No fit can be nearer than ${number(lower_bound)}.` : "";
   if (status === "optimal") return ["Proven best", `No other ${choice} of ${size} comes nearer.`];
   if (status === "no_data") return ["Nothing to fit", "Every value of this vector is missing."];
+  if (status === "rejected") return ["Rejected", `Its RMSE is ${number(rmse)}, above ${number(options.max_rmse)}.`];
   if (status === "within_epsilon") {
     const gap = lower_bound > 0 ? distance / lower_bound - 1 : options.epsilon;
     return [`Proven within ${number(Math.ceil(1000 * gap) / 10)}% of the best`, bound.trim()];
@@ -53,11 +54,12 @@ function inWords({ status, distance, lower_bound }, { options, kind }) {
 
 function verdict(fit, reply, asked, codeButton) {
   const [headline, detail] = inWords(fit, asked);
+  const notes = asked.notes.map((note) => h("p.note", note));
   const figure = (name, value) => h("", h("dt", name), h("dd", value));
   return h(
     `section.card.verdict.${fit.status}`,
     { "aria-label": "Verdict" },
-    h(".words", { role: "status" }, h("h2", headline), h("p.muted", detail)),
+    h(".words", { role: "status" }, h("h2", headline), h("p.muted", detail), notes),
     h("dl.figures", figure("Distance", number(fit.distance)), figure("Time", duration(reply.took_ms))),
     codeButton,
   );

@@ -130,7 +130,7 @@ function jobRow(first, signal) {
       h("p.hint", facts.filter(Boolean).join(" · ")),
     );
     const progress = h("", !isFinished(job) && jobProgress(job));
-    const notes = job.reading?.notes.map((note) => h("p.note", note));
+    const notes = [...(job.reading?.notes ?? []), ...job.notes].map((note) => h("p.note", note));
     fill(
       row,
       h(".actions", title, h(".actions", actions(job))),

@@ -1,7 +1,7 @@
 // The Fit tab: a vector and a question on the left, answered on the right at every change.
 
 import { requests, send } from "../core/api.js";
-import { aligned } from "../core/axis.js";
+import { aligned, axisOf } from "../core/axis.js";
 import { button, card, fill, h, latest, pause } from "../core/dom.js";
 import { answerView } from "../parts/answer.js";
 import { codeButton } from "../parts/code.js";
@@ -30,11 +30,14 @@ export function fitTab(context) {
       throw error;
     });
     if (reply.dataset_version !== dataset.version) return context.reload();
-    const values =
-      options.match_by === "position" ? vector.values : aligned(vector.values, vector.dimensions, dimensions);
+    const fitted = reply.dimensions ?? dimensions;
+    const byPosition = reply.notes.some((note) => note.startsWith("Paired the dimensions by position"));
+    const values = byPosition ? vector.values : aligned(vector.values, vector.dimensions, fitted);
+    const moved = fitted && String(fitted) !== String(dimensions);
     const asked = {
-      axis,
+      axis: moved ? axisOf(fitted, fitted.length) : axis,
       vector: values,
+      notes: vector.dimensions ? reply.notes : [],
       mixed: vector.mixed,
       options,
       kind: question.index().kind,
