@@ -105,7 +105,9 @@ def test_an_index_can_be_pickled_and_copied(kind):
     expected = index.query(VECTORS, 2, "flat", time_limit=None)
     for other in (pickle.loads(pickle.dumps(index, 5)), copy.deepcopy(index), copy.copy(index)):
         assert (other.kind, other.labels, other.groups) == (index.kind, index.labels, index.groups)
-        assert_allclose(pickle.loads(pickle.dumps(other.query(VECTORS, 2, "flat", time_limit=None))).dense(), expected.dense())
+        assert_allclose(
+            pickle.loads(pickle.dumps(other.query(VECTORS, 2, "flat", time_limit=None))).dense(), expected.dense()
+        )
 
 
 def test_the_offline_method_leaves_its_callers_array_writable():

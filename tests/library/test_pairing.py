@@ -58,7 +58,10 @@ def test_spellings_and_units_are_paired(wanted, given):
     assert paired(wanted, given).vectors(np.array([[3.0, 1, 2]])).tolist() == [[1, 2, 3]]
 
 
-@pytest.mark.parametrize("counted", [["Band 1", "Band 2", "Band 3"], ["V1", "V2", "V3"], ["X1", "X2", "X3"], [1, 2, 3], axis([1, 2, 3], unit="Index")])
+@pytest.mark.parametrize(
+    "counted",
+    [["Band 1", "Band 2", "Band 3"], ["V1", "V2", "V3"], ["X1", "X2", "X3"], [1, 2, 3], axis([1, 2, 3], unit="Index")],
+)
 @pytest.mark.parametrize("other", [NM, Dimensions([0.5, 1, 2], unit="um"), CHANNELS])
 def test_names_that_only_count_are_paired_by_position(counted, other):
     for pairing in (paired(counted, other), paired(other, counted)):
@@ -161,7 +164,9 @@ def test_one_grid_with_bands_absent_is_not_resampled():
 def test_each_kind_fits_across_grids(kind, step):
     own, other = np.arange(400, 900, 4.0), np.arange(420.9, 950, step)
     index = Index(curves(own), dimensions=axis(own), **kind)
-    fits = index.query([0, 0.7, 0, 0.3, 0] @ curves(other), 2, "simplex", dimensions=other, reconstruct=True, time_limit=None)
+    fits = index.query(
+        [0, 0.7, 0, 0.3, 0] @ curves(other), 2, "simplex", dimensions=other, reconstruct=True, time_limit=None
+    )
     assert_allclose(fits.dense(), [[0, 0.7, 0, 0.3, 0]], atol=1e-3)
     assert_allclose(fits.fitted[0], [0, 0.7, 0, 0.3, 0] @ curves(np.array(fits.dimensions, float)), atol=2e-3)
     assert fits.rmse == pytest.approx(fits.distance / np.sqrt(len(fits.dimensions)))
