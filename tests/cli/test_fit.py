@@ -45,6 +45,10 @@ def index():
         ("--intercept --reconstruct --time-limit none --threads 1", {"intercept": True, "reconstruct": True}),
         ("--dimension-weights 1,0,2,1,5,1", {"dimension_weights": [1, 0, 2, 1, 5, 1]}),
         ("--dimension-weights weights.csv", {"dimension_weights": [1, 0, 2, 1, 5, 1]}),
+        (
+            "--exclude 0, 1, 2 --dimension-weights '1, 0, 2, 1, 5, 1'",
+            {"exclude": [0, 1, 2], "dimension_weights": [1, 0, 2, 1, 5, 1]},
+        ),
         ("--top 2 --by-size", {"top": 2, "by_size": True}),
     ],
 )

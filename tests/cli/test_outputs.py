@@ -57,6 +57,13 @@ def test_a_target_is_checked_too(run):
         run("fit t.csv --target goal -k 2 --family flat")
 
 
+def test_weights_may_stand_beside_wavelengths(run):
+    Path("p.csv").write_text("name,450,550,650\nlow,0,0,1\nhigh,1,1,0\n")
+    Path("v.csv").write_text("name,450,550,650\nv,1,1,1\n")
+    Path("w.csv").write_text("wavelength,weight\n650,9\n450,1\n550,1\n")
+    assert "1 low" in run("fit p.csv v.csv -k 1 --family flat --dimension-weights w.csv").out
+
+
 def test_wide_has_the_points_of_every_chunk_and_positions_take_spaces(run, monkeypatch):
     monkeypatch.setattr(inputs, "chunk_rows", lambda d: 1)
     np.save("pixels.npy", LIBRARY[[3, 2]] * 2)
@@ -76,7 +83,7 @@ def test_wide_has_the_points_of_every_chunk_and_positions_take_spaces(run, monke
     [
         ("EPSG:32733", Affine(30, 0, 383_000, 0, -30, 5_824_000)),
         ("EPSG:4326", Affine(0.001, 0, -118.5, 0, -0.002, 34.25)),
-        ("EPSG:32611", Affine.translation(4e5, 4e6) * Affine.rotation(30) * Affine.scale(15, -15)),
+        ("EPSG:32611", Affine(12, 9, 4e5, 9, -12, 4e6)),
     ],
 )
 def test_maps_lie_where_the_cube_does(given, maps, crs, place, run, monkeypatch):

@@ -9,6 +9,7 @@ from cyclopts import App, Parameter
 
 from nearspan.cli.display import printable
 from nearspan.cli.fit import QUERY, fit
+from nearspan.cli.flags import join_lists
 from nearspan.errors import NearspanError, spell
 
 app = App(
@@ -46,7 +47,7 @@ def worker() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
-        app(arguments)
+        app(join_lists(sys.argv[1:] if arguments is None else arguments))
     except NearspanError as error:
         sys.exit(f"nearspan: {printable(spell(error.template, QUERY.flag))}")
     except BrokenPipeError:  # the reader, such as head, has seen enough

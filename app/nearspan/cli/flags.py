@@ -108,3 +108,14 @@ def with_flags(*sets: Flags[Any]) -> Callable[[Command], Command]:
         return command
 
     return decorate
+
+
+def join_lists(words: Sequence[str]) -> list[str]:
+    """The command's words, with numbers that were typed as `1, 2` and split by the shell as one again."""
+    joined: list[str] = []
+    for word in words:
+        if joined and re.fullmatch(r"(--[\w-]+=)?[\d.,]*\d, [\d.,]*\d,?", f"{joined[-1]} {word}"):
+            joined[-1] += word
+        else:
+            joined.append(word)
+    return joined

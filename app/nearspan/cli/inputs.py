@@ -56,7 +56,10 @@ def dimension_weights(words: Sequence[str], index: Index, by_name: bool) -> list
     except ValueError:
         if len(words) > 1 or not Path(words[0]).is_file():
             raise InvalidOption("--dimension-weights takes numbers between commas, or the path of a file.") from None
-    table = formats.read_points(formats.local_source(Path(words[0])), ReadOptions(layout="rows"))
+    source = formats.local_source(Path(words[0]))
+    table = formats.read_points(source, ReadOptions(layout="rows"))
+    if table.values.shape[1] == 2 and len(table.values) > 1:  # perhaps wavelengths, and a weight beside each
+        table = formats.read_points(source, ReadOptions(layout="columns"))
     if 1 not in table.values.shape:
         raise InvalidOption(f"--dimension-weights: {words[0]} must have one row or one column of numbers.")
     names = table.dimensions if len(table.values) == 1 else table.labels
