@@ -58,8 +58,8 @@ def dimension_weights(words: Sequence[str], index: Index, by_name: bool) -> list
             raise InvalidOption("--dimension-weights takes numbers between commas, or the path of a file.") from None
     source = formats.local_source(Path(words[0]))
     table = formats.read_points(source, ReadOptions(layout="rows"))
-    if table.values.shape[1] == 2 and len(table.values) > 1:  # perhaps wavelengths, and a weight beside each
-        table = formats.read_points(source, ReadOptions(layout="columns"))
+    if table.values.shape[1] == 2 and len(table.values) > 1:  # wavelengths or the like, and a weight beside each
+        table = formats.read_points(source, ReadOptions(layout="columns", dimension_column=0))
     if 1 not in table.values.shape:
         raise InvalidOption(f"--dimension-weights: {words[0]} must have one row or one column of numbers.")
     names = table.dimensions if len(table.values) == 1 else table.labels
