@@ -37,6 +37,8 @@ def regression(path, family="subspace", **options):
         ({"a": A, "Energy (eV)": WAVELENGTHS, "b": B, "channel": COUNT}, "Energy (eV)"),
         ({"name": NAMES, "wl": WAVELENGTHS, "a": A, "b": B}, "wl"),
         ({"Pixel": COUNT, "wl": WAVELENGTHS, "a": A, "wl.1": WAVELENGTHS, "b": B}, "wl"),
+        ({"Channel": COUNT, "E (keV)": WAVELENGTHS, "a": A, "b": B}, "E (keV)"),
+        ({"Band": COUNT, "WavelengthNm": WAVELENGTHS, "a": A, "b": B}, "WavelengthNm"),
         ({"a": A, "b": B, "Band": WAVELENGTHS}, None),
     ],
 )
@@ -51,11 +53,20 @@ def test_a_pandas_index_may_be_the_axis(tmp_path, points):
     assert points(tmp_path / "a.parquet", layout="columns").dimensions.axis == "wavelength"
 
 
-def test_a_first_column_that_counts_up_is_asked_about(table, points):
-    path = table({"tree": YEARS, "a": A, "b": B})
+def test_wavelengths_under_any_name_beside_band_numbers_are_asked_about(table, points):
+    path = table({"Band": range(1, 13), "Lage": range(400, 520, 10), "a": A + B})
+    with pytest.raises(AmbiguousFile, match=r"'Lage'.*dimension_column"):
+        points(path, layout="columns")
+    assert points(path, layout="columns", dimension_column="Lage").labels == ("a",)
+    assert points(path, layout="columns", dimension_column="Band").labels == ("Lage", "a")
+
+
+@pytest.mark.parametrize("ids", [YEARS, [7, 3, 9, 4, 12, 5]])
+def test_a_first_column_that_could_be_ids_is_asked_about(ids, table, points):
+    path = table({"tree": ids, "b1": A, "b2": B, "b3": A})
     with pytest.raises(AmbiguousFile, match="label_column"):
         points(path)
-    assert points(path, label_column="tree").dimensions == ("a", "b")
+    assert points(path, label_column="tree").dimensions == ("b1", "b2", "b3")
 
 
 def test_a_column_of_widths_goes_with_the_axis(table, points):
@@ -75,6 +86,7 @@ def test_several_text_columns_are_offered_as_names(table, points):
         ("group", REPEATS, True),
         ("class", REPEATS, True),
         ("ID", B, True),
+        ("name", B, True),
         ("energy", B, True),
         ("Year", [2001, 2003, 2002, 2001, 2005, 2004], True),
         ("ID", [7, 3, 9, 4, 12, 5], False),
@@ -165,6 +177,7 @@ DAYS = ["2024-01-02", "2024-01-03", "2024-01-04"] * 2
     [
         ({"sample": ITEMS, "wavelength": PLACES, "reflectance": A}, PLACES),
         ({"value": A, "wavelength": PLACES, "variable": ITEMS}, PLACES),
+        ({"who": ITEMS, "x": PLACES, "y": A}, PLACES),
         ({"Date": DAYS, "Ticker": ITEMS, "Close": A}, DAYS),
         ({"Type": NAMES[:3] * 2, "Sample": ITEMS, "Count": A}, NAMES),
         ({"sample": ITEMS, "unit": ["nm"] * 6, "wavelength": PLACES, "r": A}, PLACES),

@@ -13,7 +13,7 @@ LONG = 8  # random values rise this far once in 40,320 times
 _SURE = r"(cent(er|re|ral)[ _.]?)?(wave[ _]?(length|number)|wvl|wl|λ)|raman[ _.]shift"  # these are nothing but axes
 _PHYSICAL = (
     rf"{_SURE}|wav|wave|lambda|nm|[uµμ]m|micron|(photon[ _.]|mono[ _.])?energy|k?ev|freq(uency)?|m/?z|cm-1|2 ?theta"
-    r"|band[ _.]?cent(er|re)"
+    r"|band[ _.]?cent(er|re)|([ex]|cent(er|re))(?= ?[(\[](k?ev|[nuµμ]m|cm-1))"
 )
 _COUNTED = r"(band|channel)([ _.]?(no\.?|nr\.?|num(ber)?|index|id|#))?"
 _UNIT = r"[nuµμ]m|(nano|micro)met(er|re)s?|microns?|[km]?ev|[kmgt]?hz|cm\^?-1|1/cm|å|angstroms?|deg(rees)?"
@@ -22,7 +22,7 @@ _ANY_UNIT = rf"{_UNIT}|[a-zµμå.]+"
 
 def _heading(quantities: str, units: str) -> re.Pattern[str]:
     """A quantity, its unit, and the number that pandas adds to a name that repeats."""
-    return re.compile(rf"({quantities})s?([ _./(\[]+(in )?({units})[)\].]?)?(\.\d+)?", re.IGNORECASE)
+    return re.compile(rf"({quantities})s?(([ _./(\[]+(in )?({units})|{_UNIT})[)\].]?)?(\.\d+)?", re.IGNORECASE)
 
 
 _AXIS = _heading(f"{_PHYSICAL}|{_COUNTED}", _ANY_UNIT)
@@ -39,7 +39,7 @@ _DATE = re.compile(
     r"|\d\d?:\d\d(:.*)?|(?=.*\d\d)[\d ,./-]*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[\d ,./:-]*",
     re.IGNORECASE,
 )
-_VALUE = re.compile(r"(value|count|reflectance|intensity|absorbance|return|measurement)s?", re.IGNORECASE)
+_VALUE = re.compile(r"(n|value|count|reflectance|intensity|absorbance|return|measurement)s?", re.IGNORECASE)
 _CLASS = re.compile(r"(class|group|category|type|label)s?", re.IGNORECASE)
 _NAMING = re.compile(
     r"((sample|spectra|spectrum|class|point|vector|file)[ _.]?)?(name|label|id)s?"
@@ -127,7 +127,7 @@ def is_unnamed(name: str) -> bool:
 def is_id(name: str, values: Points, in_rows: bool) -> bool:
     """Whether a column of numbers names its rows. `Index` may be a stock index, so such words must also count."""
     if _ID.fullmatch(name) or (in_rows and is_naming(name)):
-        return name.casefold() == "name" or is_whole(values)
+        return is_whole(values)
     return _COUNTER.fullmatch(name) is not None and counts(values)
 
 

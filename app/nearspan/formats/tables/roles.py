@@ -66,6 +66,8 @@ def in_columns(grid: Grid, request: Request) -> Roles:
     numbers = _without(numbers, [chosen, *ids, *widths])
     if given is not None or chosen is not None:
         naming = [] if chosen is None else [chosen]
+        if given is None and chosen is not None and axes.is_counted(grid.name(chosen)):
+            _ask_about_centres(grid, [column for column in unsure if column in numbers])
     else:
         naming = texts or _naming(grid, ids)
         _ask_about_axis(grid, [column for column in unsure if column in numbers], numbers[:1], named=bool(texts or ids))
@@ -140,7 +142,7 @@ def _is_id(grid: Grid, column: int, in_rows: bool) -> bool:
     name, values = grid.header[column], grid.sample[:, column]
     if axes.is_unnamed(name):
         return name.startswith("__") or grid.blanks >= set(range(column)) or axes.counts(values)
-    return axes.is_id(name, values, in_rows)
+    return axes.is_id(name, values, in_rows) or (column == 0 and name.casefold() == "name")
 
 
 def _numbers_rows(grid: Grid, column: int) -> bool:
@@ -184,8 +186,10 @@ def _ask_about_row_numbers(grid: Grid, numbers: list[int], request: Request) -> 
     if grid.header is None:
         doubtful = (is_long and axes.could_be_axis(values)) or (len(values) > 3 and axes.counts(values))
     else:
-        is_telling = is_long or (len(values) > 2 and values[0] > 100)
-        is_alone = is_telling and axes.is_consecutive(values) and not axes.is_whole(grid.sample[:, numbers[1:]])
+        counts_up = (is_long or (len(values) > 2 and values[0] > 100)) and axes.is_consecutive(values)
+        is_odd = len(numbers) > 3 and [each for each in numbers if not grid.name(each)[-1:].isdecimal()] == [column]
+        is_key = is_odd and axes.is_whole(values) and len(np.unique(values)) == len(values) > 2  # as in `tree,b1,b2,b3`
+        is_alone = (counts_up or is_key) and not axes.is_whole(grid.sample[:, numbers[1:]])
         doubtful = is_alone and not axes.is_axis_name(grid.name(column))
     if doubtful and grid.width > 1:
         raise AmbiguousFile(
@@ -251,6 +255,16 @@ def _ask_about_axis(grid: Grid, unsure: list[int], first: list[int], named: bool
             raise _either(grid, column, "an axis, such as wavelengths or years,")
 
 
+def _ask_about_centres(grid: Grid, unsure: list[int]) -> None:
+    """Beside band numbers, the one column that rises throughout may be their wavelengths, whatever its name."""
+    rising = [column for column in unsure[:3] if axes.could_be_axis(grid.sample[:, column])]
+    if len(grid.sample) >= axes.LONG and unsure[1:] and rising == unsure[:1]:
+        raise AmbiguousFile(
+            f"{_shown(grid, rising[0])} could be the bands' wavelengths or data. Set `dimension_column` to it if it is "
+            "an axis, or to the band numbers' column if it is data."
+        )
+
+
 def _either(grid: Grid, column: int, what: str) -> AmbiguousFile:
     return AmbiguousFile(
         f"{_shown(grid, column)} could be {what} or data. Set `dimension_column` to {quoted(grid.title(column))} if it "
@@ -284,7 +298,8 @@ def _ask_about_long(grid: Grid, texts: list[int], numbers: list[int], request: R
         if request.options.in_rows:
             is_long = is_filled or is_series
         else:
-            is_long = is_filled and (is_series or axes.is_value_name(grid.name(values[0])))
+            is_measured = dimension in numbers and item in texts and not request.targets
+            is_long = is_filled and (is_series or is_measured or axes.is_value_name(grid.name(values[0])))
         if is_long:
             other = "`layout` to 'rows'" if request.options.in_rows else "`dimension_column`"
             raise AmbiguousFile(
