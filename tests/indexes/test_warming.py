@@ -26,6 +26,7 @@ for dtype in (np.float64, np.float32):
             index.query(members=[1], k=2, family=family, intercept=True, by_size=True, total_time_limit=1)
     for family, k, n in (("simplex", 2, 40), ("cone", 1, 1500), ("flat", 1, 1500), ("subspace", 3, 12)):
         Index(points[:n], kind="induced", family=family, k=k).query(vectors)
+    Index(points[:30]).select(vectors, 4), Index(points[:10]).select(np.asfortranarray(vectors[:2]), 4)
     nearest_segments(points, vectors[:2])
 """
 

@@ -7,7 +7,7 @@ import pytest
 
 from nearspan import Index
 from tests.servers import PATIENCE, Cluster, needs_redis
-from tests.service.api.calls import HOPELESS, hopeless_points, job, ok, refused, result, submit, upload
+from tests.service.api.calls import HOPELESS, job, ok, refused, result, submit, upload
 
 rng = np.random.default_rng(5)
 POINTS, LABELS, BANDS = rng.random((30, 12)), [f"p{row}" for row in range(30)], list("abcdefghijkl")
@@ -54,7 +54,7 @@ def test_bad_requests_are_refused_by_name(client, name):
 def test_the_servers_cap_ends_a_search_without_a_limit(tmp_path):
     with Cluster(tmp_path, max_request_seconds=1) as cluster:
         client = cluster.api().client
-        upload(client, "hopeless", hopeless_points())
+        upload(client, "hopeless", rng.normal(size=(3000, 20)))
         reply = ok(select(client, "hopeless", rng.normal(size=(30, 20)), **HOPELESS))
     assert (reply["status"], len(reply["indices"])) == ("unproven", 8)
     assert 0 < reply["lower_bound"] < reply["distance"]

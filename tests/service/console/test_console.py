@@ -266,6 +266,16 @@ def test_another_index_is_built_and_answers(cover):
     expect(cover.card("Alternatives")).to_be_hidden()
 
 
+def test_a_batch_can_select_first(console, api):
+    put(api, "scene", np.eye(6).tolist())
+    console.open("scene/batches")
+    console.attach("A file of vectors", "two.json", "[[1, 2, 0, 0, 0, 0], [3, 1, 0, 0, 0, 0]]")
+    console.choose("Cone")
+    console.type("Select", "3")
+    console.press("Start the batch")
+    expect(console.card("Batches")).to_contain_text("2 points selected (optimal)")
+
+
 def test_a_batch_shows_progress_and_can_be_cancelled(console, api):
     vectors = np.random.default_rng(0).random((1000, 180)).round(3)
     console.open("demo/batches")

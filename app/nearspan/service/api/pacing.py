@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from time import monotonic, thread_time
 
@@ -21,6 +22,9 @@ _QUICK_COUNT = 1000  # fewer vectors than this, needing fewer multiplications th
 _QUICK_WORK = 1e9
 _SAMPLE_SECONDS = 0.1
 _MARGIN = 1.5  # on a time that a sample foretold
+
+LARGE_BYTES = 64 << 20
+_large = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +68,20 @@ def paced(fit: Fit, load: Load, control: Control, deadline: float, limit: float)
         raise _refusal(m, math.inf, limit) from None
     finally:
         watchdog.cancel()
+
+
+@contextmanager
+def large_turn(seconds: float) -> Iterator[None]:
+    """Requests that may hold more than `LARGE_BYTES` of their own take turns, so that their memory does not add up."""
+    if not _large.acquire(timeout=seconds):
+        raise TooManyQueries(
+            "Solves and selections on many points take turns, and this one's did not come within "
+            "NEARSPAN_MAX_REQUEST_SECONDS. Try again shortly, or use a batch on a stored dataset."
+        )
+    try:
+        yield
+    finally:
+        _large.release()
 
 
 def _least_seconds(fit: Fit, m: int, cancel: Cancel, limit: float) -> float:

@@ -1,8 +1,7 @@
 """Answering vectors at once: on a stored dataset, or on points that come with them."""
 
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, nullcontext
 from functools import partial
 from time import monotonic
 from typing import Any, Literal
@@ -19,8 +18,8 @@ from nearspan.offline import nearest_segments
 from nearspan.service.api.bodies import QueryRoute, VectorRows
 from nearspan.service.api.common import DatasetName, FamilyName, check_names, encode, json_reply
 from nearspan.service.api.datasets import POINTS_EXAMPLE, NameList, PointsRequest
-from nearspan.service.api.errors import TooManyQueries, problems
-from nearspan.service.api.pacing import Load, paced
+from nearspan.service.api.errors import problems
+from nearspan.service.api.pacing import LARGE_BYTES, Load, large_turn, paced
 from nearspan.service.api.results import QueryReply, describe, encode_results, name_bytes
 from nearspan.service.api.service import service_of
 from nearspan.service.jobs.batches import values_per_vector
@@ -39,8 +38,6 @@ _SMALL_NAME_BYTES = 100_000
 _SMALL_WORK = 3e8  # multiplications, if every vector needed a Gram matrix of its own: a few milliseconds
 _SMALL_SECONDS = 0.002
 _SMALL_COUNT = 16
-_LARGE_BYTES = 64 << 20
-_large_solve = threading.Lock()  # solves that build a large index take turns, so that their memory does not add up
 
 
 class _Question(QueryOptions):
@@ -148,8 +145,8 @@ async def solve(request: Request, family: FamilyName, body: SolveRequest) -> Res
             offline = partial(nearest_segments, body.points, vector_dimensions=body.vector_dimensions, **names)
             yield from _paced(request, body, offline, body.load(n, d, groups), control)
             return
-        large = estimate(n, d, IndexOptions())[1] > _LARGE_BYTES
-        with _turn(_time_left(request)) if large else nullcontext():
+        large = estimate(n, d, IndexOptions())[1] > LARGE_BYTES
+        with large_turn(_time_left(request)) if large else nullcontext():
             limits = {"memory_limit": settings.max_index_bytes, "threads": control.threads, "cancel": control.cancel}
             index = Index(body.points, **names, **limits, progress=keep_time if large else None)  # type: ignore[arg-type]
             search = partial(index.query, family=family, dimensions=body.vector_dimensions)
@@ -195,19 +192,6 @@ def _deadline(request: Request) -> float:
 
 def _time_left(request: Request) -> float:
     return max(_deadline(request) - monotonic(), 0.0)
-
-
-@contextmanager
-def _turn(seconds: float) -> Iterator[None]:
-    if not _large_solve.acquire(timeout=seconds):
-        raise TooManyQueries(
-            "Solves on many points take turns, and this one's did not come within NEARSPAN_MAX_REQUEST_SECONDS. "
-            "Try again shortly, or store the points as a dataset."
-        )
-    try:
-        yield
-    finally:
-        _large_solve.release()
 
 
 def _is_small(body: QueryRequest, index: Index) -> bool:

@@ -1,6 +1,7 @@
 """/v1/datasets/{name}/select: one set of points for many vectors."""
 
 import threading
+from contextlib import nullcontext
 from time import monotonic
 
 from fastapi import APIRouter, Request, Response
@@ -14,6 +15,7 @@ from nearspan.service.api.bodies import QueryRoute, VectorRows
 from nearspan.service.api.common import DatasetName, encode, json_reply
 from nearspan.service.api.datasets import NameList
 from nearspan.service.api.errors import problems
+from nearspan.service.api.pacing import LARGE_BYTES, large_turn
 from nearspan.service.api.service import service_of
 from nearspan.service.settings import GRACE_SECONDS
 from nearspan.service.storage.records import AUTO
@@ -52,26 +54,26 @@ async def select(request: Request, name: DatasetName, body: SelectRequest) -> Re
     version, index = await service.indexes.get(name, id)
     limit = service.settings.max_request_seconds
     keywords = {field: value for field, value in body if field != "index"}
+    is_large = 8 * version.n * max(version.n, version.d) > LARGE_BYTES  # it may hold the points and their Gram matrix
 
     def search(control: Control) -> Selection:
-        from nearspan.search.selection import compile_kernels
+        def time_left() -> float:
+            return float(max(request.scope["arrived"] + limit - monotonic(), 0.0))
 
-        left = request.scope["arrived"] + limit - monotonic()
-        compile_kernels()  # the first selection does so, outside its time
-        deadline = monotonic() + left
-        watchdog = threading.Timer(deadline + GRACE_SECONDS - monotonic(), control.cancel.set)
-        watchdog.start()
-        try:
-            return index.select(**keywords, total_time_limit=max(deadline - monotonic(), 0.0), cancel=control.cancel)
-        except Cancelled:
-            if monotonic() < deadline:  # the client hung up
-                raise
-            raise LimitExceeded(
-                f"Even forward selection took more than the {limit:g} s that a request has "
-                "(NEARSPAN_MAX_REQUEST_SECONDS). Lower k, or use select in a batch's options."
-            ) from None
-        finally:
-            watchdog.cancel()
+        with large_turn(time_left()) if is_large else nullcontext():
+            watchdog = threading.Timer(time_left() + GRACE_SECONDS, control.cancel.set)
+            watchdog.start()
+            try:
+                return index.select(**keywords, total_time_limit=time_left(), cancel=control.cancel)
+            except Cancelled:
+                if time_left():  # the client hung up
+                    raise
+                raise LimitExceeded(
+                    f"Even forward selection took more than the {limit:g} s that a request has "
+                    "(NEARSPAN_MAX_REQUEST_SECONDS). Lower k, or use select in a batch's options."
+                ) from None
+            finally:
+                watchdog.cancel()
 
     selection = SelectedPoints.of(await service.searches.run(search, request.receive))
     took = round((monotonic() - request.scope["arrived"]) * 1e3, 3)

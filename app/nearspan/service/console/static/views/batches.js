@@ -5,6 +5,7 @@ import { action, button, card, confirmed, fill, h, latest, problem } from "../co
 import { count, duration } from "../core/text.js";
 import { fileChooser, uploadProgress } from "../parts/chooser.js";
 import { codeButton } from "../parts/code.js";
+import { fieldsOf, formOf } from "../parts/fields.js";
 import { badge, follow, isFinished, jobProgress } from "../parts/jobs.js";
 import { questionForm } from "../parts/question.js";
 import { readingFacts } from "../parts/sample.js";
@@ -25,15 +26,17 @@ export function batchesTab(context) {
   });
   const chooser = fileChooser("A file of vectors", preview, { layout: likeThePoints(dataset) });
   const question = questionForm(context, () => fill(status));
+  const select = { ...fieldsOf("Job").select, minimum: 1 };
+  const firstPass = formOf({ select }, () => fill(status));
   const request = () =>
     requests.batch(dataset.name, {
       ...chooser.fields(),
       family: question.family(),
-      options: JSON.stringify(question.options()),
+      options: JSON.stringify({ ...question.options(), ...firstPass.values() }),
     });
 
   async function start() {
-    const highlight = (message) => [chooser, question].forEach((part) => part.highlight(message));
+    const highlight = (message) => [chooser, question, firstPass].forEach((part) => part.highlight(message));
     highlight();
     const job = await send(request(), { signal, onUpload: uploadProgress(status, "Checking it…") }).catch((error) => {
       highlight(error.message);
@@ -61,7 +64,7 @@ export function batchesTab(context) {
     h(
       ".stack",
       card("Vectors", null, h(".stack", chooser.zone, reading, chooser.options)),
-      card("Question", null, h(".stack", question.element, starter)),
+      card("Question", null, h(".stack", question.element, firstPass.elementsBut(), starter)),
     ),
     card(
       "Batches",
@@ -118,6 +121,7 @@ function jobRow(first, signal) {
   function show(job) {
     const facts = [
       `${job.family}, k = ${job.options.k}`,
+      job.selection && `${count(job.selection.indices.length, "point")} selected (${job.selection.status})`,
       job.reading && count(job.reading.n, "vector"),
       job.status === "succeeded" &&
         job.started_at &&
@@ -130,7 +134,8 @@ function jobRow(first, signal) {
       h("p.hint", facts.filter(Boolean).join(" · ")),
     );
     const progress = h("", !isFinished(job) && jobProgress(job));
-    const notes = [...(job.reading?.notes ?? []), ...job.notes].map((note) => h("p.note", note));
+    const lines = new Set([job.reading, job, job.selection].flatMap((each) => each?.notes ?? []));
+    const notes = [...lines].map((note) => h("p.note", note));
     fill(
       row,
       h(".actions", title, h(".actions", actions(job))),
