@@ -2,13 +2,20 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 
-.PHONY: serve test lint bench sdks
+.PHONY: serve test test-lowest lint bench sdks
 
 serve: $(UV)
 	$(UV) run --frozen --no-dev --extra images nearspan serve --demo
 
 test: $(UV)
 	$(UV) run --frozen pytest
+
+# The floors in pyproject.toml, and the newest versions of everything else.
+test-lowest: $(UV)
+	$(UV) venv --clear .lowest
+	$(UV) pip compile pyproject.toml --extra images --resolution lowest-direct --quiet > .lowest/floors.txt
+	$(UV) pip install --python .lowest --overrides .lowest/floors.txt --editable ".[images]" --group dev
+	.lowest/bin/pytest $(ARGS)
 
 lint: $(UV)
 	$(UV) run --frozen ruff check

@@ -37,7 +37,7 @@ def main():
     folder = Path(tempfile.mkdtemp(prefix="nearspan-"))
     print(f"The logs are in {folder}", flush=True)
     if arguments.run == "fuzz":
-        print(fuzz(folder, arguments.count, arguments.seed))
+        print(*fuzz(folder, arguments.count, arguments.seed), sep="\nSucceeded: ")
     else:
         strike(folder, arguments.count, arguments.seed, arguments.small_disk)
 

@@ -61,15 +61,28 @@ def test_numbers_have_64_bits_and_a_forms_columns_are_text():
     assert form["ignore_columns"]["anyOf"][0]["items"]["type"] == "string"
 
 
+def successes(api):
+    pattern = r'^nearspan_http_request_seconds_count{operation="(\w+)",status="2\d\d"} (\d+)'
+    found = re.findall(pattern, api.client.get("/metrics").text, re.MULTILINE)
+    operations = [each for methods in openapi()["paths"].values() for each in methods.values()]
+    names = [each["operationId"] for each in operations if "requestBody" in each]
+    return {name: sum(int(count) for operation, count in found if operation == name) for name in names}
+
+
 def fuzz(folder, examples, seed):
-    """Run schemathesis on a server of its own, half of the time with the names of things that exist."""
+    """Run schemathesis on a server of its own, often with valid data and the names of things that exist.
+
+    Returns its report, and how many requests with a body succeeded, by route.
+    """
     with Cluster(folder, max_request_seconds=1, max_index_bytes="50MB") as cluster:
         api = cluster.api()
         for name in ("demo", "kept"):
             upload(api.client, name, np.eye(3), labels=["a", "b", "c"], groups=["a", "a", "b"])
         batch = ok(submit(api.client, "kept", np.eye(3), k=2), 202)["id"]
+        before = successes(api)
         (folder / "schemathesis.toml").write_text(
             f"""
+            hooks = "{Path(__file__).with_name("fuzz_hooks.py")}"
             [dictionaries.names]
             values = ["kept"]
             [dictionaries.jobs]
@@ -78,6 +91,9 @@ def fuzz(folder, examples, seed):
             "query.wait" = 0.05
             "path.name" = {{ dictionary = "names", probability = 0.5 }}
             "path.id" = {{ dictionary = "jobs", probability = 0.5 }}
+            [[operations]]
+            include-operation-id = "delete_dataset"
+            parameters = {{ "path.name" = "demo" }}
             """
         )
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/openapi.json", "--checks", CHECKS]
@@ -86,8 +102,9 @@ def fuzz(folder, examples, seed):
         run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         assert run.returncode == 0, run.stdout[-8000:] + run.stderr[-2000:]
         assert '"level":"error"' not in api.output
-        return run.stdout
+        return run.stdout, {name: count - before[name] for name, count in successes(api).items()}
 
 
 def test_schemathesis_finds_no_5xx_and_no_reply_outside_the_spec(tmp_path):
-    fuzz(tmp_path, examples=5, seed=1)
+    _, succeeded = fuzz(tmp_path, examples=5, seed=1)
+    assert min(succeeded.values()) > 0, succeeded
