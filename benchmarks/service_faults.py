@@ -1,6 +1,7 @@
-"""Long runs of what the tests run briefly: faults against real processes, and schemathesis.
+"""Long runs of what the tests run briefly: faults against real processes, kills amid changes, and schemathesis.
 
 python -m benchmarks.service_faults faults --count 210 --seed 1 [--small-disk FOLDER]
+python -m benchmarks.service_faults kills --count 40 --seed 1
 python -m benchmarks.service_faults fuzz --count 100 --seed 1
 """
 
@@ -8,7 +9,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.faults import FAULTS, Trial
+from tests.faults import FAULTS, Trial, kills
 from tests.servers import Cluster
 from tests.service.api.test_spec import fuzz
 
@@ -29,7 +30,7 @@ def strike(folder, count, seed, small_disk):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("run", choices=["faults", "fuzz"])
+    parser.add_argument("run", choices=["faults", "kills", "fuzz"])
     parser.add_argument("--count", type=int, default=210, help="faults, or examples for each operation")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--small-disk", help="a file system to fill, such as a tmpfs of 64 MB")
@@ -38,6 +39,8 @@ def main():
     print(f"The logs are in {folder}", flush=True)
     if arguments.run == "fuzz":
         print(*fuzz(folder, arguments.count, arguments.seed), sep="\nSucceeded: ")
+    elif arguments.run == "kills":
+        print("Every check passed:", kills(folder, 30_000, 32, arguments.count, arguments.seed))
     else:
         strike(folder, arguments.count, arguments.seed, arguments.small_disk)
 

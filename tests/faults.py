@@ -4,6 +4,7 @@ Each round starts an upload, a replacement, a change, a build, a batch and a del
 mends what it broke, and checks everything that the service shows against what the clients were told.
 """
 
+import json
 import os
 import resource
 import shutil
@@ -20,7 +21,7 @@ from redis.exceptions import OutOfMemoryError
 
 from nearspan import Index
 from nearspan.service.storage.points import PointSet
-from tests.servers import PATIENCE, until
+from tests.servers import PATIENCE, Cluster, until
 from tests.service.api.calls import WAIT, assert_same, job, npy, ok, query, result, submit, upload
 
 FAULTS = (
@@ -275,6 +276,47 @@ class Trial:
         for process in (self.api, *self.workers):
             for pid in (process.popen.pid, *process.children()):
                 resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+
+def kills(folder, n, d, count, seed):
+    """Kill a lone server with its children at random moments of changes to n points. Returns what became of them."""
+    rng, outcomes = np.random.default_rng(seed), Counter()
+    points, span = rng.normal(size=(n, d)), None
+    with Cluster(folder, lease_seconds=1) as cluster, ThreadPoolExecutor(1) as pool:
+        api = cluster.api()
+        client, path = api.client, "/v1/datasets/large"
+        ok(client.put(f"{path}/file", files={"file": ("p.npy", npy(points))}, params=WAIT))
+        for _ in range(count + 1):  # the first only measures how long a change takes
+            added, removed = rng.normal(size=(5, d)), rng.choice(n, 5, replace=False).tolist()
+            old, points = points, np.vstack([np.delete(points, removed, axis=0), added])
+            versions = {version_of(old): old, version_of(points): points}
+            body, headers = {"add": {"points": added.tolist()}, "remove": removed}, {"If-Match": version_of(old)}
+            change = partial(client.patch, path, json=body, headers=headers)
+            if span is None:
+                span = change(params=WAIT).elapsed.total_seconds()
+                continue
+            ok(client.post("/v1/preview", files={"file": ("p.npy", npy(added))}))  # its reader has started
+            pending, processes = pool.submit(_after, 0, change), [api.popen.pid, *api.children()]
+            time.sleep(rng.uniform(0, 1.2 * span))
+            for pid in processes:
+                os.kill(pid, signal.SIGKILL)
+            api.popen.wait()
+            told = pending.result() is not None and ok(pending.result())
+            record = json.loads((cluster.data / "datasets/large/dataset.json").read_bytes())
+            version = record["current"]["id"]
+            loaded = Index.load(cluster.data / f"datasets/large/{version}.auto.index")
+            np.testing.assert_array_equal(loaded.points, versions[version])
+            state = "made" if version == version_of(points) else "pending" if record["pending"] else "not begun"
+            outcomes[state] += 1
+            assert not (told and state == "not begun")
+            api.start()
+            api.ready()
+            ok(change(params=WAIT), 200 if state == "not begun" else 412)
+            until(lambda: ok(client.get(path))["replacement"] is None)
+            reply = ok(query(client, "large", added, k=1))
+            assert reply["dataset_version"] == version_of(points)
+            assert [each["indices"] for each in reply["results"]] == [[place] for place in range(n - 5, n)]
+    return dict(outcomes)
 
 
 def version_of(points):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from nearspan import Index
+from tests.faults import kills
 from tests.servers import PATIENCE, Cluster, needs_redis
 from tests.service.api.calls import WAIT, assert_same, job, npy, ok, query, refused, upload
 
@@ -81,6 +82,10 @@ def test_a_large_graph_follows_a_change_and_is_built_anew_if_its_file_is_damaged
         assert (answer["indices"], answer["distance"]) == ([changed["n"] - 1], 0)
         path.write_bytes(b"damaged")
     ok(client.delete(f"/v1/datasets/{name}"), 204)
+
+
+def test_a_change_to_a_large_graph_is_whole_or_absent_after_kill_9(tmp_path):
+    kills(tmp_path, n=13_000, d=6, count=3, seed=0)
 
 
 @needs_redis

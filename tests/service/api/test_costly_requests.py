@@ -9,12 +9,14 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import httpx
 import numpy as np
 import pytest
 
+from tests.formats.test_bounds import WRITERS
 from tests.servers import Cluster
 from tests.service.api.calls import announce, job, ok, query, refused, result, submit, upload
 
@@ -71,6 +73,34 @@ def capped(api, seconds=SECONDS + 3):
     assert took < seconds
     assert rise < MOST_BYTES
     assert delay.result() < MOST_DELAY
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_small_file_that_would_unpack_to_gigabytes_is_refused(api, name, tmp_path):
+    WRITERS[name](tmp_path / name)
+    files = {"file": (name, (tmp_path / name).read_bytes())}
+    for send in (partial(api.client.post, "/v1/preview"), partial(api.client.put, "/v1/datasets/x/file")):
+        with capped(api):
+            reply = send(files=files)
+        refused(reply, 422, "limit_exceeded")
+
+
+def test_a_repeated_label_may_be_excluded_many_times(api):
+    upload(api.client, "alike", RANDOM.random((3000, 3)), labels=["same"] * 2999 + ["other"])
+    with capped(api):
+        reply = query(api.client, "alike", np.ones((1, 3)), k=1, exclude=["same"] * 50_000)
+    assert ok(reply)["results"][0]["labels"] == ["other"]
+
+
+@pytest.mark.parametrize("option", ["include", "exclude", "members"])
+def test_a_mistyped_long_label_is_refused_in_few_words(api, option):
+    labels = ["".join(map(chr, RANDOM.integers(0x4E00, 0x4E00 + 150, 20_000))) for _ in range(30)]
+    upload(api.client, option, RANDOM.random((30, 3)), labels=labels)
+    body = {"k": 1, option: [labels[3][1:]]} | ({} if option == "members" else {"vectors": [[1, 1, 1]]})
+    with capped(api):
+        reply = api.client.post(f"/v1/datasets/{option}/query/flat", json=body)
+    refused(reply, 422, "invalid_option", "no point is labelled")
+    assert len(reply.text) < 1000
 
 
 def test_bodies_that_stall_or_trickle_hold_up_nobody_and_are_cut_off(api):
@@ -152,7 +182,7 @@ def test_one_nan_in_a_large_body_holds_up_nobody(api):
     assert {each["status"] for each in ok(reply)["results"]} == {"optimal"}
 
 
-@pytest.mark.parametrize("value", ["[]", "{}", "[[[0]]]"])
+@pytest.mark.parametrize("value", ["[]", "{}", "0.5"])
 @pytest.mark.parametrize("field", ["exclude", "points"])
 def test_millions_of_wrong_items_are_refused_at_the_first(api, field, value):
     body = f'{{"k": 1, "{field}": [{",".join([value] * 3_000_000)}]}}'
