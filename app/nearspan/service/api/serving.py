@@ -55,8 +55,7 @@ class ServingIndexes:
             if size <= self.loaded.limit - self.loaded.nbytes:
                 del self._unloaded[key]
                 with suppress(NotFound, DamagedFile, OSError):  # a query on it will say what is wrong
-                    if (index := await self._load(key)) is not None and index.kind != "gram":
-                        await asyncio.to_thread(_rehearse, index)
+                    await self._load(key)
 
     def _note_changes(self) -> None:
         self.loaded.measure(2 * self._store.settings.max_request_seconds)
@@ -84,9 +83,3 @@ class ServingIndexes:
             ):
                 await self._queue.add("build", job.id, [BUILD])
             return None
-
-
-def _rehearse(index: Index) -> None:
-    """The hnswlib kinds have compiled code of their own, which the first query would otherwise wait for."""
-    options = index.options
-    index.query(index.points[:2].mean(axis=0) + 1, options.k or 3, options.family or "simplex", time_limit=0.05)
