@@ -3,6 +3,9 @@
 from benchmarks.__main__ import main
 
 TABLES = {
+    "jiang": "accuracy_tumours.jiang",
+    "poisson": "accuracy_tumours.poisson",
+    "pcawg": "accuracy_tumours.pcawg",
     "scenes": "accuracy_spectra.scenes",
     "held-out": "accuracy_spectra.held_out",
     "selection": "accuracy_selection.reach",

@@ -7,7 +7,7 @@ from numba.core.caching import NullCache
 
 from nearspan.jit.compiler import entry
 from nearspan.jit.memory import start_of
-from nearspan.jit.simd import LANES, load, store
+from nearspan.jit.simd import LANES, load, logarithm, store
 from nearspan.search.gram.angles import RIGHT_ANGLE, angles_of, any_hit
 
 
@@ -27,6 +27,18 @@ def test_angles_are_within_the_error_that_the_limit_allows():
     out = np.empty(len(exact), np.int16)
     convert(np.cos(exact), out)
     assert np.abs(out - (exact / (np.pi / 2) - 1) * RIGHT_ANGLE).max() < 0.6
+
+
+def test_logarithms_are_right_to_rounding():
+    @compiled
+    def logs(values, out):
+        for start in range(0, len(values), LANES):
+            store(start_of(out), start, logarithm(load(start_of(values), start)))
+
+    values = np.concatenate([np.geomspace(1e-300, 1e300, 1 << 14), np.linspace(0.4, 2.5, 1 << 14)])
+    out = np.empty(len(values))
+    logs(values, out)
+    np.testing.assert_allclose(out, np.log(values), rtol=1e-15)
 
 
 def test_the_scan_compiles_to_vector_instructions():

@@ -188,3 +188,31 @@ def test_partners_hold_with_gaps_from_the_middle_to_far_outside(family, intercep
         plain, found = (gram_of(points).search(replace(task, rules=rules)) for rules in (0, PARTNERS | EAGER))
         np.testing.assert_allclose(found.distance, plain.distance, rtol=1e-5)
     assert audit.fired(Event.PARTNERS_NARROWED) > 1000
+
+
+def test_equal_terms_that_round_the_same_way_hide_no_nearer_point():
+    for seed in (63, 72, 215, *range(100)):
+        rng = np.random.default_rng(seed)
+        points = rng.random((8, 6))
+        points[1:4] = points[0] + 10 ** rng.uniform(-8, -6) * rng.normal(size=(3, 6))
+        for last, gaps in ((128, 0), (4000, 2000)):
+            level = np.repeat(points, [26] * 5 + [last], axis=1)
+            vector = np.where(np.arange(130 + last) < 130 + last - gaps, level[0].round(8), np.nan)
+            oracle.check(Index(level).query(vector, 1, "simplex"), 0, level, vector, "simplex", 1)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_weight_of_a_missing_dimension_changes_nothing_under_an_intercept(family):
+    rng = seeded("heavy gap", family)
+    for weight in (1e4, 1e10, 1e16, 1e20) * 5:
+        points, vector = rng.random((12, 8)), np.where(np.arange(8) == 3, np.nan, rng.random(8))
+        options = {"intercept": True, "dimension_weights": np.where(np.arange(8) == 3, weight, 1.0)}
+        oracle.check(Index(points).query(vector, 2, family, **options), 0, points, vector, family, 2, **options)
+
+
+def test_an_exact_fit_with_the_origin_is_within_the_slack():
+    rng = seeded("half a point")
+    for _ in range(60):
+        points = 7 + rng.random(6) + 10 ** rng.uniform(-5.3, -4.5) * rng.normal(size=(8, 6))
+        fits = Index(points).query(points[0] / 2, 1, "simplex", origin=True)
+        oracle.check(fits, 0, points, points[0] / 2, "simplex", 1, origin=True)

@@ -98,7 +98,7 @@ def print_table(chunks: Iterable[Fits]) -> None:
 
 def _line(name: str, fits: Fits, row: int) -> tuple[str, str, str, str]:
     status, distance = str(fits.status[row]), float(fits.distance[row])
-    if status == "no_data":
+    if status in ("no_data", "infeasible"):
         return printable(name), status, "", ""
     text = "".join(f" {'-' if weight < 0 else '+'} {short(abs(weight))} {label}" for label, weight in terms(fits, row))
     text = text.removeprefix(" + ") if text.startswith(" +") else text.replace(" - ", "-", 1) or "0"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nearspan.core.arrays import Floats, Ints, Points
 from nearspan.core.names import Names
 
-Status = Literal["optimal", "within_epsilon", "unproven", "no_data", "rejected"]
+Status = Literal["optimal", "within_epsilon", "unproven", "no_data", "rejected", "infeasible"]
 STATUSES = np.array(get_args(Status))
 OPTIMAL, WITHIN_EPSILON, UNPROVEN, NO_DATA = range(4)  # a search's positions in STATUSES, from the strongest claim
 
@@ -80,6 +80,11 @@ class Fits:
         default=None,
         metadata={"measure": Measure("With `criterion`: its value. An exact fit's is minus infinity (null in JSON).")},
     )
+    counts: Floats | None = field(
+        default=None,
+        metadata={"measure": Measure("With `loss=counts`: the vector's counts, shared out among the points.", "place")},
+    )
+    dispersion: Floats | None = field(default=None, metadata={"measure": Measure("With `loss=counts`: the one used.")})
 
     group_names: Names | None = None
     """The columns of `group_weights`, in order of first appearance among the points."""

@@ -81,9 +81,17 @@ class QueryOptions(SetOptions):
     """A fit whose rmse is above this has the status rejected."""
     ef: int | None = Field(default=None, ge=1, le=10_000, strict=True)
     """For hnswlib indexes: the breadth of each neighbour search. More is slower and nearer."""
+    loss: Literal["squares", "counts"] = "squares"
+    """For cone: counts fits the values by their likelihood as counts, and shares them out among the points."""
+    dispersion: float | None = Field(default=None, ge=0, le=1e6)
+    """For counts: variance = mean + dispersion * mean^2, so 0 is Poisson. By default estimated for each vector."""
 
     @model_validator(mode="after")
     def _suit_each_other(self) -> Self:
+        if self.dispersion is not None and self.loss != "counts":
+            raise ValueError("`dispersion` is for `loss=counts`. Set that, or leave it out")
+        if self.intercept and self.loss == "counts":
+            raise ValueError("`loss=counts` cannot honour `intercept`. Add a constant point, and `include` it")
         if self.criterion is not None and self.min_gain:
             raise ValueError("`criterion` and `min_gain` are two ways to choose the size. Give one")
         return self

@@ -30,6 +30,7 @@ from nearspan.search.task import Task
 SPARE_BYTES = 256 << 20  # the budget of an index that stores its matrix, beyond room for one more like it
 MOST_ROW_BYTES = 1 << 30  # the budget of one that does not, if its memory limit leaves that much
 _TALLIES = 4096
+_MOST_GAPS = 256  # each correction rounds, perhaps the same way, and the ridge must outweigh them all
 
 
 class MetricKey(NamedTuple):
@@ -88,7 +89,7 @@ class Gram(Structure):
     def check(self, family: Family, options: QueryOptions, members: bool) -> None:
         if options.ef is not None:
             raise InvalidOption(
-                "ef tunes hnswlib indexes, and this one is of kind 'gram', which is exact. Leave it out."
+                "`ef` tunes hnswlib indexes, and this one is of kind 'gram', which is exact. Leave it out."
             )
 
     def search(self, task: Task) -> Found:
@@ -103,9 +104,13 @@ class Gram(Structure):
 
     def corrects(self, task: Task, patterns: Bools, counts: Ints) -> Bools:
         """A pattern of gaps gets a matrix once correcting rows for its vectors, in all calls, would cost as much."""
+        if task.counts:
+            return np.ones(len(patterns), np.bool_)
         n, d = self.points.shape
         gaps = patterns.sum(axis=1)
-        corrected: Bools = (gaps > 0) & (gaps <= d // 2)
+        corrected: Bools = (gaps > 0) & (gaps <= min(d // 2, _MOST_GAPS))
+        if task.intercept and task.dimension_weights is not None:  # the mean's correction must not magnify rounding
+            corrected &= patterns @ task.dimension_weights <= ~patterns @ task.dimension_weights
         enough = (costs.matrix_work(n, d) + costs.TABLE_CALL) / costs.corrected_search_work(n, gaps)
         if self._matrix.is_stored:
             for number in np.flatnonzero(corrected)[np.argsort(-counts[corrected], kind="stable")[:_TALLIES]].tolist():
@@ -130,6 +135,9 @@ class Gram(Structure):
 
     def _own(self, task: Task) -> Prepared | None:
         """The index's own matrix if it serves the task, with the table that suits the family."""
+        if task.counts:  # which read the points and their weights, but no Gram entry
+            space = Space.of(self.points, task.dimension_weights, False)
+            return Prepared(self._matrix._replace(space=space), self._by_distance)
         if task.dimension_weights is not None or task.intercept:
             return None
         if task.family in AFFINE and not (task.origin and self._by_angle is not None):

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils, imputils
 from numba.extending import models, register_model, type_callable
 
-from nearspan.jit.compiler import primitive, tag
+from nearspan.jit.compiler import inline, primitive, tag
 
 LANES = 16  # of floats
 SHORT_LANES = 32  # of int16
@@ -185,6 +185,32 @@ def absolute(_: Any, lanes: Any) -> Any:
 @primitive
 def root(_: Any, lanes: Any) -> Any:
     return lanes(lanes), lambda context, builder, signature, args: _call(builder, "sqrt", args[0].type, args[0])
+
+
+@primitive
+def _split(_: Any, lanes: Any) -> Any:
+    """Positive, normal floats as a factor within sqrt(2) of 1, and a power of two."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words, reals = ir.VectorType(ir.IntType(64), lanes.count), args[0].type
+        whole, shift = builder.bitcast(args[0], words), words([52] * lanes.count)
+        power = builder.ashr(builder.sub(whole, words([0x3FE6A09E667F3BCD] * lanes.count)), shift)  # that is sqrt(1/2)
+        factor = builder.bitcast(builder.sub(whole, builder.shl(power, shift)), reals)
+        exponent = builder.sitofp(builder.trunc(power, ir.VectorType(_WORD, lanes.count)), reals)
+        return context.make_tuple(builder, signature.return_type, (factor, exponent))
+
+    return types.UniTuple(lanes, 2)(lanes), emit
+
+
+@inline
+def logarithm(lanes: Lanes) -> Lanes:
+    """Of positive, normal floats, by the series for 2 artanh((x - 1) / (x + 1)). Right to about 1e-15."""
+    factor, exponent = _split(lanes)
+    odd = (factor - 1.0) / (factor + 1.0)
+    even = odd * odd
+    tail = 1 / 11 + even * (1 / 13 + even * (1 / 15 + even * (1 / 17 + even * (1 / 19))))
+    series = 1.0 + even * (1 / 3 + even * (1 / 5 + even * (1 / 7 + even * (1 / 9 + even * tail))))
+    return 2.0 * odd * series + exponent * 0.6931471805599453
 
 
 @primitive

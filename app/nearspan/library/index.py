@@ -37,6 +37,7 @@ from nearspan.indexes.protocol import Structure
 from nearspan.library import plan
 from nearspan.library.catalog import Catalog
 from nearspan.library.change import change_points
+from nearspan.library.counts import check_counts
 from nearspan.library.derived import DerivedStructures
 from nearspan.library.inputs import read_point_set
 from nearspan.library.pairing import Pairing, pair
@@ -183,7 +184,14 @@ class Index:
         if given is None:
             question = self._of_members(fitted_points, weights)
         else:
-            pairing = pair(self.dimensions, given.dimensions, self.points.shape, given.values.shape, query.match_by)
+            pairing = pair(
+                self.dimensions,
+                given.dimensions,
+                self.points.shape,
+                given.values.shape,
+                query.match_by,
+                query.loss != "counts",
+            )
             takes_weights = self.kind != "induced"  # so that leaving dimensions out needs no other structure
             question = Question.of(given, pairing, weights, self.points.shape[1] if takes_weights else None)
         sizes = range(1, query.k + 1) if query.by_size or query.min_gain else () if query.criterion else (query.k,)
@@ -193,12 +201,14 @@ class Index:
             if scoring:
                 task = replace(task, size_costs=scoring.size_costs)
             points, searched = self._searched(question, weights, deadline, control)
+            unreached = check_counts(points, question, task.allowed) if task.counts else ()
             if total_time_limit is None:
                 answers = plan.search(searched, task, question.missing, sizes)
             else:
                 answers = plan.search_within(searched, task, question.missing, sizes, max(deadline - monotonic(), 0.0))
         notes = (
             *question.pairing.notes,
+            *unreached,
             *self._catalog.ambiguities(query, fitted_points),
             *(scoring.notes if scoring else ()),
         )
@@ -313,6 +323,10 @@ class Index:
             raise InvalidOption(f"`family` must be one of {', '.join(FAMILIES)}, not {family!r}.")
         if query.origin and family not in AFFINE:
             raise InvalidOption(f"`origin` is for flat and simplex: a {family} holds the origin already. Leave it out.")
+        if query.loss == "counts" and family != "cone":
+            raise InvalidOption(
+                f"`loss=counts` needs the family 'cone', whose fits are never negative, not {family!r}."
+            )
         return family
 
     def _of_members(self, members: Sequence[PointName], weights: Floats | None) -> Question:
@@ -340,6 +354,8 @@ class Index:
             origin=query.origin,
             intercept=query.intercept,
             dimension_weights=question.weights,
+            counts=query.loss == "counts",
+            dispersion=query.dispersion,
             ef=query.ef,
             lists_sizes=query.by_size,
             control=control,

@@ -10,6 +10,7 @@ from nearspan.core.names import Names
 from nearspan.core.options import QueryOptions
 from nearspan.library import plan
 from nearspan.library.catalog import Catalog
+from nearspan.library.counts import share_out
 from nearspan.library.question import Question
 from nearspan.library.scoring import Scoring
 from nearspan.search.found import Found
@@ -51,6 +52,8 @@ class Report:
         rmse, cosine = self._quality(indices, weights, intercept, distance)
         if options.max_rmse is not None:
             status[rmse > options.max_rmse] = "rejected"
+        if rank == 0 and options.loss == "counts" and indices.shape[1] >= len(options.include or ()):
+            status[np.isnan(distance) & (status == "optimal")] = "infeasible"  # it is proven that there is no fit
         fits = Fits(
             indices=indices,
             weights=weights,
@@ -66,6 +69,8 @@ class Report:
             cosine=cosine,
             objective=found.objective[:, rank],
             score=None if self._scoring is None else self._scoring.scores(found, rank),
+            counts=share_out(self.points, self.question, indices, weights) if options.loss == "counts" else None,
+            dispersion=found.dispersion[:, rank] if options.loss == "counts" else None,
             group_names=catalog.group_names,
             vector_labels=self.question.labels,
             dimensions=self.question.pairing.dimensions,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
-from nearspan.jit.memory import Reals, at
+from nearspan.jit.memory import Reals, at, copy
 from nearspan.jit.simd import LANES, Lanes, bits, count_bits, load, maximum, store, where
 from nearspan.search.clock import spend
 from nearspan.search.costs import descent_work, gains_work
@@ -71,18 +71,27 @@ def _fetch_likely_rows(search: Search, node: Node, point: int) -> None:
 def descend(search: Search, node: Node, point: int) -> Node:
     """The child whose base has `point` too. Its candidates are the node's, less those that `point` rules out."""
     problem, child = search.problem, node[1]
+    child.point, child.places = point, node.places - int(problem.is_given[point] == 0)
+    if search.counts.is_on:
+        copy(child.open, node.open, problem.width)
+    else:
+        _project_away(search, node, point)
+    child.open_count, child.given_count = node.open_count, node.given_count
+    close(problem, child, point)
+    if problem.grouped or child.places == 0:
+        narrow(problem, child, problem.groups[point] if problem.grouped else -1.0)
+    return child
+
+
+@inline
+def _project_away(search: Search, node: Node, point: int) -> None:
+    """Fill the child's Cholesky row, heights and correlations, and give it the node's candidates."""
+    problem, child = search.problem, node[1]
     if not problem.rows.is_stored and lacks(problem.rows, point, 0):
         _fetch_likely_rows(search, node, point)
-    gram = gram_row(problem.rows, point)
-    scale = 1 / np.sqrt(node.heights[point])
+    gram, scale = gram_row(problem.rows, point), 1 / np.sqrt(node.heights[point])
     along = node.correlations[point] * scale
-    child.point, child.inverse_pivot, child.along, child.residual_squared = (
-        point,
-        scale,
-        along,
-        node.residual_squared - along * along,
-    )
-    child.places = node.places - int(problem.is_given[point] == 0)
+    child.inverse_pivot, child.along, child.residual_squared = scale, along, node.residual_squared - along * along
     row, heights, correlations, candidates = child.row, child.heights, child.correlations, child.open
     for j in range(0, problem.width, LANES):
         coordinates = projected(problem, node, gram, point, j) * scale
@@ -91,12 +100,7 @@ def descend(search: Search, node: Node, point: int) -> Node:
         store(heights, j, maximum(load(node.heights, j) - coordinates * coordinates, floor))
         store(correlations, j, load(node.correlations, j) - along * coordinates)
         store(candidates, j, load(node.open, j))
-    child.open_count, child.given_count = node.open_count, node.given_count
-    close(problem, child, point)
-    if problem.grouped or child.places == 0:
-        narrow(problem, child, problem.groups[point] if problem.grouped else -1.0)
     spend(search.clock, Activity.DESCENDING, descent_work(problem.prices, node.depth))
-    return child
 
 
 @inline

@@ -28,10 +28,10 @@ RATES = {
     Activity.SWEEPS: 1.0,
     Activity.BEAMS: 1.0,
     Activity.ROWS: 1.0,
+    Activity.NEWTON: 1.0,
 }
-(_DESCENDING, _GAINS, _MEASURING, _PAIRS, _STORED, _TABLES, _TRIPLES, _HITS, _PRICING, _HOT, _SWEEPS, _BEAMS, _ROWS) = (
-    RATES[activity] for activity in Activity
-)
+_DESCENDING, _GAINS, _MEASURING, _PAIRS, _STORED, _TABLES, _TRIPLES, _HITS, *_MORE = (RATES[each] for each in Activity)
+_PRICING, _HOT, _SWEEPS, _BEAMS, _ROWS, _NEWTON = _MORE
 
 # A bound may take this share of what a scan would, before the scan takes over. With three places, the relaxation
 # often succeeds at the root and seldom below it. Among many points, the hot ones make its steps cheap.
@@ -170,6 +170,16 @@ def pricing_work(prices: Prices, size: int) -> float:
 @inline
 def hot_pricing_work(size: int, hot: int) -> float:
     return _HOT * (100 + 2.0 * size**2 + hot * (0.6 + size * 0.07))
+
+
+@inline
+def newton_step_work(size: int, listed: int, length: int) -> float:
+    return _NEWTON * (60 + size * size + (2 * size + listed + 30) * (2 + length / 40))
+
+
+@inline
+def newton_model_work(size: int, length: int) -> float:
+    return _NEWTON * (40 + size * (size + 4) / 2 * (2 + length / 40 + size / 4))
 
 
 @inline

@@ -24,6 +24,7 @@ class Found(NamedTuple):
         Floats  # m x top, by which fits rank: the objective, or under a criterion the root of its square with its cost
     )
     offset: Floats  # m x top: the part of the squared merit that does not grow with the squared objective
+    dispersion: Floats  # m x top, for counts
     exact: Bools  # m x top: so near that no fit can beat it by more than the slack
     lower_bound: Floats  # m x top
     status: Ints  # m x top positions in fits.STATUSES
@@ -34,7 +35,7 @@ class Found(NamedTuple):
     def empty(cls, m: int, top: int, k: int) -> Self:
         indices, status, unset = np.empty((m, top, k), np.int64), np.empty((m, top), np.int64), np.empty((3, m, top))
         indices[:], status[:], unset[:] = -1, UNPROVEN, np.nan  # quicker than np.full, which one vector would notice
-        zeros = np.zeros((4, m, top))
+        zeros = np.zeros((5, m, top))
         return cls(
             indices=indices,
             weights=np.zeros((m, top, k)),
@@ -45,7 +46,8 @@ class Found(NamedTuple):
             merit=unset[2],
             offset=zeros[2],
             exact=np.zeros((m, top), np.bool_),
-            lower_bound=zeros[3],
+            dispersion=zeros[3],
+            lower_bound=zeros[4],
             status=status,
             floor=np.zeros(m),
             seconds=np.zeros(m),

@@ -40,7 +40,7 @@ def _still_to_choose(search: Search, node: Node, only_needed: bool) -> int:
 def ruled_out(search: Search, node: Node) -> None:
     """A step at this node has ruled out the known set."""
     known, best = search.known, search.best
-    is_farther = best.count == 0 or best.fits.squared > (known.distance * search.problem.vector_scale) ** 2
+    is_farther = best.count == 0 or best.fits.squared > (known.distance * search.problem.loss_scale) ** 2
     if is_farther and search.clock.stopped == RUNNING and known.report[0] < 0:
         known.report[0] = search.clock.last_event
         for up in range(node.depth):

@@ -11,6 +11,7 @@ class Layout(NamedTuple):
     k: int
     top: int
     signed: bool
+    counts: bool
     corrections: int  # the most outer products that a vector's gaps take from the Gram matrix
     slots: int  # Gram rows that can be kept; 0 if all are read straight from a stored matrix
     struct_bytes: int

@@ -21,7 +21,7 @@ from nearspan.search.vectors import dot, place_of_largest
 _FAR = 1e9  # a flat's lift cannot tell apart points whose squared spread is this much below their squared distance
 _RANGE = 1e60  # of squared distances in the matrix's units, within which their squares stay finite
 _MOST_CANCELLED = 4.0  # a point's squared length over what a vector's gaps leave of it: the slack holds such a ridge
-_WITH_ROUNDING = 1.1 * RIDGE
+_WITH_ROUNDING = 2 * RIDGE  # rounding is only known to stay below the ridge
 _SLACK_FOR_RIDGE = 7e-13  # of a point's slack of 1e-12. The lift's own ridge and the margin take the rest.
 
 
@@ -151,7 +151,7 @@ def _is_far(search: Search) -> bool:
 
 @kernel
 def plant(search: Search, first: Node, places: int) -> Node:
-    """The root of the path that starts at `first`. With signed weights, the given points are its base."""
+    """The root of the path that starts at `first`. With signed weights or counts, the given points are its base."""
     problem, node = search.problem, first
     node.heights, node.correlations, node.residual_squared = (
         problem.heights,
@@ -163,7 +163,7 @@ def plant(search: Search, first: Node, places: int) -> Node:
     for g in range(problem.given_count):
         node.given_count += problem.usable[problem.given[g]] > 0
     narrow(problem, node, -1.0)
-    for g in range(problem.given_count if problem.signed else 0):
+    for g in range(problem.given_count if problem.signed or search.counts.is_on else 0):
         if node.open[problem.given[g]] > 0:
             node = descend(search, node, problem.given[g])
     return node

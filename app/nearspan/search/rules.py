@@ -30,6 +30,8 @@ class Event(IntEnum):
     ROW_EVICTED = 16
     OWN_MATRIX = 17
     PARTNERS_NARROWED = 18
+    DUAL_CLOSED = 19
+    DUAL_NARROWED = 20
 
 
 EVENTS = len(Event)
@@ -51,6 +53,7 @@ class Activity(IntEnum):
     SWEEPS = 10
     BEAMS = 11
     ROWS = 12
+    NEWTON = 13
 
 
 ACTIVITIES = len(Activity)

@@ -10,6 +10,7 @@ from nearspan.jit.compiler import inline, kernel
 from nearspan.search import costs, tree
 from nearspan.search.bounds.state import UNTRIED
 from nearspan.search.clock import OUT_OF_TIME, RUNNING, TOO_COARSE, record
+from nearspan.search.counts import nodes as counts
 from nearspan.search.heuristics import beam
 from nearspan.search.incumbents import (
     LIFT_ROUNDING,
@@ -31,6 +32,8 @@ from nearspan.search.state import Search, Solution
 def search_sizes(search: Search, seconds: float) -> float:
     """Returns a key that no unseen set goes below: infinite if the goal is proven."""
     problem, best, clock = search.problem, search.best, search.clock
+    if search.counts.is_on:
+        return _search_counts(search)
     largest = problem.k
     while best.chooses_size and best.size_costs[largest] == np.inf:
         largest -= 1
@@ -58,6 +61,30 @@ def search_sizes(search: Search, seconds: float) -> float:
     if best.count == 0:
         keep(search, _offer_simplest(search))
     return np.inf
+
+
+@kernel
+def _search_counts(search: Search) -> float:
+    """The same for counts, where one walk covers all the sizes."""
+    best, included = search.best, search.problem.included
+    best.size = included
+    clear(search)
+    _plant_for(search, search.problem.k)
+    aim_at(search, included)
+    if search.counts.length == 0:
+        search.trial.size, search.trial.squared = 0, 0.0
+        keep(search, search.trial)
+        return np.inf
+    counts.start(search)
+    search.sharing.key = best.goal_key
+    if search.clock.stopped == RUNNING and best.goal > 0:
+        tree.prove(search)
+    if search.clock.stopped == RUNNING or best.goal <= 0:
+        return np.inf
+    bound = counts.whole_bound(search)
+    if bound >= best.goal:
+        return np.inf
+    return bound + (best.size_costs[included] if best.chooses_size else 0.0)
 
 
 @kernel

@@ -7,6 +7,7 @@ from nearspan.jit.memory import Integers, Reals, Struct
 from nearspan.search.bounds.state import FullFit, Hot, Pricing, Relaxation
 from nearspan.search.clock import Clock
 from nearspan.search.costs import Prices
+from nearspan.search.counts.state import Counts
 from nearspan.search.gram.metric import Metric
 from nearspan.search.gram.rows import Rows
 from nearspan.search.heuristics.state import Heuristics
@@ -55,6 +56,7 @@ class GramProblem(Struct):
     scales: Reals  # a power of two for each point
     vector: Reals
     vector_scale: float
+    loss_scale: float  # the same for squares, and 1 for counts
     target: Reals  # the scaled vector, for linear families
     zeros: Reals
 
@@ -177,6 +179,7 @@ class Search(Struct):
     stored: StoredAngles
     table: TripleTable
     heuristics: Heuristics
+    counts: Counts
     sharing: Sharing
     known: KnownSet
     # A block of vectors as they enter the matrix product, its result, and where each row of that starts.

@@ -40,6 +40,7 @@ class Task:
     """m x d flags for the dimensions that each vector lacks. Only for a structure that `corrects` them."""
     counts: bool = False
     """Whether the loss is that for counts, and not squares."""
+    dispersion: float | None = None
     size_costs: Floats | None = None
     """For a criterion, m x (k + 1): sets rank by their squared objective times their size's entry or, for counts, plus
     it. The entries never fall, and are infinite for sizes that are not tried."""

@@ -26,6 +26,7 @@ from nearspan.search.bounds.relaxation import (
 )
 from nearspan.search.bounds.state import GIVEN_UP, IN_USE, MAX_LEAPS_WIDTH, UNTRIED
 from nearspan.search.clock import record
+from nearspan.search.counts import nodes as counts
 from nearspan.search.heuristics.beam import widen
 from nearspan.search.incumbents import finished, goal_of, value_for
 from nearspan.search.known import can_reach, leads_to, ruled_out
@@ -52,7 +53,7 @@ def prove(search: Search) -> None:
     while not finished(search):
         exchange(search)
         watched = leads_to(search, node)
-        point = _choose(search, node)
+        point = counts.choose(search, node) if search.counts.is_on else _choose(search, node)
         if watched and (point < 0 or not leads_to(search, node)):
             ruled_out(search, node)
         if point >= 0:
@@ -74,7 +75,7 @@ def prove(search: Search) -> None:
 @inline
 def _enter(search: Search, node: Node) -> bool:
     watched = can_reach(search, node)
-    is_open = _begin(search, node)
+    is_open = counts.begin(search, node) if search.counts.is_on else _begin(search, node)
     if watched and not (is_open and leads_to(search, node)):
         ruled_out(search, node)
     return is_open

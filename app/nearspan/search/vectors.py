@@ -7,7 +7,7 @@ from nearspan.jit.memory import Integers, Reals, at
 from nearspan.jit.simd import LANES, absolute, bits, first_bit, largest, load, maximum, splat, store, total
 
 ROWS_A_PRODUCT = 32  # rows that share one pass over the points
-_SUM_BLOCK = 256  # dimensions summed in one run, which keeps rounding near 1e-15 at any d
+_SUM_BLOCK = 256  # dimensions summed in one run, which keeps rounding well below the ridge
 
 
 @inline

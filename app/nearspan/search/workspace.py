@@ -21,6 +21,7 @@ from nearspan.search.bounds.state import (
 )
 from nearspan.search.clock import Clock, new_clock
 from nearspan.search.costs import Prices
+from nearspan.search.counts.state import new_counts
 from nearspan.search.gram.metric import Metric
 from nearspan.search.gram.rows import new_rows
 from nearspan.search.heuristics.state import new_heuristics
@@ -32,11 +33,11 @@ from nearspan.search.vectors import ROWS_A_PRODUCT
 
 @lru_cache(maxsize=256)
 def plan(
-    width: int, stride: int, k: int, top: int, signed: bool, corrections: int, slots: int, guard: int
+    width: int, stride: int, k: int, top: int, signed: bool, counts: bool, corrections: int, slots: int, guard: int
 ) -> tuple[Layout, int]:
     """A layout, and the bytes that it needs wherever they start. Most are never touched, and so cost nothing."""
-    most_structs = 2 * (k + 2) + top + 4  # of one kind: the nodes of two paths, their bounds, or the solutions
-    layout = Layout(width, stride, k, top, signed, corrections, slots, struct_room(most_structs), guard)
+    most_structs = 2 * (k + 2) + top + 8  # of one kind: the nodes of two paths, their bounds, or the solutions
+    layout = Layout(width, stride, k, top, signed, counts, corrections, slots, struct_room(most_structs), guard)
     return layout, _dry_run(layout, 0)[0] + CACHE_LINE
 
 
@@ -89,7 +90,7 @@ def _search(arena: Arena, memory: NDArray[np.uint8], layout: Layout) -> Search:
     _add_bounds(arena, layout, search.root)
     search.whole, search.pricing = new_relaxation(arena, whole_room(layout)), new_pricing(arena, layout)
     search.hot, search.heuristics = new_hot(arena, layout), new_heuristics(arena, layout)
-    search.table = new_triple_table(arena, layout)
+    search.table, search.counts = new_triple_table(arena, layout), new_counts(arena, layout)
     return search
 
 

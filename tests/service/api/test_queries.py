@@ -74,9 +74,17 @@ def test_query_and_solve_answer_as_the_library_does(client, index, family):
 
 
 def test_every_interface_takes_every_option():
-    assert set(SETTINGS) | {"ef"} == set(QueryOptions.model_fields)
+    assert set(SETTINGS) | {"ef", "loss", "dispersion"} == set(QueryOptions.model_fields)
     for model in (QueryRequest, SolveRequest, BatchOptions):
         assert issubclass(model, QueryOptions)
+
+
+def test_counts_come_back_with_their_dispersion_and_score(client):
+    body = {"points": [[1, 1, 0], [0, 1, 1]], "vectors": [[5, 9, 0], [5, 9, 4]], "k": 1, "criterion": "bic"}
+    first, second = ok(client.post("/v1/solve/cone", json=body | {"loss": "counts", "dispersion": 0}))["results"]
+    assert (first["indices"], first["counts"], first["dispersion"]) == ([0], [14], 0)
+    assert first["score"] == pytest.approx(2 * (5 * np.log(5 / 7) + 9 * np.log(9 / 7)) + np.log(3))
+    assert (second["status"], second["distance"], second["indices"]) == ("infeasible", None, [])
 
 
 @pytest.mark.parametrize("option", [*SETTINGS, "all"])

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from nearspan.core.arrays import Ints, Points
 from nearspan.core.control import Control
 from nearspan.core.options import Family, IndexOptions, QueryOptions
+from nearspan.errors import InvalidOption
 from nearspan.indexes.blocks import in_blocks
 from nearspan.indexes.graph.candidates import CandidateFinder
 from nearspan.indexes.graph.pursuit import pursue
@@ -74,7 +75,11 @@ class Graph(Structure):
         return self.points.nbytes + sum(graph.nbytes for graph in self.graphs)
 
     def check(self, family: Family, options: QueryOptions, members: bool) -> None:
-        """Every query is honoured."""
+        if options.loss == "counts":
+            raise InvalidOption(
+                "A graph index cannot honour `loss=counts`, whose dispersion comes from a fit on all the points. "
+                "Use an index of kind 'gram'."
+            )
 
     @classmethod
     def rehearse(cls, points: Points) -> None:

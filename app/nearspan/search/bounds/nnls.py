@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nearspan.jit.compiler import kernel
-from nearspan.jit.memory import at, copy
+from nearspan.jit.compiler import inline, kernel
+from nearspan.jit.memory import Reals, at, copy
 from nearspan.search.bounds.state import Relaxation
 from nearspan.search.gram.rows import gram_entry
 from nearspan.search.state import GramProblem
@@ -26,25 +26,43 @@ def copy_relaxation(target: Relaxation, source: Relaxation) -> None:
 @kernel
 def admit(problem: GramProblem, fit: Relaxation, point: int) -> bool:
     """Bring in a point with positive gradient, and let go of those whose weights reach 0. False if that fails."""
-    size, before = fit.size, fit.value
-    if size == fit.room:
+    before, row = fit.value, next_row(fit)
+    if fit.size == fit.room:
         return False
-    row, height, correlation = at(fit.factor, size * fit.room), problem.heights[point], problem.correlations[point]
+    for i in range(fit.size):
+        other = fit.points[i]
+        row[i] = gram_entry(problem.rows, other, point) + (problem.lift[other] + problem.lift[point])
+    if not append(fit, point, problem.heights[point], problem.correlations[point]):
+        return False
+    if not fit.along[fit.size - 1] > 0:
+        fit.size -= 1
+        return False
+    settle(fit, problem.target_squared)
+    return fit.value <= before
+
+
+@inline
+def next_row(fit: Relaxation) -> Reals:
+    return at(fit.factor, fit.size * fit.room)
+
+
+@inline
+def append(fit: Relaxation, point: int, height: float, correlation: float) -> bool:
+    """Factor in a point at weight 0, given its Gram entries with the others in `next_row`. False if it is dependent."""
+    size, row = fit.size, next_row(fit)
     for i in range(size):
-        other, earlier = fit.points[i], at(fit.factor, i * fit.room)
-        entry = gram_entry(problem.rows, other, point) + (problem.lift[other] + problem.lift[point])
+        entry, earlier = row[i], at(fit.factor, i * fit.room)
         for c in range(i):
             entry -= row[c] * earlier[c]
         row[i] = entry = entry * fit.inverse_pivots[i]
         height -= entry * entry
         correlation -= entry * fit.along[i]
-    if not (height > 0 and correlation > 0):
+    if not height > 0:
         return False
     fit.points[size], fit.weights[size], fit.inverse_pivots[size] = point, 0.0, 1 / np.sqrt(height)
     fit.along[size] = correlation * fit.inverse_pivots[size]
     fit.size += 1
-    settle(problem, fit)
-    return fit.value <= before
+    return True
 
 
 @kernel
@@ -66,7 +84,7 @@ def remove(fit: Relaxation, place: int) -> None:
 
 
 @kernel
-def settle(problem: GramProblem, fit: Relaxation) -> None:
+def settle(fit: Relaxation, target_squared: float) -> None:
     """Move the weights toward the least-squares ones, dropping each point that reaches 0 on the way."""
     wanted = fit.unconstrained
     while True:
@@ -86,7 +104,7 @@ def settle(problem: GramProblem, fit: Relaxation) -> None:
         for i in range(fit.size):
             fit.weights[i] += step * (wanted[i] - fit.weights[i])
         remove(fit, leaving)
-    fit.value = problem.target_squared
+    fit.value = target_squared
     for i in range(fit.size):
         fit.weights[i] = wanted[i]
         fit.value -= fit.along[i] * fit.along[i]

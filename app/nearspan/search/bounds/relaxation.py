@@ -37,7 +37,7 @@ def drop_struck(search: Search, node: Node, fit: Relaxation) -> None:
         if node.open[fit.points[i]] == 0 and not _in_base(node, fit.points[i]):
             remove(fit, i)
     if fit.size < size:
-        settle(search.problem, fit)
+        settle(fit, search.problem.target_squared)
 
 
 @kernel

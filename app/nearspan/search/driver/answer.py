@@ -14,10 +14,10 @@ from nearspan.search.state import Search, Solution
 @kernel
 def write(search: Search, unseen: float, found: Found, row: int) -> None:
     """`unseen` is a key that no unseen set goes below, or infinite if the goal is proven."""
-    best, unit = search.best, search.problem.vector_scale
+    best, unit = search.best, search.problem.loss_scale
     is_sound = not search.problem.doubtful and not hides_sets(search)
     is_sound &= unseen == np.inf or largest_blur(search) == 0
-    if best.top == 1 and best.count:
+    if best.top == 1 and best.count and not search.counts.is_on:
         polish(search, best.fits)
         set_key(search, best.fits)
     best.elsewhere *= 1 + 1e-14
@@ -31,6 +31,10 @@ def write(search: Search, unseen: float, found: Found, row: int) -> None:
         found.exact[row, rank], found.offset[row, rank] = is_exact(search, fit), offset_of(search, fit)
         found.merit[row, rank] = 0.0 if is_exact(search, fit) and not best.chooses_size else _merit(fit.key, unit)
         _write_weights(search, fit, found, row, rank)
+        if search.counts.is_on:
+            measure(search, fit)
+            found.distance[row, rank] = np.sqrt(fit.squared) / search.problem.vector_scale
+            found.dispersion[row, rank] = search.counts.dispersion
 
 
 @inline

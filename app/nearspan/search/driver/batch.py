@@ -16,6 +16,7 @@ from nearspan.search.clock import (
     look,
 )
 from nearspan.search.costs import set_prices
+from nearspan.search.counts.pilot import pose_counts
 from nearspan.search.driver.answer import write
 from nearspan.search.driver.request import MORE_THREADS, NOTHING, OWN_MATRIX, Queries, SearchOptions, Share, Watch
 from nearspan.search.found import Found
@@ -118,7 +119,7 @@ def _configure(search: Search, matrix: GramMatrix, options: SearchOptions, share
     fill(clock.work_on, 0.0, ACTIVITIES)
     sharing.thread, sharing.threads, sharing.board = share.thread, max(len(share.board), 1), start_of(share.board)
     sharing.posts, sharing.next_post = 0, FIRST_POST if sharing.threads > 1 else np.inf
-    known = search.known
+    known, search.counts.given_dispersion = search.known, options.dispersion
     known.size, known.points, known.distance = len(watch.known), start_of(watch.known), watch.known_distance
     known.report = start_of(watch.report)
 
@@ -154,7 +155,7 @@ def _load_vector(search: Search, matrix: GramMatrix, queries: Queries, row: int,
 @kernel
 def _load_costs(search: Search, queries: Queries, row: int) -> None:
     best = search.best
-    best.chooses_size, best.costs_add = len(queries.size_costs) > 0, False
+    best.chooses_size, best.costs_add = len(queries.size_costs) > 0, len(queries.size_costs) > 0 and search.counts.is_on
     best.size_costs = at(start_of(queries.size_costs), row * queries.size_costs.shape[1])
     best.window = queries.window[row] if len(queries.window) else np.inf
 
@@ -174,6 +175,10 @@ def _pose(search: Search, matrix: GramMatrix, options: SearchOptions, i: int, me
                 problem.usable[j] = 1.0
                 break
     problem.target = problem.zeros if problem.affine else row
+    problem.loss_scale = 1.0 if search.counts.is_on else problem.vector_scale
+    if search.counts.is_on:
+        pose_counts(search)
+        return True
     if not (pose_affine(search, matrix, row, products) if problem.affine else pose_linear(search, matrix, products)):
         return False
     if problem.incomplete and rows.correction_count:  # without those dimensions, the lost points may be in range
@@ -181,7 +186,7 @@ def _pose(search: Search, matrix: GramMatrix, options: SearchOptions, i: int, me
     set_prices(
         problem.prices, problem.width, problem.metric.stride, problem.signed, not rows.is_stored, rows.correction_count
     )
-    search.best.margin = 1e-13 * problem.scale / options.k
+    search.best.margin = 1e-13 * problem.scale / (options.k + options.usable[problem.n])  # the origin has a weight too
     return True
 
 

@@ -36,6 +36,7 @@ def options_for(matrix: GramMatrix, task: Task, table: PairTable | None, is_own:
         stand_ins=stand_ins,
         groups=NONE if task.groups is None else task.groups,
         given=given,
+        dispersion=np.nan if task.dispersion is None else float(task.dispersion),
         rules=task.rules,
         table=table or PairTable.none(n),
         own_matrix_work=0.0 if is_own else own_rows_work(n, d, signed),

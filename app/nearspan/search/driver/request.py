@@ -24,6 +24,7 @@ class SearchOptions(NamedTuple):
     stand_ins: Ints  # for each unusable copy of a point, the copy that is searched in its place; else empty
     groups: Ints  # empty unless one_per_group
     given: Ints  # the included points, then the origin if it is used
+    dispersion: float  # for counts; NaN if it is to be estimated
     rules: int
     table: PairTable
     own_matrix_work: float  # what a search on a matrix made for one vector would take; 0 if this is one

@@ -51,7 +51,7 @@ def _first_try(prepared: Prepared, budget: Budget[Any], task: Task, is_own: bool
     (matrix, table), m, threads = prepared, len(task.vectors), task.control.threads
     options, found = options_for(matrix, task, table, is_own), Found.empty(m, task.top, task.k)
     # Threads must see the same entries to divide a proof, and computed ones depend on which rows are at hand.
-    divides = m < threads and options.k - len(task.include) > 2 and matrix.is_stored
+    divides = m < threads and options.k - len(task.include) > 2 and matrix.is_stored and not task.counts
     at_once = threads if divides else min(threads, m)
     with budget.lease(_row_bytes(matrix, task, at_once)) as granted:
         runner = Runner(matrix, options, task, granted // at_once)
@@ -69,9 +69,9 @@ def _first_try(prepared: Prepared, budget: Budget[Any], task: Task, is_own: bool
 def _row_bytes(matrix: GramMatrix, task: Task, threads: int) -> int:
     """What the threads would like for Gram rows. A corrected row is read only once where there are two places."""
     every_row = threads * 8 * len(matrix.diagonal) ** 2
-    if not matrix.is_stored:
+    if not matrix.is_stored and not task.counts:
         return every_row
-    return 0 if task.missing is None or task.k <= 2 else min(every_row, CORRECTED_ROW_BYTES)
+    return 0 if task.missing is None or task.k <= 2 or task.counts else min(every_row, CORRECTED_ROW_BYTES)
 
 
 def _rest_of(task: Task, found: Found, one: slice, control: Control) -> Task:

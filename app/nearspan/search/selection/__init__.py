@@ -10,7 +10,8 @@ import numpy as np
 from nearspan.core import criteria
 from nearspan.core.arrays import Ints
 from nearspan.core.control import Control
-from nearspan.core.fits import OPTIMAL, UNPROVEN, WITHIN_EPSILON
+from nearspan.search.certificate import with_floor
+from nearspan.search.found import Found
 from nearspan.search.selection import spectral
 from nearspan.search.selection.leaps import Walk, advance
 from nearspan.search.selection.problem import Incumbent, SelectionProblem
@@ -78,12 +79,14 @@ def select(
     size, unit = len(best.chosen), summary.unit * float(np.sqrt(total))
     distance = unit * float(np.sqrt(best.squared))
     rivals = k if criterion is None else size
-    if best.is_exact:
-        bound, status = 0.0, OPTIMAL if tree.is_finished else UNPROVEN
-    elif tree.is_finished:
-        bound, status = distance / (1 + epsilon), WITHIN_EPSILON if epsilon else OPTIMAL
-    else:
-        bound, status = unit * float(np.sqrt(max(min(tree.bounds[rivals], best.goals[rivals]), 0.0))), UNPROVEN
+    found = Found.empty(1, 1, size)
+    found.objective[:], found.merit[:], found.exact[:] = distance, 1.0 if best.is_exact else distance, best.is_exact
+    if tree.is_finished:
+        with_floor(found, slice(None), 1.0 if best.is_exact else distance / (1 + epsilon) * (1 + 2.0**-50), epsilon)
+    elif not best.is_exact:  # this floor is for one size only, and so says nothing of epsilon
+        floor = unit * float(np.sqrt(max(min(tree.bounds[rivals], best.goals[rivals]), 0.0)))
+        with_floor(found, slice(None), min(floor, np.nextafter(distance, 0)), 0.0)
+    bound, status = float(found.lower_bound[0, 0]), int(found.status[0, 0])
     objective = 0.0 if best.is_exact else distance
     score = None if criterion is None else float(criteria.squares_score(objective, d, penalties[size], m))
     return Selected(np.array(best.chosen, np.int64), distance, bound, status, score)

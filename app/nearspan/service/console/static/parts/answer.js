@@ -40,6 +40,7 @@ function inWords({ status, distance, lower_bound, rmse }, { options, kind }) {
   const bound = lower_bound > 0 ? ` No fit can be nearer than ${number(lower_bound)}.` : "";
   if (status === "optimal") return ["Proven best", `No other ${choice} of ${size} comes nearer.`];
   if (status === "no_data") return ["Nothing to fit", "Every value of this vector is missing."];
+  if (status === "infeasible") return ["No fit exists", "No allowed set of points can give this vector."];
   if (status === "rejected") return ["Rejected", `Its RMSE is ${number(rmse)}, above ${number(options.max_rmse)}.`];
   if (status === "within_epsilon") {
     const gap = lower_bound > 0 ? distance / lower_bound - 1 : options.epsilon;

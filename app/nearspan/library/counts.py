@@ -1,0 +1,39 @@
+"""What the library checks before it fits counts, and how it shares the counts out afterwards."""
+
+import numpy as np
+
+from nearspan.core.arrays import Bools, Floats, Ints, Points
+from nearspan.core.names import Names
+from nearspan.errors import InvalidInput
+from nearspan.library.question import Question
+
+_ROWS = 256
+
+
+def check_counts(points: Points, question: Question, allowed: Bools | None) -> Names:
+    """Refuse negative values in the dimensions in use. Returns a note if some counts cannot be fitted."""
+    in_use = np.ones(points.shape[1], np.bool_) if question.weights is None else question.weights > 0
+    usable = np.ones(len(points), np.bool_) if allowed is None else allowed
+    for what, values, rows in (("points", points, usable), ("vectors", question.vectors, True)):
+        negative = values.min(axis=1, where=in_use, initial=0.0) < 0
+        if (negative & rows).any():
+            row = int((negative & rows).argmax())
+            raise InvalidInput(
+                f"`loss=counts` needs values from 0, but row {row}, column {((values[row] < 0) & in_use).argmax()} of "
+                f"the {what} is negative. Correct it, or fit by squares."
+            )
+    reached = points.max(axis=0, where=usable[:, np.newaxis], initial=0.0) > 0
+    lost = (question.vectors[:, in_use & ~reached] > 0).any()
+    return ("Counts in dimensions where every usable point is 0 were left out.",) if lost else ()
+
+
+def share_out(points: Points, question: Question, indices: Ints, weights: Floats) -> Floats:
+    """m x k: each count in use, divided among a fit's points in proportion to their fitted means."""
+    shares = np.empty(weights.shape)
+    for start in range(0, len(indices), _ROWS):
+        rows = slice(start, start + _ROWS)
+        parts = weights[rows, :, np.newaxis] * points[indices[rows]]
+        means = parts.sum(axis=1, keepdims=True)
+        counts = question.vectors[rows] if question.weights is None else question.vectors[rows] * (question.weights > 0)
+        np.einsum("mkd,md->mk", parts / np.where(means > 0, means, np.inf), counts, out=shares[rows])
+    return shares
