@@ -13,7 +13,7 @@ from nearspan.core.arrays import Bools, Floats
 COUNTS = {"k": 12, "family": "cone", "loss": "counts", "criterion": "bic", "threads": 1}
 PASA = {"sbs": "2.643", "dbs": "2.780", "id": "2.815"}
 CALLED = 0.5  # mutations, from which a signature counts as found
-TUMOURS, MUTATIONS = 1000, 300
+TUMOURS, MUTATIONS = 200, 300
 
 
 def _scores(truth: Floats, found: Floats) -> list[str]:
@@ -77,7 +77,14 @@ def poisson(seed: int) -> None:
 
 def pcawg(seed: int) -> None:
     data = read("cosmic_pcawg")
-    found, *rest = _attribute(Index(data["points"]), data["queries"], None, **COUNTS)
-    off = np.abs(found.sum(axis=1) / data["queries"].sum(axis=1) - 1).max()
-    heading("Tumours", "Signatures", "Mean size", "Worst error in a total", "Proven", "Time")
-    row(f"{len(found):,}", found.shape[1], f"{(found > 0).sum(axis=1).mean():.1f}", f"{off:.0e}", *rest)
+    heading("Tumours", "Settings", "Mean size", "Worst error in a total", "Proven", "Time")
+    for step, changes in (
+        (1, {"time_limit": 0.05}),
+        (20, {"time_limit": 1.0}),
+        (20, {"criterion": "ebic"}),
+        (10, {"k": 5}),
+    ):
+        tumours = data["queries"][::step]
+        found, *rest = _attribute(Index(data["points"]), tumours, None, **COUNTS | changes)
+        off, size = np.abs(found.sum(axis=1) / tumours.sum(axis=1) - 1).max(), (found > 0).sum(axis=1).mean()
+        row(f"{len(found):,}", "`{}={}`".format(*next(iter(changes.items()))), f"{size:.1f}", f"{off:.0e}", *rest)

@@ -111,10 +111,10 @@ def _line(name: str, fits: Fits, row: int) -> tuple[str, str, str, str]:
 
 
 def terms(fits: Fits, row: int) -> list[tuple[str, float]]:
-    """What one fit is made of, by name, with the weights."""
+    """What one fit is made of, by name, with the weights or, where they exist, the counts."""
     indices = [index for index in fits.indices[row].tolist() if index >= 0]
     labels = [None] * len(indices) if fits.labels is None else fits.labels[row].tolist()
     named = [label or f"#{index}" for index, label in zip(indices, labels, strict=False)]
-    pairs = list(zip(named, fits.weights[row].tolist(), strict=False))
+    pairs = list(zip(named, (fits.weights if fits.counts is None else fits.counts)[row].tolist(), strict=False))
     extras = (("(origin)", fits.origin_weight), ("(intercept)", fits.intercept))
     return pairs + [(name, float(values[row])) for name, values in extras if values is not None]

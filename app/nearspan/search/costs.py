@@ -38,6 +38,7 @@ _PRICING, _HOT, _SWEEPS, _BEAMS, _ROWS, _NEWTON = _MORE
 POOR_SHARE, USUAL_SHARE, GOOD_SHARE = 0.08, 0.25, 1.0
 MANY_POINTS = 1200
 PROOF_FOR_EACH_BEAM = 16.0  # the beams take about one part of the work in this many
+BEFORE_SWAPS = 3e5  # most proofs for counts end sooner, and need none
 SOLO_WORK = 1e6  # a proof that takes longer is worth dividing among idle threads
 WORTH_A_THREAD = 4e5
 _CALL = 3e5  # of setting up a matrix and a search in Python

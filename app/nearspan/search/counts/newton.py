@@ -61,6 +61,20 @@ def _append(counts: Counts, model: Model, point: int) -> bool:
 
 
 @kernel
+def enter(counts: Counts, model: Model, point: int) -> None:
+    """Bring a point into a model whose factor is up to date, if it can come."""
+    _set_curvature(counts, model.reference)
+    if _append(counts, model, point):
+        settle(model.fit, 0.0)
+
+
+@inline
+def is_flat(counts: Counts, j: int) -> bool:
+    """Whether point j has no slope at the dual point with which `minimise` has just ended."""
+    return bool(dot(counts.scaled, shape(counts, j), counts.stride) <= _FLAT * counts.masses[j])
+
+
+@kernel
 def remodel(search: Search, model: Model) -> None:
     """Factor the model about its reference on the fit's points, and move their weights to its least."""
     counts, fit = search.counts, model.fit

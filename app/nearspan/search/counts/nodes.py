@@ -9,15 +9,20 @@ import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Reals, at, copy, fill
+from nearspan.search.base import descend
 from nearspan.search.bounds.nnls import remove, settle
 from nearspan.search.bounds.state import IN_USE, UNTRIED, Relaxation
 from nearspan.search.clock import record
+from nearspan.search.costs import BEFORE_SWAPS, PROOF_FOR_EACH_BEAM
 from nearspan.search.counts.newton import (
     ABOVE_GOAL,
     BELOW_GOAL,
+    SOLVED,
     STALLED,
     copy_model,
     deviance,
+    enter,
+    is_flat,
     minimise,
     remodel,
 )
@@ -39,6 +44,11 @@ def _goal(search: Search, size: int) -> float:
     return value_for(search, search.best.goal_key, size)
 
 
+@inline
+def _target(search: Search, size: int) -> float:
+    return value_for(search, search.best.target_key, size)
+
+
 @kernel
 def _list(search: Search, node: Node, with_candidates: bool) -> None:
     counts, count = search.counts, node.depth
@@ -56,16 +66,17 @@ def _solve_listed(search: Search, model: Model, target: float) -> int:
     outcome = minimise(search, model, target, search.best.margin / 4, search.root, False)
     if outcome != ABOVE_GOAL:
         _offer(search, model)
-    if outcome == STALLED and not search.clock.stopped:
+    if outcome == STALLED and search.counts.bound < search.best.goal and not search.clock.stopped:
         search.problem.doubtful = True
     return outcome
 
 
 @kernel
 def _offer(search: Search, model: Model) -> None:
-    """Offer the model's fit, without the points whose weights are rounding. This may spoil its factor."""
+    """Offer the model's fit, without the points whose weights are rounding."""
     problem, counts, trial, fit = search.problem, search.counts, search.trial, model.fit
     value = fit.value
+    copy(counts.saved, fit.weights, fit.size)
     for i in range(fit.size):
         weight = fit.weights[i]
         if weight * counts.masses[fit.points[i]] < 1e-5 * counts.mass:
@@ -79,12 +90,13 @@ def _offer(search: Search, model: Model) -> None:
             trial.points[trial.size] = j
             trial.weights[trial.size] = weight_of(search, j, fit.weights[i]) / problem.scales[j] * problem.vector_scale
             trial.size += 1
+    copy(fit.weights, counts.saved, fit.size)
     keep(search, trial)
 
 
 @kernel
-def _solve_base(search: Search, node: Node, near: Model) -> None:
-    """Starting from the reference of a model `near` it."""
+def _solve_base(search: Search, node: Node, near: Model, target: float) -> int:
+    """Solve the base in `counts.base`, starting from the reference of a model `near` it."""
     counts, base = search.counts, search.counts.base
     _list(search, node, False)
     copy(base.reference, near.reference, counts.stride)
@@ -92,7 +104,25 @@ def _solve_base(search: Search, node: Node, near: Model) -> None:
     for i in range(node.depth):
         base.fit.points[i], base.fit.weights[i] = counts.listed[i], 1.0
     remodel(search, base)
-    _solve_listed(search, base, value_for(search, search.best.target_key, _size(search, node)))
+    return _solve_listed(search, base, target)
+
+
+@kernel
+def _complete(search: Search, node: Node, flags: Reals, near: Model) -> None:
+    """Offer the base alone, and with each flagged candidate that would make it rank."""
+    counts, is_solved = search.counts, _solve_base(search, node, near, np.inf) == SOLVED
+    for j in range(search.problem.n):  # beside the best fit on the base, only a point with a slope gains anything
+        search.gains[j] = flags[j] > 0 and not (is_solved and is_flat(counts, j))
+    if not is_solved:
+        copy(counts.base.reference, near.reference, counts.stride)
+        counts.base.fit.size = 0
+    counts.listed_count = counts.firm_count = node.depth + 1
+    for j in range(search.problem.n):
+        if search.gains[j] > 0 and not search.clock.stopped:
+            counts.listed[node.depth] = j
+            copy_model(counts, counts.single, counts.base)
+            enter(counts, counts.single, j)
+            _solve_listed(search, counts.single, _target(search, _size(search, node) + 1))
 
 
 @kernel
@@ -101,12 +131,15 @@ def begin(search: Search, node: Node) -> bool:
     counts, is_root, width = search.counts, node.depth == search.root.depth, search.problem.width
     parent = counts.pilot if is_root else counts.models[node.depth - 1]
     inherits = not is_root and node[-1].needed[node.point] <= 0  # what the parent needs is still to come
-    if not inherits:
-        _solve_base(search, node, parent)
     node.child, node.spent, node.bounding, node.shared, node.needed_count = -1, 0.0, UNTRIED, False, 0
     for j in range(width):
         node.needed[j] = node.open[j] > 0 and (not inherits or node[-1].needed[j] > 0)
         node.needed_count += node.needed[j] > 0
+    if node.places == 1 and search.rules & RELAXATION:
+        _complete(search, node, node.needed, parent)
+        return False
+    if not inherits:
+        _solve_base(search, node, parent, _target(search, _size(search, node)))
     return node.needed_count > 0
 
 
@@ -116,6 +149,8 @@ def choose(search: Search, node: Node) -> int:
     counts, model = search.counts, search.counts.models[node.depth]
     if node.needed_count == 0:
         return -1
+    if search.clock.work > counts.next_swaps and search.rules & BEAM:
+        _swap(search)
     if node.bounding == UNTRIED:
         node.bounding = IN_USE
         _inherit(search, model, counts.pilot if node.depth == search.root.depth else counts.models[node.depth - 1])
@@ -194,7 +229,8 @@ def _by_importance(search: Search, fit: Relaxation, flags: Reals, sign: float) -
 def start(search: Search) -> None:
     """Backward elimination from the pilot, whatever the clock says. Each allowed set on the way is offered."""
     counts, root, model = search.counts, search.root, search.counts.models[search.root.depth]
-    _solve_base(search, root, counts.pilot)
+    counts.swapped_key, counts.next_swaps = np.inf, search.clock.work + BEFORE_SWAPS
+    _solve_base(search, root, counts.pilot, np.inf)
     _inherit(search, model, counts.pilot)
     while root.open_count:
         _list(search, root, False)
@@ -217,6 +253,24 @@ def start(search: Search) -> None:
         settle(model.fit, 0.0)
         if point < 0 and counts.listed_count == counts.firm_count:
             return
+
+
+@kernel
+def _swap(search: Search) -> None:
+    """Exchange, drop or add one point of the best fit at a time, until none helps."""
+    best, counts, members, began = search.best, search.counts, search.heuristics.members, search.clock.work
+    while best.count and best.fits.key < counts.swapped_key and not search.clock.stopped:
+        counts.swapped_key, size = best.fits.key, 0
+        for i in range(best.fits.size):
+            members[size] = best.fits.points[i]
+            size += search.side_root.open[members[size]] > 0
+        for left_out in range(size + 1):
+            node = search.side_root
+            for i in range(size):
+                node = node if i == left_out else descend(search, node, members[i])
+            if node.places > 0:
+                _complete(search, node, node.open, counts.pilot)
+    counts.next_swaps = search.clock.work + PROOF_FOR_EACH_BEAM * (search.clock.work - began)
 
 
 @kernel

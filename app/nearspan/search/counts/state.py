@@ -53,6 +53,8 @@ class Counts(Struct):
     bound: float  # no fit on them goes below this
     saved: Reals  # scratch: a fit's weights
     column: Reals  # scratch: a column of its factor's inverse
+    swapped_key: float  # the best key that swaps have started from
+    next_swaps: float  # the work at which they may run again
     models: Model  # the relaxation at each depth
     pilot: Model
     base: Model
