@@ -9,6 +9,8 @@ TABLES = {
     "scenes": "accuracy_spectra.scenes",
     "held-out": "accuracy_spectra.held_out",
     "selection": "accuracy_selection.reach",
+    "uncertainty": "accuracy_uncertainty.simulated",
+    "uncertainty-held-out": "accuracy_uncertainty.held_out",
 }
 
 if __name__ == "__main__":

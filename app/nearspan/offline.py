@@ -126,7 +126,8 @@ class _Offline(Structure):
                 f"The offline method finds segments: it needs family 'simplex' and k = 2, not {family!r} and "
                 f"k = {options.k}. Use an index for other queries."
             )
-        refuse(options, ("include", "one_per_group", "origin", "intercept", "top", "criterion"), "The offline method")
+        refused = ("include", "one_per_group", "origin", "intercept", "top", "criterion", "uncertainty")
+        refuse(options, refused, "The offline method")
 
     @classmethod
     def rehearse(cls, points: Points) -> None:

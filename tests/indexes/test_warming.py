@@ -27,6 +27,8 @@ for dtype in (np.float64, np.float32):
     for family, k, n in (("simplex", 2, 40), ("cone", 1, 1500), ("flat", 1, 1500), ("subspace", 3, 12)):
         Index(points[:n], kind="induced", family=family, k=k).query(vectors)
     Index(points[:30]).select(vectors, 4), Index(points[:10]).select(np.asfortranarray(vectors[:2]), 4)
+    Index(points[:40], groups=groups[:40]).query(gaps[:20], 2, "flat", uncertainty=True, top=2, intercept=True)
+    Index(points[:40]).query(vectors[0], 1, "cone", uncertainty=True)
     nearest_segments(points, vectors[:2])
 """
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from nearspan.core.fits import Fits
+from nearspan.core.fits import RIVALS, Fits
 from nearspan.core.selection import Selection
 from nearspan.formats import Reading
 from nearspan.formats.pieces import listing
@@ -90,6 +90,7 @@ def print_table(chunks: Iterable[Fits]) -> None:
         further += [(f"  size {size}", each) for size, each in enumerate(fits.by_size or (), 1)]
         for row in range(len(fits)):
             rows.append(_line(fits.vector_labels[row] if fits.vector_labels else str(start + row), fits, row))
+            rows += _doubts(fits, row)
             rows += [_line(name, each, row) for name, each in further if not np.isnan(each.distance[row])]
         widths = widths or [min(40, max(len(row[column]) for row in rows)) for column in range(3)]
         print("\n".join(f"{a:{widths[0]}}  {b:{widths[1]}}  {c:>{widths[2]}}  {d}".rstrip() for a, b, c, d in rows))
@@ -100,14 +101,43 @@ def _line(name: str, fits: Fits, row: int) -> tuple[str, str, str, str]:
     status, distance = str(fits.status[row]), float(fits.distance[row])
     if status in ("no_data", "infeasible"):
         return printable(name), status, "", ""
-    text = "".join(f" {'-' if weight < 0 else '+'} {short(abs(weight))} {label}" for label, weight in terms(fits, row))
+    text = ""
+    for place, (label, weight) in enumerate(terms(fits, row)):
+        amount = short(abs(weight))
+        if fits.probability is not None and fits.weight_error is not None and place < (fits.indices[row] >= 0).sum():
+            amount += _plus_or_minus(fits.weight_error[row, place])
+            label += f" ({_percent(fits.probability[row, place])})"
+        text += f" {'-' if weight < 0 else '+'} {amount} {label}"
     text = text.removeprefix(" + ") if text.startswith(" +") else text.replace(" - ", "-", 1) or "0"
     if fits.group_names is not None and fits.group_weights is not None:
-        totals = zip(fits.group_names, fits.group_weights[row].tolist(), strict=True)
-        text += f"  [{', '.join(f'{group} {short(weight)}' for group, weight in totals if weight)}]"
+        totals, errors, shown = fits.group_weights[row], fits.group_weight_error, []
+        for group in np.flatnonzero(totals):
+            error = "" if errors is None else _plus_or_minus(errors[row, group])
+            shown.append(f"{fits.group_names[group]} {short(totals[group])}{error}")
+        text += f"  [{', '.join(shown)}]"
     if status != "optimal" and (status != "rejected" or fits.lower_bound[row] < fits.objective[row]):
         text += f"  (lower bound {fits.lower_bound[row]:.6g})"
     return printable(name), status, f"{distance:.6g}", printable(text)
+
+
+def _doubts(fits: Fits, row: int) -> list[tuple[str, str, str, str]]:
+    """A line for the rivals that reach 1%, if there are any or the enumeration is not complete."""
+    if fits.enumeration is None or fits.rival_indices is None or fits.rival_probability is None:
+        return []
+    labels = [None] * RIVALS if fits.rival_labels is None else fits.rival_labels[row]
+    rivals = zip(fits.rival_indices[row], labels, fits.rival_probability[row], strict=True)
+    text = ", ".join(f"{label or f'#{index}'} ({_percent(share)})" for index, label, share in rivals if share >= 0.01)
+    if fits.enumeration[row] in ("capped", "unproven"):
+        text += f"  (enumeration {fits.enumeration[row]})"
+    return [("  rivals", "", "", printable(text.strip()))] if text else []
+
+
+def _plus_or_minus(error: float) -> str:
+    return f"+/-{error:.0f}" if 10 <= error < 1e9 else f"+/-{error:.2g}"
+
+
+def _percent(probability: float) -> str:
+    return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"
 
 
 def terms(fits: Fits, row: int) -> list[tuple[str, float]]:

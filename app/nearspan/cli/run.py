@@ -94,6 +94,8 @@ class Run:
 
     def _prepare_maps(self, image: Image | None) -> None:
         outputs = self.outputs
+        if outputs.maps and outputs.table is None and self.options.get("uncertainty"):
+            raise InvalidOption("Maps do not hold `uncertainty`. Write a table too, as with -o fits.parquet.")
         if image is None and outputs.maps:
             raise InvalidOption("Maps need an image cube as VECTORS. Write a .csv, .parquet or .npz file instead.")
         if image is None or not (outputs.maps or outputs.plot):

@@ -13,16 +13,22 @@ from nearspan.core.names import Names
 Status = Literal["optimal", "within_epsilon", "unproven", "no_data", "rejected", "infeasible"]
 STATUSES = np.array(get_args(Status))
 OPTIMAL, WITHIN_EPSILON, UNPROVEN, NO_DATA = range(4)  # a search's positions in STATUSES, from the strongest claim
+Enumeration = Literal["complete", "capped", "unproven", "no_data"]
+ENUMERATIONS = np.array(get_args(Enumeration))
+COMPLETE, CAPPED, CUT_SHORT, NOT_BEGUN = range(4)  # positions in ENUMERATIONS
+RIVALS = 5
 
 
 class Measure(NamedTuple):
-    """A field of `Fits` that holds numbers. Replies, their schema, shards and tables all follow from this."""
+    """A field of `Fits` beside the fit itself. Replies, their schema, shards and tables all follow from this."""
 
     meaning: str
-    per: Literal["vector", "place", "group", "dimension"] = "vector"
-    """It has one number for each vector, or a row of one for each of the k places, the groups or the dimensions."""
+    per: Literal["vector", "place", "group", "dimension", "rival"] = "vector"
+    """It has one value for each vector, or a row of one for each of the k places, groups, dimensions or rivals."""
     column: str = ""
     """What its columns in a table are called before their place, group or dimension. By default its own name."""
+    holds: Any = float
+    """The type of a value: float, int for points' indices, str for their labels, or a literal's words."""
     name: str = ""
     """This and `always` are taken from the field."""
     always: bool = False
@@ -85,6 +91,51 @@ class Fits:
         metadata={"measure": Measure("With `loss=counts`: the vector's counts, shared out among the points.", "place")},
     )
     dispersion: Floats | None = field(default=None, metadata={"measure": Measure("With `loss=counts`: the one used.")})
+    probability: Floats | None = field(
+        default=None, metadata={"measure": Measure("With `uncertainty`: that each point belongs in the set.", "place")}
+    )
+    weight_error: Floats | None = field(
+        default=None,
+        metadata={
+            "measure": Measure(
+                "With `uncertainty`: each weight's standard error, doubt about the set included.", "place"
+            )
+        },
+    )
+    group_weight_error: Floats | None = field(
+        default=None,
+        metadata={
+            "measure": Measure("With `uncertainty`: the same for each group's total.", "group", "error_of_group")
+        },
+    )
+    enumeration: NDArray[np.str_] | None = field(
+        default=None,
+        metadata={
+            "measure": Measure(
+                "With `uncertainty`, in the answer itself: complete if every likely set was counted, capped if there "
+                "were too many, and unproven if some may have been missed, as when time ran out.",
+                holds=Enumeration,
+            )
+        },
+    )
+    rival_indices: Ints | None = field(
+        default=None,
+        metadata={
+            "measure": Measure(
+                f"With `uncertainty`, in the answer itself: up to {RIVALS} others that may belong, likeliest first.",
+                "rival",
+                "rival_index",
+                int,
+            )
+        },
+    )
+    rival_labels: NDArray[np.object_] | None = field(
+        default=None,
+        metadata={"measure": Measure("The rivals' labels, if the points have any.", "rival", "rival_label", str)},
+    )
+    rival_probability: Floats | None = field(
+        default=None, metadata={"measure": Measure("That each rival belongs in the set.", "rival")}
+    )
 
     group_names: Names | None = None
     """The columns of `group_weights`, in order of first appearance among the points."""
@@ -116,17 +167,23 @@ class Fits:
 
         return pandas.DataFrame(table_columns(self, wide=UsedPoints([self]) if wide else None))
 
-    def spread(self, values: Floats, points: Ints) -> Floats:
+    def spread(self, values: Floats, points: Ints, unused: float = 0.0) -> Floats:
         """m x k `values` as a column for each of `points`, which rise and hold all of `indices`."""
         rows, places = np.nonzero(self.indices >= 0)
-        spread = np.zeros((len(self), len(points)))
+        spread = np.full((len(self), len(points)), unused)
         spread[rows, np.searchsorted(points, self.indices[rows, places])] = values[rows, places]
         spread[np.isnan(self.distance)] = np.nan
         return spread
 
-    def measures(self) -> Iterator[tuple[Measure, Floats]]:
-        """Those that are present, with their numbers."""
+    def measures(self) -> Iterator[tuple[Measure, NDArray[Any]]]:
+        """Those that are present, with their values."""
         return ((each, values) for each in MEASURES if (values := getattr(self, each.name)) is not None)
+
+    def named_points(self) -> Iterator[tuple[Ints, NDArray[np.object_] | None]]:
+        """Each array of indices, with its labels."""
+        yield self.indices, self.labels
+        if self.rival_indices is not None:
+            yield self.rival_indices, self.rival_labels
 
     def with_nested(self) -> list["Fits"]:
         """These fits, their alternatives and their sizes."""

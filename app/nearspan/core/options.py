@@ -79,6 +79,8 @@ class QueryOptions(SetOptions):
     """Also return the fitted vector."""
     max_rmse: float | None = Field(default=None, ge=0)
     """A fit whose rmse is above this has the status rejected."""
+    uncertainty: bool = False
+    """Also say how sure the answer is: each point's probability, each weight's error, and the likeliest rivals."""
     ef: int | None = Field(default=None, ge=1, le=10_000, strict=True)
     """For hnswlib indexes: the breadth of each neighbour search. More is slower and nearer."""
     loss: Literal["squares", "counts"] = "squares"

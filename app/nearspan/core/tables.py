@@ -20,7 +20,7 @@ class UsedPoints:
     def __init__(self, chunks: Iterable["Fits"]) -> None:
         labels: dict[int, str | None] = {}
         for fits in chunks:
-            labels |= used_labels(fits)
+            labels |= used_labels((each.indices, each.labels) for each in fits.with_nested())
         labels.pop(-1, None)
         self.indices = np.array(sorted(labels), np.int64)
         self._labels = [labels[index] for index in self.indices.tolist()]
@@ -34,12 +34,12 @@ class UsedPoints:
         ]
 
 
-def used_labels(fits: "Fits") -> dict[int, str | None]:
-    """The label of each index in some fits and in those nested in them."""
+def used_labels(points: Iterable[tuple[NDArray[Any], NDArray[Any] | None]]) -> dict[int, str | None]:
+    """The label of each index in some arrays of indices, which come with their labels."""
     labels: dict[int, str | None] = {}
-    for each in fits.with_nested():
-        used, first = np.unique(each.indices, return_index=True)
-        names = [None] * len(used) if each.labels is None else each.labels.ravel()[first]
+    for indices, own in points:
+        used, first = np.unique(indices, return_index=True)
+        names = [None] * len(used) if own is None else own.ravel()[first]
         labels.update(zip(used.tolist(), names, strict=True))
     return labels
 
@@ -80,12 +80,23 @@ def table_columns(fits: "Fits", start: int = 0, wide: UsedPoints | None = None) 
 
     indices, after = field("indices", -1), Columns()
     for measure, values in fits.measures():
+        if measure.holds in (float, int):
+            cells = field(measure.name, np.nan if measure.holds is float else -1)
+        else:
+            cells = stacked([_text(getattr(one, measure.name)) for one in each], None)
         if measure.per == "vector":
-            after[measure.column] = field(measure.name)
-        elif measure.per != "place" or wide is None:
-            rows = np.where(indices < 0, np.nan, field(measure.name)) if measure.per == "place" else field(measure.name)
-            names = _column_names(fits, measure, values.shape[1])
-            after |= {f"{measure.column}_{name}": row for name, row in zip(names, rows, strict=True)}
+            after[measure.column] = cells
+            continue
+        names = _column_names(fits, measure, values.shape[1])
+        if measure.per == "place" and wide is not None:
+            if values is _amounts(fits):
+                continue
+            names = wide.names(())
+            cells = stacked([one.spread(getattr(one, measure.name), wide.indices, np.nan) for one in each])
+        elif measure.per in ("place", "rival") and measure.holds is not str:
+            unused = (indices if measure.per == "place" else field("rival_indices", -1)) < 0
+            cells = np.ma.masked_array(cells, unused) if measure.holds is int else np.where(unused, np.nan, cells)
+        after |= {f"{measure.column}_{name}": row for name, row in zip(names, cells, strict=True)}
 
     if wide is not None:
         amounts = stacked([one.spread(_amounts(one), wide.indices) for one in each])
@@ -100,13 +111,17 @@ def table_columns(fits: "Fits", start: int = 0, wide: UsedPoints | None = None) 
     return before | after
 
 
+def _text(values: NDArray[Any] | None) -> NDArray[Any] | None:
+    return None if values is None else values.astype(object)
+
+
 def _amounts(fits: "Fits") -> NDArray[Any]:
     """What a wide table says of each point: its counts where they were fitted, and otherwise its weight."""
     return next((values for measure, values in fits.measures() if measure.name == "counts"), fits.weights)
 
 
 def _column_names(fits: "Fits", measure: "Measure", count: int) -> Sequence[object]:
-    if measure.per == "place":
+    if measure.per in ("place", "rival"):
         return range(1, count + 1)
     names = fits.group_names if measure.per == "group" else fits.dimensions
     return names if names is not None and len(set(names)) == count else range(count)

@@ -1,4 +1,4 @@
-"""Refusing by name the options that one of the paper's structures cannot honour."""
+"""Refusing by name the options that a structure cannot honour."""
 
 from collections.abc import Iterable
 
@@ -12,6 +12,5 @@ def refuse(options: QueryOptions, names: Iterable[str], who: str) -> None:
         value = getattr(options, name)
         is_idle = value == [] and not name.startswith("only")  # an empty `only` rules out every point
         if value != QueryOptions.model_fields[name].default and not is_idle:
-            raise InvalidOption(
-                f"{who} cannot honour `{name}`. Leave it out, or use an index of kind 'gram' or 'graph'."
-            )
+            kinds = "'gram'" if name == "uncertainty" else "'gram' or 'graph'"
+            raise InvalidOption(f"{who} cannot honour `{name}`. Leave it out, or use an index of kind {kinds}.")

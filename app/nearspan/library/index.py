@@ -173,6 +173,10 @@ class Index:
         query = parse(QueryOptions, options if k is None else {"k": k, **options})
         family = self._family(family, query)
         self._structure.warm()
+        if query.uncertainty:
+            from nearspan.library import uncertainty  # and with it Numba, which importing nearspan does not load
+
+            uncertainty.warm()
         deadline = _deadline(total_time_limit)
         self._structure.check(family, query, members is not None)
         if (vectors is None) == (members is None):
@@ -196,23 +200,29 @@ class Index:
             question = Question.of(given, pairing, weights, self.points.shape[1] if takes_weights else None)
         sizes = range(1, query.k + 1) if query.by_size or query.min_gain else () if query.criterion else (query.k,)
         with controlled(threads, progress, cancel, "Fitting") as control:
-            task = self._task(question, family, query, control)
+            task = self._task(question, family, query, control.part(0.0, 0.2) if query.uncertainty else control)
             scoring = query.criterion and Scoring.of(query.criterion, task, question.missing, len(self))
             if scoring:
                 task = replace(task, size_costs=scoring.size_costs)
-            points, searched = self._searched(question, weights, deadline, control)
+            points, searched = self._searched(question, weights, deadline, task.control)
             unreached = check_counts(points, question, task.allowed) if task.counts else ()
             if total_time_limit is None:
                 answers = plan.search(searched, task, question.missing, sizes)
             else:
                 answers = plan.search_within(searched, task, question.missing, sizes, max(deadline - monotonic(), 0.0))
-        notes = (
-            *question.pairing.notes,
-            *unreached,
-            *self._catalog.ambiguities(query, fitted_points),
-            *(scoring.notes if scoring else ()),
-        )
-        return Report(points, self._catalog, query, question, notes, scoring).fits(answers)
+            notes = (
+                *question.pairing.notes,
+                *unreached,
+                *self._catalog.ambiguities(query, fitted_points),
+                *(scoring.notes if scoring else ()),
+            )
+            fits = Report(points, self._catalog, query, question, notes, scoring).fits(answers)
+            if not query.uncertainty:
+                return fits
+            task = replace(task, control=control.part(0.2, 1.0))
+            scoring = scoring or Scoring.of("ebic", task, question.missing, len(self))
+            doubt = uncertainty.Uncertainty(searched, task, question.missing, scoring, self._catalog)
+            return doubt.add_to(fits, answers, deadline)
 
     def select(
         self,

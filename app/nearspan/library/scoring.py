@@ -1,6 +1,6 @@
 """A criterion for each vector of a query: what each size costs the search, and the scores of its fits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -25,7 +25,8 @@ class Scoring:
     def of(cls, criterion: criteria.Criterion, task: Task, missing: Bools | None, n: int) -> Self:
         (m, d), weights = task.vectors.shape, task.dimension_weights
         used = np.ones(d, np.bool_) if weights is None else weights > 0
-        in_use = np.maximum(np.full(m, used.sum()) if missing is None else (used & ~missing).sum(axis=1), 1)
+        in_use = np.full(m, used.sum()) if missing is None else (used & ~missing).sum(axis=1)
+        in_use[in_use == 0] = 2 * task.k  # such a vector is not fitted, and must cause no note about its sizes
         usable = np.full(m, n if task.allowed is None else np.count_nonzero(task.allowed))
         if task.members is not None:
             usable -= 1 if task.allowed is None else task.allowed[task.members]
@@ -40,6 +41,20 @@ class Scoring:
     def size_costs(self) -> Floats:
         """As in `Task`."""
         return self.penalties if self.counts else criteria.squares_factors(self.in_use, self.penalties)
+
+    def rows(self, rows: slice) -> Self:
+        return replace(self, penalties=self.penalties[rows], in_use=self.in_use[rows])
+
+    def window(self, width: float) -> Floats:
+        """As in `Task`, for the sets whose scores are within `width` of the best."""
+        return np.full(len(self.in_use), width) if self.counts else np.exp(width / self.in_use)
+
+    def merit_within(self, found: Found, width: float) -> Floats:
+        """The merit that those sets do not exceed, less rounding. Beside an exact fit, only its equals count."""
+        best = found.merit[:, 0]
+        if self.counts:
+            return np.asarray(np.sqrt(best**2 + width) * (1 - 1e-9))
+        return np.asarray(best * np.where(found.exact[:, 0], 1 + 1e-9, np.sqrt(self.window(width)) * (1 - 1e-9)))
 
     @property
     def notes(self) -> Names:

@@ -200,7 +200,9 @@ def last_key(search: Search) -> float:
     """What a set must beat to be among this thread's best."""
     best = search.best
     key = best.fits[best.top - 1].key if best.count == best.top else np.inf
-    if best.count and best.window < np.inf:
+    if best.count and best.window < np.inf and is_exact_key(best.fits.key):
+        key = min(key, best.fits.key + 0.75 * _EXACT_KEY)  # the other exact fits of its size, and no larger ones
+    elif best.count and best.window < np.inf:
         key = min(key, best.fits.key + best.window if best.costs_add else best.fits.key * best.window)
     return key
 

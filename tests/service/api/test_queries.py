@@ -36,6 +36,7 @@ SETTINGS = {
     "match_by": "position",
     "max_rmse": 0.3,
     "criterion": "bic",
+    "uncertainty": True,
 }
 
 TOGETHER = {name: value for name, value in SETTINGS.items() if name != "criterion"}

@@ -134,8 +134,9 @@ class Maps:
         """m x bands total weights."""
         if fits.group_weights is not None:
             return fits.group_weights
-        used = np.unique(fits.indices).tolist()
-        names = {point: _unlabelled(point) for point in used} if fits.labels is None else used_labels(fits)
+        used, names = np.unique(fits.indices).tolist(), used_labels([(fits.indices, fits.labels)])
+        if fits.labels is None:
+            names = {point: _unlabelled(point) for point in used}
         of_used = np.array([self._bands.get(names[point] or "", 0) for point in used], np.int64)
         bands = of_used[np.searchsorted(used, fits.indices)]
         m, width = len(fits), len(self._bands)

@@ -14,7 +14,9 @@ from nearspan.core.tables import used_labels
 from nearspan.formats.writers.npz import write_arrays
 
 _NAMES = ("group_names", "vector_labels", "dimensions", "notes")
-_NUMBERS = ("indices", "weights", "distance", "lower_bound", "status", *(measure.name for measure in MEASURES))
+_MEASURES = tuple(measure.name for measure in MEASURES if measure.holds is not str)
+_NUMBERS = ("indices", "weights", "distance", "lower_bound", "status", *_MEASURES)
+_LABELS = {"labels": "indices", "rival_labels": "rival_indices"}
 
 
 def _each(fits: Fits) -> Iterator[tuple[str, Fits]]:
@@ -32,8 +34,9 @@ def _arrays(fits: Fits) -> dict[str, NDArray[Any]]:
 
 def save_fits(path: Path, fits: Fits) -> None:
     """Write an npz that appears whole or not at all. Names go in its JSON header, each once."""
+    points = (pair for each in fits.with_nested() for pair in each.named_points())
     header = {
-        "labels": None if fits.labels is None else sorted(used_labels(fits).items()),
+        "labels": None if fits.labels is None else sorted(used_labels(points).items()),
         "point_count": fits.point_count,
         **{name: getattr(fits, name) for name in _NAMES},
         **{name: None if getattr(fits, name) is None else len(getattr(fits, name)) for name in NESTED},
@@ -53,8 +56,9 @@ def load_fits(path: Path) -> Fits:
         if own["objective"] is None:  # the first release stored neither this, nor what rmse and cosine need
             unknown = np.full(len(own["distance"]), np.nan)
             own |= {"objective": own["distance"], "rmse": unknown, "cosine": unknown}
-        if header["labels"] is not None:
-            own["labels"] = labels[np.searchsorted(used, own["indices"])]
+        for name, indices in _LABELS.items():
+            if header["labels"] is not None and own[indices] is not None:
+                own[name] = labels[np.searchsorted(used, own[indices])]
         return Fits(**own, **names, **lists, point_count=header.get("point_count", 0))
 
     counts = {name: header[name] for name in NESTED if header[name] is not None}
@@ -68,8 +72,9 @@ def write_npz(file: IO[bytes], chunks: Iterable[Fits]) -> None:
 def _arrays_and_names(fits: Fits, first: bool) -> dict[str, NDArray[Any]]:
     arrays = _arrays(fits)
     for prefix, each in _each(fits):
-        if each.labels is not None:
-            arrays[f"{prefix}labels"] = np.where(each.indices < 0, "", each.labels)
+        for name, indices in _LABELS.items():
+            if getattr(each, name) is not None:
+                arrays[prefix + name] = np.where(getattr(each, indices) < 0, "", getattr(each, name))
     if fits.vector_labels is not None:
         arrays["vector_labels"] = np.array(fits.vector_labels, object)
     if fits.group_names is not None and first:

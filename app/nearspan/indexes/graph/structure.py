@@ -16,6 +16,7 @@ from nearspan.indexes.graph.candidates import CandidateFinder
 from nearspan.indexes.graph.pursuit import pursue
 from nearspan.indexes.graph.sketched import SketchedGraph
 from nearspan.indexes.protocol import Structure, rehearsal
+from nearspan.indexes.refusals import refuse
 from nearspan.indexes.views import Centred, View, unit
 from nearspan.search.found import Found
 from nearspan.search.task import Task
@@ -80,6 +81,7 @@ class Graph(Structure):
                 "A graph index cannot honour `loss=counts`, whose dispersion comes from a fit on all the points. "
                 "Use an index of kind 'gram'."
             )
+        refuse(options, ("uncertainty",), "A graph index, which sees too few of the likely sets,")
 
     @classmethod
     def rehearse(cls, points: Points) -> None:

@@ -30,7 +30,7 @@ _BLOCK = 256
 _STEP_SECONDS = 0.001  # between two looks at the clock and the cancel switch
 _REFUSED = (
     "exclude", "only", "only_groups", "exclude_groups", "include", "one_per_group", "origin", "intercept",
-    "dimension_weights", "top", "by_size", "min_gain", "criterion", "loss",
+    "dimension_weights", "top", "by_size", "min_gain", "criterion", "loss", "uncertainty",
 )  # fmt: skip
 
 

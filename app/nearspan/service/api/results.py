@@ -1,5 +1,6 @@
 """`Fits` as the JSON of a query's reply."""
 
+from types import GenericAlias
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,7 +29,8 @@ class _Chosen(Record):
 
 
 def _field(measure: Measure) -> Any:
-    kind: Any = {"vector": float, "group": dict[str, float | None]}.get(measure.per, list[float | None])
+    kinds: dict[str, Any] = {"vector": measure.holds, "group": dict[str, float | None]}
+    kind = kinds.get(measure.per, GenericAlias(list, float | None if measure.holds is float else measure.holds))
     return kind | None, Field(... if measure.always else None, description=measure.meaning)
 
 
@@ -108,10 +110,10 @@ def name_bytes(fits: Fits) -> int:
     """What the labels and the groups' names take in the JSON of the results."""
     size = 0
     for each in fits.with_nested():
-        if each.labels is not None:
-            size += text_bytes(each.labels[each.indices >= 0].tolist())
+        for indices, labels in each.named_points():
+            size += 0 if labels is None else text_bytes(labels[indices >= 0].tolist())
         if each.group_names is not None:
-            size += len(each) * text_bytes(each.group_names)
+            size += len(each) * text_bytes(each.group_names) * (1 if each.group_weight_error is None else 2)
     return size
 
 
@@ -151,6 +153,9 @@ def _fits(fits: Fits, rows: slice) -> list[dict[str, Any]]:
             values = [dict(zip(fits.group_names or (), row, strict=True)) for row in values]
         elif measure.per == "place":
             values = [row[: len(result["indices"])] for row, result in zip(values, results, strict=True)]
+        elif measure.per == "rival" and fits.rival_indices is not None:
+            counts = np.count_nonzero(fits.rival_indices[rows] >= 0, axis=1).tolist()
+            values = [row[:count] for row, count in zip(values, counts, strict=True)]
         name = measure.name
         for result, value in zip(results, values, strict=True):
             result[name] = value

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from nearspan.core.arrays import Points
 from nearspan.core.control import Control
-from nearspan.core.fits import Fits
+from nearspan.core.fits import RIVALS, Fits
 from nearspan.core.options import QueryOptions
 from nearspan.errors import DamagedFile, NearspanError
 from nearspan.formats import Source, Table, save_fits, stream_vectors
@@ -49,7 +49,9 @@ def staged_source(folder: Path, name: str) -> Source:
 def values_per_vector(options: QueryOptions, d: int, groups: int, label_length: int = 0) -> int:
     """About how many values one vector's answer holds. A long label counts as several."""
     fits = options.top + (options.k if options.by_size else 0)
-    return fits * ((3 + label_length // 32) * options.k + 8 + groups + (d if options.reconstruct else 0))
+    place = 3 + label_length // 32
+    doubts = fits * (2 * options.k + groups) + RIVALS * place + 1 if options.uncertainty else 0
+    return fits * (place * options.k + 8 + groups + (d if options.reconstruct else 0)) + doubts
 
 
 def split(control: Control, store: Store, job: JobRecord) -> None:

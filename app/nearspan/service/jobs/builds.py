@@ -8,6 +8,7 @@ from nearspan.core.control import Control
 from nearspan.core.options import IndexOptions, Kind
 from nearspan.indexes import structure
 from nearspan.indexes.protocol import warm
+from nearspan.library import uncertainty
 from nearspan.library.index import Index
 from nearspan.search import selection
 from nearspan.service.jobs.changes import changed_index
@@ -47,6 +48,7 @@ def make_index(control: Control, store: Store, job: JobRecord, options: IndexOpt
 def warm_up(control: Control | None = None) -> None:
     """Load the kernels of `select` and of every index kind, or compile them."""
     selection.compile_kernels()
+    uncertainty.warm()
     for dtype in (np.float64, np.float32):
         for kind in get_args(Kind):
             warm(structure(kind), np.dtype(dtype))
