@@ -76,12 +76,13 @@ def check(fits, points, vector, k, criterion=None, exclude=(), include=(), group
     def cost(size):
         return penalty(criterion, size, in_use, n - len(exclude)) if criterion else 0.0
 
-    rivals = {}
+    rivals, deviances = {}, {}
     for size in range(k - len(include) + 1):
         for chosen in map(list, combinations(free, size)):
             if groups is None or len({groups[j] for j in chosen}) == size:
-                fitted, deviance = poisson_fit(points[[*chosen, *include]], counts, omega)
-                if (fitted[:size] * (points[chosen] @ omega) > 1e-4 * (counts @ omega)).all() or not rest.get("top"):
+                deviance = deviances[frozenset(chosen)] = poisson_fit(points[[*chosen, *include]], counts, omega)[1]
+                gains = [deviances[frozenset(chosen) - {j}] > deviance + 1e-9 * (counts @ omega) for j in chosen]
+                if all(gains) or not rest.get("top"):  # an alternative with an idle or dependent point is a smaller one
                     rivals[frozenset(chosen)] = deviance + cost(size + len(include))
     scores = sorted(rivals.values())
     if fits.status[0] == "infeasible" or scores[0] == np.inf:
