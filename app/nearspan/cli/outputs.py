@@ -69,6 +69,8 @@ class Outputs:
 
     def write_table(self, chunks: Iterable[Fits]) -> None:
         """Consume the fits: into the table file or, with no `-o` at all, onto the screen."""
+        if self.table is not None and self.table.suffix.lower() != ".npz":
+            _start_arrow_without_pandas()
         if self.table == _STANDARD_OUTPUT:
             formats.write_fits_to(sys.stdout.buffer, "csv", chunks, wide=self.wide)
         elif self.table is not None:
@@ -78,3 +80,15 @@ class Outputs:
         else:
             for _ in chunks:
                 pass
+
+
+def _start_arrow_without_pandas() -> None:
+    """Arrow looks for pandas once, at its first array. Importing it would take longer than a small fit's own work."""
+    import pyarrow as pa
+
+    if "pandas" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        try:
+            pa.array([])
+        finally:
+            del sys.modules["pandas"]

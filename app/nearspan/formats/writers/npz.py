@@ -16,12 +16,13 @@ from nearspan.errors import LimitExceeded
 
 _BLOCK_BYTES = 4 << 20
 _LONG_NAME = 256  # characters. NumPy pads each name to the longest, so an array with a longer one is compressed.
+_SHORT_NAME = 64  # characters. Longer names wait in the spool as JSON, each once and without padding.
 _MOST_PADDED_BYTES = 2 << 30
 
 
 class _Chunk(NamedTuple):
     size: int
-    """Its bytes in the spool, where names are JSON and so have no padding."""
+    """Its bytes in the spool."""
     offset: int
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -54,25 +55,30 @@ def write_arrays(file: IO[bytes], chunks: Iterable[Mapping[str, NDArray[Any]]]) 
                 for part in parts:
                     values = _unspool(spool, part)
                     for start in range(0, len(values), step):
-                        member.write(values[start : start + step].astype(dtype, copy=False).tobytes())
+                        member.write(values[start : start + step].astype(dtype, copy=False).view(np.uint8).data)
+
+
+def _is_long(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "U" and dtype.itemsize > 4 * _SHORT_NAME
 
 
 def _spool(spool: IO[bytes], array: NDArray[Any]) -> _Chunk:
     offset, dtype = spool.seek(0, io.SEEK_END), array.dtype
-    if dtype.kind in "OU":
-        names = array.ravel().tolist()
-        places = {name: place for place, name in enumerate(dict.fromkeys(names))}
-        dtype = np.dtype((str, max(1, max(map(len, places), default=0))))
-        size = spool.write(json.dumps([[*places], [*map(places.__getitem__, names)]]).encode())
+    if dtype.kind == "O":
+        dtype = np.dtype((str, max(1, max(map(len, array.ravel().tolist()), default=0))))
+    if _is_long(dtype):
+        places: dict[str, int] = {}
+        numbers = [places.setdefault(name, len(places)) for name in array.ravel().tolist()]
+        size = spool.write(json.dumps([[*places], numbers]).encode())
     else:
-        size = spool.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        size = spool.write(np.ascontiguousarray(array, dtype).reshape(-1).view(np.uint8).data)
     return _Chunk(size, offset, array.shape, dtype)
 
 
 def _unspool(spool: IO[bytes], chunk: _Chunk) -> NDArray[Any]:
     spool.seek(chunk.offset)
     content = spool.read(chunk.size)
-    if chunk.dtype.kind != "U":
+    if not _is_long(chunk.dtype):
         return np.frombuffer(content, chunk.dtype)
     names, places = json.loads(content)
     values: NDArray[Any] = np.array(names, object)[places]

@@ -1,24 +1,25 @@
 """Writing fits as CSV, Parquet or npz, a chunk at a time."""
 
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, chain
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Literal
 
-import numpy as np
 from numpy.typing import NDArray
 
 from nearspan.core.archive import publish
-from nearspan.core.arrays import Bools
 from nearspan.core.fits import Fits
+from nearspan.core.names import as_names
 from nearspan.core.tables import Columns, UsedPoints, table_columns
 from nearspan.errors import InvalidInput, InvalidOption
 from nearspan.formats.writers.shards import load_fits, save_fits, write_npz
 
 ResultFormat = Literal["csv", "parquet", "npz"]
 
+_FORMULA = re.compile(r"\0\s*[-=+@]")
 _WIDE_CELLS = 1 << 21  # of a wide table, held at a time
 
 
@@ -102,33 +103,18 @@ def _table(columns: Columns, guard: bool) -> Any:
     """With `guard`, an apostrophe keeps a spreadsheet from running a name as a formula."""
     import pyarrow as pa
 
-    arrays = [_texts(cells.tolist(), guard) if cells.dtype == object else _numbers(cells) for cells in columns.values()]
-    return pa.Table.from_arrays(arrays, [_guarded(name) if guard else name for name in columns])
+    def array(cells: NDArray[Any]) -> Any:
+        if cells.dtype != object:
+            return pa.array(cells, from_pandas=True)  # so that NaN is empty
+        return pa.array(_safe(cells.tolist(), guard), pa.string())
+
+    return pa.Table.from_arrays([*map(array, columns.values())], _safe([*columns], guard))
 
 
-def _guarded(name: str) -> str:
-    return "'" + name if name.lstrip().startswith(("=", "+", "-", "@")) else name
-
-
-def _numbers(values: NDArray[Any]) -> Any:
-    if values.dtype.kind == "f":
-        return _column("float64", np.isnan(values), np.ascontiguousarray(values, np.float64))
-    return _column("int64", np.ma.getmaskarray(values), np.ascontiguousarray(values, np.int64))
-
-
-def _texts(names: Sequence[str | None], guard: bool) -> Any:
-    encoded = {
-        name: b"" if name is None else (_guarded(name) if guard else name).encode(errors="backslashreplace")
-        for name in set(names)
-    }
-    cells = [*map(encoded.__getitem__, names)]
-    offsets = np.fromiter(accumulate(map(len, cells), initial=0), np.int32)
-    return _column("string", np.array([name is None for name in names], np.bool_), offsets, b"".join(cells))
-
-
-def _column(kind: str, absent: Bools, *buffers: Any) -> Any:
-    """`pyarrow.array` would import pandas, which takes longer than all of a small fit's own work."""
-    import pyarrow as pa
-
-    parts = (np.packbits(~absent, bitorder="little"), *buffers)
-    return pa.Array.from_buffers(pa.type_for_alias(kind), len(absent), [*map(pa.py_buffer, parts)])
+def _safe(names: list[str | None], guard: bool) -> list[str | None]:
+    joined = "\0" + "\0".join(filter(None, names))
+    if joined.isascii() and not (guard and _FORMULA.search(joined)):
+        return names
+    distinct = [*filter(None, set(names))]
+    safe = ["'" + name if guard and _FORMULA.match("\0" + name) else name for name in as_names(distinct)]
+    return [*map(dict(zip(distinct, safe, strict=True)).get, names, names)]
