@@ -4,11 +4,12 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
 from nearspan import Dimensions, Index
-from nearspan.errors import DimensionMismatch, InvalidOption, LimitExceeded
+from nearspan.errors import DimensionMismatch, InvalidInput, InvalidOption, LimitExceeded
 from nearspan.library.pairing import pair
 
 CHANNELS = ["A[C>A]A", "A[C>G]A", "T[C>A]G"]
@@ -211,3 +212,40 @@ def test_a_scene_builds_one_structure_and_many_sensors_keep_few(monkeypatch):
     assert len({fit(450.5) for _ in range(5)}) == len(builds) == 1
     sizes = [fit(450.5 + shift / 100) for shift in range(1, 30)]
     assert sizes[-1] == sizes[10]
+
+
+def test_rounding_is_judged_by_the_step_where_it_happens():
+    energies = np.r_[7100:7110:0.25, 7110:7500:5]
+    edge = 1 / (1 + np.exp(7104 - energies - 0.1))
+    pairing = paired(Dimensions(energies, "energy"), Dimensions(energies + 0.1, "energy"))
+    expected = 1 / (1 + np.exp(7104 - np.array(pairing.dimensions, float)))
+    assert_allclose(pairing.vectors(edge[np.newaxis])[0], expected, atol=1e-3)
+    assert paired(Dimensions(energies, "energy"), Dimensions(energies + 0.01, "energy")).of_vectors is None
+
+
+@pytest.mark.parametrize(
+    ("wanted", "given"),
+    [
+        (NM, ["R_650", "R_550", "R_450"]),
+        (NM, ["Band 3", "Band 2", "Band 1"]),
+        (["2024-01-04", "2024-01-05"], ["01/05/2024", "01/04/2024"]),
+    ],
+)
+def test_position_is_not_offered_when_the_numbers_in_the_names_have_moved(wanted, given):
+    with pytest.raises(DimensionMismatch) as refusal:
+        paired(wanted, given)
+    assert "position" not in str(refusal.value)
+
+
+def test_names_in_python_objects_are_never_passed_over():
+    frame = pd.DataFrame(np.eye(3), list("abc"), list("xyz"))
+    index = Index(frame, groups={"c": "w", "b": "v", "a": "u"})
+    assert index.groups == ("u", "v", "w")
+    assert Index(np.eye(2), {1: "b", 0: "a"}).labels == ("a", "b")
+    assert index.query(pa.table({"z": [1.0], "y": [0.0], "x": [0.0]}), 1, "cone").labels[0, 0] == "c"
+    with pytest.raises(InvalidInput, match="series with names"):
+        index.query([frame.loc["a"][::-1], [1, 0, 0]], 1, "cone")
+    with pytest.raises(InvalidInput, match="must be a list"):
+        Index(frame, groups={"u", "v", "w"})
+    with pytest.raises(DimensionMismatch, match="out of order"):
+        Index(pd.DataFrame(np.eye(3))).query(pd.Series([1.0, 0, 0])[[2, 0, 1]], 1, "cone")

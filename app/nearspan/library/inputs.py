@@ -1,7 +1,7 @@
 """Callers' arrays, lists and pandas frames, checked and turned into matrices with names."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,20 +38,23 @@ def aligned_names(points: Any, rows: Names | None, labels: Any, groups: Any, n: 
     """Labels and groups in the order of n `points`, whose frame, if they are one, names its `rows`."""
     if series_names(labels) is None and series_names(groups) is None:
         return labels, groups
-    own = rows or (as_names(range(n)) if _is_pandas(points, "DataFrame") else None)
+    is_numbered = _is_pandas(points, "DataFrame") or isinstance(labels, Mapping) or isinstance(groups, Mapping)
+    own = rows or (as_names(range(n)) if is_numbered else None)
     ordered = read_names(in_order(labels, [own], rows is not None, "labels"), n, "labels", "points")
     return ordered, in_order(groups, [own or series_names(labels), ordered], rows is not None, "groups")
 
 
 def in_order(values: Any, references: Iterable[Names | None], must: bool, what: str) -> Any:
-    """A pandas series as a list, in the order of the first of `references` whose names are all in its index.
+    """A pandas series or a dictionary as a list, in the order of the first of `references` whose names it has.
 
     A series whose index only counts from 0 keeps its order. So, unless it `must` align, does one that has none of
     their names, as an array's rows have no index.
     """
     if (index := series_names(values)) is None:
         return values
-    places, cells = {name: place for place, name in enumerate(index)}, values.tolist()
+    places = {name: place for place, name in enumerate(index)}
+    cells = [*values.values()] if isinstance(values, Mapping) else values.tolist()
+    must = must or isinstance(values, Mapping)
     for names in filter(None, references):
         if names == index:
             return cells
@@ -60,14 +63,16 @@ def in_order(values: Any, references: Iterable[Names | None], must: bool, what: 
         must = must or not places.keys().isdisjoint(names)
     if must:
         raise InvalidInput(
-            f"The {what} are a series whose index, which starts {quoted(index[0])}, does not name each point once. "
+            f"The {what} have an index, which starts {quoted(index[0])}, that does not name each point once. "
             "Index it as the points are, or give its values alone, in their order."
         )
     return cells
 
 
 def series_names(values: Any) -> Names | None:
-    """The index of a pandas series, unless that only counts from 0."""
+    """A dictionary's keys, or the index of a pandas series unless that only counts from 0."""
+    if isinstance(values, Mapping):
+        return as_names(values) or None
     return _axis_names(values.index) if _is_pandas(values, "Series") else None
 
 
@@ -120,7 +125,7 @@ def read_names(names: Iterable[Any] | None, count: int, what: str, of: str) -> N
     """`count` names as text. `what` and `of` word the error: "labels" for 5 "points"."""
     if names is None:
         return None
-    if isinstance(names, str) or not isinstance(names, Iterable):
+    if isinstance(names, str | set | frozenset) or not isinstance(names, Iterable):
         raise InvalidInput(f"{what} must be a list with one name for each of the {count} {of}.")
     texts = as_names(names)
     if len(texts) != count:
@@ -143,7 +148,11 @@ def _matrix(data: Any, what: str) -> NamedValues:
     row_types = set(map(type, data)) if isinstance(data, list | tuple) else set()
     if _is_pandas(data, "Series"):
         data = data.to_frame().T.infer_objects()
-    elif row_types and _is_pandas(data[0], "Series") and len(row_types) == 1 and series_names(data[0]) is not None:
+    elif row_types - {list, tuple, np.ndarray} and any(_is_pandas(row, "Series") and series_names(row) for row in data):
+        if len(row_types) > 1:
+            raise InvalidInput(
+                f"Some of the {what} are series with names, and some are not. Give all as one or the other."
+            )
         frame = sys.modules["pandas"].DataFrame(list(data))  # which aligns the rows
         data = frame if any(row.name is not None for row in data) else frame.reset_index(drop=True)
     elif any(issubclass(each, np.ma.MaskedArray) for each in row_types):
@@ -160,6 +169,8 @@ def _matrix(data: Any, what: str) -> NamedValues:
         data = data.to_numpy(np.float64, na_value=np.nan)
     elif isinstance(data, np.ma.MaskedArray):
         data = _unmasked(data)
+    elif isinstance(names := getattr(data, "column_names", None) or getattr(data, "columns", None), list):
+        columns = as_names(names)  # of an Arrow or Polars table
     return NamedValues(_numbers(data, what), rows, columns)
 
 

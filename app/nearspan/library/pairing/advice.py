@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
+from collections.abc import Hashable
 
 import numpy as np
 
+from nearspan.core.arrays import Ints
 from nearspan.core.names import quoted
 from nearspan.errors import DimensionMismatch
 from nearspan.library.pairing.sides import Comparison
-from nearspan.library.pairing.spelling import find_equal
+from nearspan.library.pairing.spelling import find_equal, is_shuffled_count
 
 
 def other_layout(points: tuple[int, ...], vectors: tuple[int, ...]) -> str | None:
@@ -64,6 +66,15 @@ def _cures(comparison: Comparison) -> list[str]:
     return cures
 
 
+def _has_moved(found: Ints) -> bool:
+    return bool(((found >= 0) & (found != np.arange(len(found)))).any())
+
+
+def _numbers_in(name: str) -> Hashable:
+    """What `R_450` has in common with `450`, and `01/06/2024` with `2024-01-06`."""
+    return tuple(sorted(filter(None, (digits.lstrip("0") for digits in re.findall(r"\d+", name))))) or name
+
+
 def speaks_against_position(comparison: Comparison) -> bool:
     """Whether the lengths differ, a name stands in two places, or the names are such as would match if they agreed."""
     points, vectors, _, order = comparison
@@ -73,10 +84,14 @@ def speaks_against_position(comparison: Comparison) -> bool:
         return False
     letters = ([re.sub(r"[\W_]", "", name).casefold() for name in side.names] for side in (points, vectors))
     for found in (order, find_equal(*letters)):
-        if ((found >= 0) & (found != np.arange(len(order)))).any():
+        if _has_moved(found):
             return True
     if points.is_counted or vectors.is_counted:
         return False
+    if _has_moved(find_equal(*([*map(_numbers_in, side.names)] for side in (points, vectors)))):
+        return True
+    if any(is_shuffled_count(side.meanings) for side in (points, vectors)):
+        return True
     ours, theirs = (Counter(each.sort for each in side.meanings).most_common(1)[0][0] for side in (points, vectors))
     same_numbers = np.array_equal(points.places, vectors.places)  # so a unit is wrong
     return "channel" in (ours, theirs) or (ours == theirs != "text" and not same_numbers)

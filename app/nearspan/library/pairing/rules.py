@@ -73,6 +73,12 @@ def pair(
         if wanted is None and given is None:
             return _UNNAMED
         unnamed = "points" if wanted is None else "vectors"
+        names = wanted or given or ()
+        if match_by == "name" and "0" in names and _is_reordered(names):
+            raise DimensionMismatch(
+                f"The dimensions of the {unnamed} have no names, and the others are numbered from 0 out of order. "
+                "Sort those by their numbers, or set `match_by=position` if both are in the same order."
+            )
         return _by_position(wanted, "as asked" if wanted and given else f"as those of the {unnamed} have no names")
     if wanted == given and (wanted.axis, wanted.unit) == (given.axis, given.unit):
         return Pairing(wanted)
@@ -120,6 +126,12 @@ def _by_name(wanted: Dimensions, given: Dimensions, match_by: MatchBy, may_resam
         need = "ranges that overlap" if comparison.is_numeric else "names that are numbers"
         raise DimensionMismatch(f"Resampling needs {need}. {advice.mismatch(comparison, False).template}")
     raise advice.mismatch(comparison)
+
+
+def _is_reordered(names: Sequence[str]) -> bool:
+    """Whether these are pandas' own names for unnamed columns, after the columns were moved."""
+    count = tuple(map(str, range(len(names))))
+    return names != count and set(names) == set(count)
 
 
 def _by_position(wanted: Dimensions | None, reason: str) -> Pairing:

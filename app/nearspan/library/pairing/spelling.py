@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -77,6 +78,12 @@ def counts(meanings: Sequence[Meaning]) -> bool:
     return all(each == ("number", n, None) for n, each in enumerate(meanings, start))
 
 
+def is_shuffled_count(meanings: Sequence[Meaning]) -> bool:
+    """Whether the names would only count in another order, as `Band 1`, `Band 10`, `Band 2` would."""
+    sorts = {each.sort for each in meanings}
+    return sorts in ({"count"}, {"number"}) and not counts(meanings) and counts(sorted(meanings, key=itemgetter(1)))
+
+
 def find_equal(wanted: Sequence[Hashable], given: Sequence[Hashable]) -> Ints:
     """The position in `given` of each of `wanted`, or -1 if it is not there exactly once."""
     places: dict[Hashable, int] = {}
@@ -93,10 +100,23 @@ def find_near(wanted: Floats, given: Floats, rounded: bool) -> Ints:
     values = given[ranked]
     nearest = np.searchsorted((values[1:] + values[:-1]) / 2, wanted)
     step = min(usual_step(wanted), usual_step(given))
-    room = 0.0 if not rounded else ROUNDING * step if step < np.inf else 2e-7 * np.abs(wanted)
+    room: Floats | float = 0.0
+    if rounded and step < np.inf:  # an uneven axis, as around an absorption edge, is far finer in places
+        room = ROUNDING * np.fmin(step, np.fmin(_local_steps(wanted, wanted), _local_steps(given, wanted)))
+    elif rounded:
+        room = 2e-7 * np.abs(wanted)
     error = np.abs(values[nearest] - wanted)
     alone = (np.diff(values, prepend=-np.inf) > 0) & (np.diff(values, append=np.inf) > 0)
     return np.where(((error < room) | (error == 0)) & alone[nearest], ranked[nearest], -1)
+
+
+def _local_steps(axis: Floats, places: Floats) -> Floats:
+    """The wider of the steps beside each place, since overlapping detectors leave some bands close together."""
+    axis = np.unique(axis[np.isfinite(axis)])
+    if len(axis) < 3:
+        return np.full(len(places), np.inf)
+    steps = np.diff(axis)
+    return np.maximum(steps[1:], steps[:-1])[np.searchsorted((axis[2:-1] + axis[1:-2]) / 2, places)]
 
 
 def usual_step(places: Floats) -> float:
