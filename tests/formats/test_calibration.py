@@ -84,3 +84,9 @@ def test_points_whose_index_would_not_fit_are_refused_by_their_shape(tmp_path, p
     np.savez_compressed(tmp_path / "a.npz", np.full((50_000, 40), NAN, np.float16))
     with pytest.raises(LimitExceeded, match="50,000 x 40 points"):
         points(tmp_path / "a.npz", ReadLimits(max_index_bytes=10**6))
+
+
+def test_a_vector_of_nothing_but_a_fill_value_sets_it_apart(write, vectors):
+    rows = "3000,-2500,400\n2000,-9999,8000\n"
+    assert not np.isnan(vectors(write("a,b,c\n" + rows)).values).any()
+    assert np.isnan(vectors(write("a,b,c\n-9999,-9999,-9999\n" + rows)).values).sum(axis=1).tolist() == [3, 0, 1]

@@ -204,10 +204,97 @@ def test_a_long_table_whose_first_rows_show_one_item(layout, write, points):
 def test_gaps_groups_and_repeats_in_a_long_table(write, points, vectors):
     text = "who,kind,what,n\np,g,u,1\nq,h,v,2\nq,h,u,3\n"
     options = {"layout": "long", "group_column": "kind"}
-    read = vectors(write(text), **options)
+    read = vectors(write(text), **options, no_data=0)
     assert_array_equal(read.values, [[1, NAN], [3, 2]])
     assert (read.groups, read.dimensions) == (("g", "h"), ("u", "v"))
     with pytest.raises(MissingValue, match="of 'p' in dimension 'v'"):
         points(write(text), **options)
     with pytest.raises(BadValue, match="Lines 3 and 5 both give 'q' a value for 'v'"):
         vectors(write(text + "q,h,v,9\n"), **options)
+
+
+CASES = "case,a,b,y\nu,1,2,3\nv,2,5,1\nw,3,2,2\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CASES + "Total,6,9,2\n",
+        CASES + "All,6,9,6\n",
+        CASES + ",6,9,6\n",
+        CASES + "Mean,2,3,2\nSD,1,1.73,1\n",
+        CASES.replace("\nu", "\nTotal,6,9,6\nu"),
+    ],
+)
+def test_rows_that_sum_up_are_no_cases(write, text):
+    read = regression(write(text))
+    assert_array_equal(read.values, [[1, 2, 3], [2, 5, 2]])
+    assert read.dimensions == ("u", "v", "w")
+
+
+def test_a_total_that_does_not_add_up(write, points, vectors):
+    stale = write(CASES + "Total,16,19,16\n")
+    for read in (regression, points):
+        with pytest.raises(AmbiguousFile, match="'Total' in line 5"):
+            read(stale)
+    assert vectors(stale).labels[-1] == "Total"  # its fit changes no other
+    assert points(write(CASES + "Total,2.5,1,4\n")).labels[-1] == "Total"  # a company
+    assert points(write(CASES + "Mean,9,1,4\n")).labels[-1] == "Mean"
+
+
+def test_a_column_of_totals_is_no_coordinate(table, points):
+    path = table({"name": NAMES, "a": A, "b": B, "Total": np.add(A, B)})
+    assert points(path).dimensions == points(path, layout="columns").labels == ("a", "b")
+    assert points(table({"name": NAMES, "a": A, "b": B, "Total": A})).dimensions == ("a", "b", "Total")
+
+
+@pytest.mark.parametrize("name", ["PLOTID", "Sample No", "sample_number", "subjid", "row"])
+def test_ids_under_their_usual_names(table, points, name):
+    assert points(table({"b1": A, "b2": B, "b3": A, name: [7, 3, 9, 4, 5, 1]})).dimensions == ("b1", "b2", "b3")
+
+
+@pytest.mark.parametrize(("name", "axis"), [("Wellenlänge", [*range(400, 520, 10)]), ("case", [*range(1, 13)])])
+def test_an_axis_of_any_name_is_a_question(table, points, name, axis):
+    path = table({"a": A + B, "b": B + A, name: axis})
+    with pytest.raises(AmbiguousFile, match="dimension_column"):
+        points(path, layout="columns")
+    assert points(path, layout="columns", dimension_column=name).labels == ("a", "b")
+    assert points(path, layout="columns", dimension_column="none").labels == ("a", "b", name)
+
+
+def test_widths_stand_only_beside_an_axis(table, points):
+    read = points(table({"Center (nm)": WAVELENGTHS, "Width (nm)": [10] * 6, "a": A}), layout="columns")
+    assert (read.labels, read.dimensions.widths) == (("a",), (10,) * 6)
+    path = table({"who": NAMES, "bandwidth": A, "width": B, "y": B})
+    assert regression(path, dimension_column="who").labels == ("bandwidth", "width")
+    with pytest.raises(AmbiguousFile, match="bad bands"):
+        points(table({"wavelength": WAVELENGTHS, "bbl": REPEATS, "a": A}), layout="columns")
+
+
+def test_a_predictor_with_units_is_not_lost(table):
+    with pytest.raises(AmbiguousFile, match="'mass' holds numbers with units"):
+        regression(table({"a": A, "mass": [f"{x} kg" for x in B], "y": B}))
+
+
+@pytest.mark.parametrize("layout", [None, "columns"])
+@pytest.mark.parametrize("d", [96, 400, 700])
+def test_a_long_table_of_long_items(write, vectors, layout, d):
+    path = write("sample,gene,tpm\n" + "".join(f"s{row // d},g{row % d},{row}.5\n" for row in range(3 * d)))
+    with pytest.raises(AmbiguousFile, match="looks long"):
+        vectors(path, layout=layout)
+    assert vectors(path, layout="long").values.shape == (3, d)
+
+
+def test_long_counts_without_their_zeros(write, vectors):
+    path = write("sample,type,n\na,x,1\na,y,4\nb,x,3\n")
+    with pytest.raises(AmbiguousFile, match="no_data=none"):
+        vectors(path, layout="long")
+    assert_array_equal(vectors(path, layout="long", no_data="none").values, [[1, 4], [3, 0]])
+    assert_array_equal(vectors(path, layout="long", no_data=0).values, [[1, 4], [3, NAN]])
+
+
+@pytest.mark.parametrize(("right", "wrong"), [("alpha", "alpah"), ("alpha", "Alpha"), ("green", "gren")])
+def test_a_name_misspelt_in_a_long_table(write, vectors, right, wrong):
+    text = "item,band,x\nalpha,green,.1\nalpha,red,.4\nbeta,green,.3\nbeta,red,.2\n"
+    with pytest.raises(AmbiguousFile, match="has just the rows that"):
+        vectors(write(text.replace(right, wrong, 1)), layout="long")

@@ -337,3 +337,59 @@ def test_targets_come_out_of_the_points_table(write):
     assert_array_equal(targets.values, [[1, NAN, 0]])
     with pytest.raises(InvalidOption, match="Name one of 'x', 'z'"):
         formats.read_points_and_targets(source, formats.ReadOptions(drop_missing="dimensions"), ["y"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Record=90: Sand 12 3 dry\n0.25\n0.5\n",
+        "Sample 1\n0.25\n0.5\nEnd of data\n",
+        "Date: 1 2 3\n\n0.25\n0.5\n",
+        "Title of the file\n\nmu\n0,25\n0,5\n",
+        "Sample 1\n0,25\n0,5\n",
+    ],
+)
+def test_one_column_below_titles(write, points, text):
+    assert points(write(text)).values.tolist() == [[0.25], [0.5]]
+
+
+@pytest.mark.parametrize("text", ["Scans:,5\nTime:,100\na,0.25\nb,0.5\n", "Scans: 5\na 0.25\nb 0.5\n"])
+def test_settings_above_a_table_are_no_rows(write, points, text):
+    assert points(write(text)).labels == ("a", "b")
+    assert points(write("a: 1 2\nb: 3 1\nc: 2 0\n")).labels == ("a:", "b:", "c:")
+
+
+def test_ids_as_a_header(write, points):
+    rows = "0.25,0.31,0.55\n0.77,0.12,0.34\n"
+    with pytest.raises(AmbiguousFile, match="has_header"):
+        points(write("1007,1001,1003\n" + rows), layout="columns")
+    read = points(write("Date,7203,6758\n2024-01-04,2635,13010\n2024-01-05,2701,13100\n"), layout="columns")
+    assert (read.labels, read.reading.d) == (("7203", "6758"), 2)
+
+
+@pytest.mark.parametrize("above", ["Title of the file\nProbe 450 550 650\n", "name b1 b2 b3\ncentre 450 550 650\n"])
+def test_wavelengths_below_words_are_a_question(write, points, above):
+    path = write(above + "a 0.25 0.31 0.55\nb 0.77 0.12 0.34\n")
+    with pytest.raises(AmbiguousFile, match="skip_rows to 1"):
+        points(path)
+    assert points(path, has_header=True, skip_rows=1).dimensions == ("450", "550", "650")
+    assert len(points(path, has_header=True).values) == 3
+
+
+def test_a_row_of_widths_is_no_point(write, points):
+    assert points(write("name,450,550,650\nfwhm,10,10,12\na,1,2,0\nb,2,1,3\n")).labels == ("a", "b")
+
+
+def test_a_comma_after_a_space_is_a_question(write, points):
+    path = write("sand 6,5\nclay 2,25\n")
+    with pytest.raises(AmbiguousFile, match="delimiter"):
+        points(path)
+    assert points(path, delimiter="space").values.tolist() == [[6.5], [2.25]]
+    assert points(write("Band 1,5\nBand 2,25\n")).values.tolist() == [[5], [25]]
+
+
+@pytest.mark.parametrize(("first", "second"), [("a,b,c", "c,b,a"), ("450,550,650", "460,560,660")])
+def test_a_second_table_is_not_read_under_the_first_header(write, vectors, first, second):
+    rows = "u,0.5,0.1,0.3\nv,0.2,0.7,0.1\n"
+    with pytest.raises(BadValue, match="Line 4 starts another table"):
+        vectors(write(f"name,{first}\n{rows}name,{second}\n{rows}"))

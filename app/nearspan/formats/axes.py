@@ -29,7 +29,12 @@ _AXIS = _heading(f"{_PHYSICAL}|{_COUNTED}", _ANY_UNIT)
 _PLAIN_AXIS = _heading(f"{_PHYSICAL}|{_COUNTED}", _UNIT)
 _PHYSICAL_AXIS = _heading(_PHYSICAL, _ANY_UNIT)
 _SURE_AXIS = _heading(_SURE, _UNIT)
-_WIDTH = _heading(r"fwhm|band[ _]?width", _UNIT)
+_FWHM = _heading(r"fwhm|band[ _]?width", _UNIT)
+_WIDTH = _heading(r"fwhm|(band[ _]?)?width|resolution", _UNIT)
+_LOCATION = re.compile(  # of a pixel, beside its bands
+    r"(map[ _.]?|file[ _.]?|pixel[ _.]?)?[xy]|lat(itude)?|lon(g(itude)?)?|easting|northing|row|col(umn)?|line|sample",
+    re.IGNORECASE,
+)
 _BAND = re.compile(  # 450, 0.45, X450, R_450, 450 nm, Band 7
     rf"([a-z]{{0,4}}[ _.]?(\d{{3,}}|\d+[.,]\d+)(\.\d+)?[ _]?({_UNIT})?)|band[ _.]?\d+( \(.*\))?", re.IGNORECASE
 )
@@ -46,9 +51,11 @@ _NAMING = re.compile(
     r"|class|group|category|type|sample|spectrum|spectra|material|endmember|point|vector|pixel",
     re.IGNORECASE,
 )
+_THINGS = "plot|site|station|subject|patient|specimen"
 _ID = re.compile(
     r"(?i:(.*[ _.-])?(id|fid|uid|objectid)|id[ _.-][a-z].*|name|label|class|group"
-    r"|(plot|site|station|subject|patient|specimen)([ _.]?(no\.?|nr\.?|num(ber)?))?)|.*[a-z](Id|ID)"
+    rf"|{_THINGS}|({_THINGS}|subj|sample|case|record|obs|tree|pixel|point|spectrum|scan)"
+    r"[ _.]?(id|no\.?|nr\.?|num(ber)?|code|#))|.*[a-z](Id|ID)"
 )
 _COUNTER = re.compile(r"index|idx|row|row[ _.]?(names?|num(ber)?)|no\.?|nr\.?|number|obs|sample|#", re.IGNORECASE)
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|\.\.\.1")
@@ -80,6 +87,15 @@ def is_counted(name: str) -> bool:
 
 def is_width_name(name: str) -> bool:
     return _WIDTH.fullmatch(name) is not None
+
+
+def is_fwhm_name(name: str) -> bool:
+    """Whether the name means the bands' widths, even with no axis beside it."""
+    return _FWHM.fullmatch(name) is not None
+
+
+def is_location_name(name: str) -> bool:
+    return _LOCATION.fullmatch(name) is not None
 
 
 def is_band_name(name: str) -> bool:
@@ -128,7 +144,7 @@ def is_id(name: str, values: Points, in_rows: bool) -> bool:
     """Whether a column of numbers names its rows. `Index` may be a stock index, so such words must also count."""
     if _ID.fullmatch(name) or (in_rows and is_naming(name)):
         return is_whole(values)
-    return _COUNTER.fullmatch(name) is not None and counts(values)
+    return _COUNTER.fullmatch(name) is not None and counts(values[~np.isnan(values)])
 
 
 def is_whole(values: Points) -> bool:

@@ -103,18 +103,21 @@ def _may_hold_customary(values: Points, low: float, high: float) -> bool:
 def _standing_apart(
     surveyed: Iterable[Points], declared: Calibration, options: ReadOptions, notes: list[str]
 ) -> list[float]:
-    """The customary fill values that are far from all other values: in size, or below zero."""
-    present, low, high = set(), 0.0, 0.0
+    """The customary fill values that are far from all others, in size or below zero, or that fill a vector."""
+    present, whole, low, high = set(), set(), 0.0, 0.0
     for stored in surveyed:
         values = stored.copy()
         _blank_declared(values, declared, options)
         for fill in CUSTOMARY:
             if (found := _equals(values, fill)).any():
                 present.add(fill)
+                if fill < 0 and ((found | np.isnan(values)).all(axis=1) & (found.sum(axis=1) > 2)).any():
+                    whole.add(fill)
                 values[found] = np.nan
         finite = np.isfinite(values)
         low, high = float(values.min(initial=low, where=finite)), float(values.max(initial=high, where=finite))
     apart = [fill for fill in CUSTOMARY if (fill <= _APART * low if fill < 0 else fill >= _APART * max(high, -low))]
+    apart += whole.difference(apart)
     for fill in sorted(present):
         if fill in apart:
             notes.append(f"Read {fill:g} as missing, since it stands apart. If it is data, set `no_data` to 'none'.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspan.formats import axes
-from nearspan.formats.errors import AmbiguousFile, UnreadableFile
+from nearspan.formats.errors import AmbiguousFile, BadValue, UnreadableFile
 from nearspan.formats.model import Reading
 from nearspan.formats.notation import Kind, kind_of, settle, text_of, without_percent
 from nearspan.formats.pieces import Request, listing, quoted
@@ -74,11 +74,17 @@ class Sheet:
         undecided = header is None and (options.has_header or (options.has_header is None and not is_pair))
         if undecided and (options.has_header or heading.starts_with_header(body, self.width, self.notation, row_word)):
             header, body = body[0], body[1:]
+        elif header is not None and options.has_header is None and body:
+            heading.ask_about_second_header(header, body, self.width, self.notation, row_word)
+        if header is not None and body[1:] and options.in_rows and axes.is_fwhm_name(body[0].corner):
+            body = body[1:]
         if not body:
             raise UnreadableFile("The table has a header and no rows. Add rows, or give `has_header=false`.")
         self.header = None if header is None else self._names(header)
         self.repeated = header.cells if header is not None and Kind.TEXT in header.kinds else None
         """The header as it would come again in files that were joined."""
+        self._words = {header.cells[place] for place in header.places(Kind.TEXT)} | {""} if header else set()
+        self._is_axis = header is not None and header.numeric > 2 and bool(header.corner)
         passed = [row for row in rows if row.line < body[0].line and (header is None or row.line != header.line)]
         self._fills = heading.declared_fills(passed)
         self.first_line = body[0].line if passed else -1 if header is None else header.line + 1
@@ -150,6 +156,11 @@ class Sheet:
         """Read rows cell by cell. In the `last` block, short lines of text at the end are a footer."""
         rows = [row for row in rows if not is_empty(row.cells) or self._is_empty_vector(row, wanted)]
         rows = [row for row in rows if row.cells != self.repeated]
+        for row in filter(self._is_other_header, rows) if self.repeated else ():
+            raise BadValue(
+                f"{self.row_word.title()} {row.line} starts another table, with a header of its own. "
+                "Save each table as a file, or give them the same columns in the same order."
+            )
         end = len(rows)
         while last and end and self._is_note(rows[end - 1].cells):
             end -= 1
@@ -175,8 +186,16 @@ class Sheet:
         bare = without_percent(cell)
         return f"{cell} (among percentages)" if bare is cell and abs(self.notation.number(cell) or 0) > 0 else bare
 
+    def _is_other_header(self, row: Row) -> bool:
+        """Whether a row starts with one of the header's words, and goes on as the header does: in words or rising."""
+        if row.cells[0] not in self._words or len(row.cells) != self.width:
+            return False
+        seen = Seen.of(*row)
+        return seen.is_steady() if self._is_axis else not seen.numeric and seen.kinds.count(Kind.TEXT) > 1
+
     def _is_note(self, cells: Sequence[Any]) -> bool:
-        kinds = [*map(kind_of, cells)] if 2 * len(cells) <= self.width or self._is_spaced else []
+        is_sentence = self.width == 1 and " " in text_of(cells[0])
+        kinds = [*map(kind_of, cells)] if 2 * len(cells) <= self.width or self._is_spaced or is_sentence else []
         return Kind.TEXT in kinds and Kind.NUMBER not in kinds
 
     def _is_empty_vector(self, row: Row, wanted: Wanted) -> bool:

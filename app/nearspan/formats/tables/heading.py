@@ -79,12 +79,19 @@ def declared_fills(rows: Sequence[Seen]) -> list[float]:
 
 
 def without_numeric_comments(rows: list[Seen], is_spaced: bool) -> list[Seen]:
-    """A comment above the table, such as `# scan 12`, is no data. Without spaces, `#` alone may name a column."""
+    """A comment or a setting above the table, such as `# scan 12` or `Scans: 12`, is no data.
+
+    Without spaces, `#` alone may name a column.
+    """
+
+    def is_setting(row: Seen) -> bool:
+        return any(text_of(cell).endswith((":", "=")) for cell in row.cells[: 6 if is_spaced else 1])
 
     def is_comment(row: Seen) -> bool:
         return row.corner.startswith("# ") or (is_spaced and _COMMENT.fullmatch(row.corner + " ") is not None)
 
-    start = next((place for place, row in enumerate(rows) if row.numeric and not is_comment(row)), 0)
+    data = (place for place, row in enumerate(rows) if row.numeric and not is_comment(row) and not is_setting(row))
+    start = next(data, 0) if 2 * sum(map(is_setting, rows[-3:])) < 3 or not is_setting(rows[-1]) else 0
     return [row for row in rows[:start] if not row.numeric] + rows[start:]
 
 
@@ -162,7 +169,7 @@ def _is_prose(row: Seen, width: int, last: bool) -> bool:
     """Of lines that start as comments do, or have too many fields, only the last above the data may be the header."""
     if row.corner.startswith("#"):
         return not (last and row.filled <= width) and (not row.numeric or row.corner == "#")
-    return row.filled > width and not last
+    return (row.filled > width or ": " in row.corner) and not last
 
 
 def _is_short_header(row: Seen, width: int) -> bool:
@@ -204,12 +211,39 @@ def _is_axis_pair(values: Floats, others: Floats) -> bool:
     return bool(values[0] / 20 > np.abs(others).max() or (values[0] >= 100 and (values == np.round(values)).all()))
 
 
+def _stands_out(first: Seen, rest: list[Seen], width: int, notation: Notation) -> bool:
+    """Whether a row has large whole numbers, as wavelengths and ids are, above rows of smaller or longer fractions."""
+    cells = [text_of(first.cells[place]) for place in first.places(Kind.NUMBER)]
+    if not cells or not all(map(str.isdecimal, cells)) or len(set(cells)) < len(cells):
+        return False
+    least, others = min(map(float, cells)), np.abs(numbers(rest[: 4 * axes.LONG], width, notation))
+    others = others[np.isfinite(others)]
+    if axes.is_whole(others):
+        return False
+    are_long = (np.abs(others - np.round(others, 1)) > 1e-6).mean() > 0.5
+    return bool((least >= 100 and are_long) or least >= max(10 * others.max(), 10 if len(others) >= axes.LONG else 100))
+
+
+def ask_about_second_header(header: Seen, body: list[Seen], width: int, notation: Notation, row_word: str) -> None:
+    """Below a header of words, or a title that passes for one, the wavelengths may have a row of their own."""
+    first, rest = body[0], [row for row in body[1:] if len(row.cells) == width]
+    is_title = first.numeric == 1 and " " in header.corner and header.filled == 1
+    if _stands_out(first, rest, width, notation) and (
+        is_title or first.is_steady() or axes.is_corner_name(first.corner)
+    ):
+        raise AmbiguousFile(
+            f"{row_word.title()} {first.line} ({listing([*map(text_of, first.cells[:5])], 4)}) could be the header, "
+            f"or data. Give `has_header=true`, and if it is the header also set `skip_rows` to {first.line - 1}."
+        )
+
+
 def starts_with_header(body: list[Seen], width: int, notation: Notation, row_word: str) -> bool:
     """Whether a first row with numbers in it is the header. Asks where the file does not settle it."""
     first, rest = body[0], [row for row in body[1:] if len(row.cells) == width]
     corner = first.corner
     # A label that comes again is no header's first word, but files that were joined repeat the whole header.
-    own = all(row.corner != corner or row.cells == first.cells for row in rest)
+    again = [row for row in rest if row.corner == corner and row.cells != first.cells]
+    own = 2 * len(again) < len(rest) and all(map(Seen.is_steady, again)) if again else True
     named = bool(corner) and own and axes.is_corner_name(corner)
     if not rest:
         return len(body) == 1 and named and first.is_steady()
@@ -227,6 +261,9 @@ def starts_with_header(body: list[Seen], width: int, notation: Notation, row_wor
     if first.is_steady() and (named or (not corner and indexed and values.min() >= 0)):
         return True
     could_be_axis = (axes.could_be_axis(values) or _is_axis_pair(values, others)) and (own or not labelled)
+    if axes.is_time_name(corner) and all(axes.is_date(row.corner) for row in rest):
+        return True
+    could_be_axis = could_be_axis or _stands_out(first, rest, width, notation)
     if words or named or could_be_axis or (indexed and len(rest) > 1 and not corner):
         raise AmbiguousFile(
             f"{row_word.title()} {first.line} ({listing([*map(text_of, first.cells[:5])], 4)}) could be a header, "

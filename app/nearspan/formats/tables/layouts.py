@@ -7,17 +7,19 @@ from typing import TypeVar
 
 import numpy as np
 
+from nearspan.core.arrays import Bools
 from nearspan.core.dimensions import Dimensions
+from nearspan.core.names import closest
 from nearspan.formats import axes
 from nearspan.formats.errors import AmbiguousFile, BadValue
 from nearspan.formats.pieces import Calibration, Contents, Piece, Request, listing, quoted
-from nearspan.formats.tables import categories, roles
+from nearspan.formats.tables import categories, roles, totals
 from nearspan.formats.tables.grid import Block, Grid, Wanted
 from nearspan.formats.tables.roles import Roles
 
 Key = TypeVar("Key")
 
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
+_MOST_SUSPECTS = 20
 _MOST_GAPS = 10_000_000  # in a long table, beyond ten for each of its rows
 
 
@@ -32,6 +34,8 @@ def contents(grid: Grid, request: Request) -> Contents:
         "long": (roles.in_long, _long),
     }[reading.layout]
     chosen = assign(grid, request)
+    if not request.targets and (reading.layout == "rows" or request.role == "points"):
+        chosen.numbers = totals.without_total_column(grid, chosen.numbers)
     dimensions, pieces = arrange(grid, chosen, request if reading.layout == "rows" else replace(request, spread=None))
     used = {*chosen.numbers, *_text_columns(chosen), *grid.blanks}
     reading.columns_left_out = [grid.title(column) for column in range(grid.width) if column not in used]
@@ -54,7 +58,7 @@ def _blocks(grid: Grid, chosen: Roles, request: Request) -> Iterator[tuple[Block
     is_bare = request.role == "vectors" and len(chosen.numbers) + len(grid.blanks) == grid.width
     wanted = Wanted(chosen.numbers, texts, sorted(grid.blanks - set(texts)), is_bare, request.wants)
     blocks, rows, characters = grid.blocks(wanted), 0, 0
-    for block in _without_totals(blocks, grid):
+    for block in totals.without_total_rows(blocks, grid, request.role == "vectors" and request.options.in_rows):
         if request.limits.max_unpacked_bytes is not None:
             rows, characters = rows + len(block.values), characters + sum(sum(map(len, each)) for each in block.texts)
             request.check_names(characters, rows)
@@ -183,11 +187,39 @@ def _long(grid: Grid, chosen: Roles, request: Request) -> tuple[Dimensions | Non
     groups = None if chosen.group is None else [texts[chosen.group][row] for row in rows.max(axis=1).tolist()]
     values = np.where(rows < 0, np.nan, block.values[rows, 0])
     if len(partial := np.flatnonzero((rows < 0).any(axis=1))):
-        grid.reading.notes.append(
-            f"No row gives some of the values of {listing([labels[item] for item in partial], 5)}."
-        )
+        _ask_about_spelling(labels, rows >= 0)
+        _ask_about_spelling([*map(" ".join, names)], rows.T >= 0)
+        lacking = f"No row gives some of the values of {listing([labels[item] for item in partial], 5)}."
+        if request.options.no_data == "none":
+            values[rows < 0], lacking = 0, f"{lacking} They are 0."
+        elif (
+            request.options.no_data is None
+            and request.role == "vectors"
+            and axes.is_whole(values)
+            and (block.values > 0).all()
+        ):
+            raise AmbiguousFile(
+                f"{lacking} Tables of counts often leave out the zeros. Give `no_data=none` if those values are 0, "
+                "or `no_data=0` if they are missing."
+            )
+        grid.reading.notes.append(lacking)
     piece = Piece(values, place, labels, groups, faults)
     return _dimensions(grid, chosen, [*map(list, zip(*names, strict=True))]), iter([piece])
+
+
+def _ask_about_spelling(names: Sequence[str], given: Bools) -> None:
+    """Two names that are nearly alike, and each have just the rows that the other lacks, are one name misspelt."""
+    filled = given.sum(axis=1)
+    for one in np.argsort(filled, kind="stable")[:_MOST_SUSPECTS].tolist():
+        others = np.flatnonzero(filled == given.shape[1] - filled[one])
+        others = others[(given[others] != given[one]).all(axis=1)][:_MOST_SUSPECTS]
+        digits = re.findall(r"\d+", names[one])
+        alike = {names[other].casefold(): other for other in others if re.findall(r"\d+", names[other]) == digits}
+        if close := closest(names[one].casefold(), [*alike]):
+            raise AmbiguousFile(
+                f"{quoted(names[one])} has just the rows that {quoted(names[alike[close]])} lacks. Spell them alike if "
+                "they are one. If not, add the rows that they lack, with empty values."
+            )
 
 
 def _numbered(keys: Sequence[Key]) -> tuple[list[Key], list[int]]:
@@ -206,36 +238,6 @@ def _dimensions(
     heading = grid.name(chosen.dimensions[0])
     is_axis = axes.is_physical(heading)
     return axes.named(cells[0], heading if is_axis else None, widths=axes.read_widths(widths) if is_axis else None)
-
-
-def _without_totals(blocks: Iterator[Block], grid: Grid) -> Iterator[Block]:
-    """Leave out a last row that is called a total and holds nothing but the sums of the rows above."""
-    last, sums = None, np.zeros(1)
-    for block in blocks:
-        if len(block.values) and not block.texts:
-            yield block
-        elif len(block.values):
-            if last is not None:
-                yield last
-            with np.errstate(invalid="ignore", over="ignore"):
-                last, sums = block, sums + block.values.sum(axis=0, where=~np.isnan(block.values))
-    if last is None:
-        return
-    final = last.values[-1]
-    called_total, place = _TOTAL.fullmatch(last.texts[0][-1]), f"{grid.row_word} {last.lines[len(last.values) - 1]}"
-    if called_total and not (np.isnan(final) | np.isclose(final, sums / 2, 0.01, 0)).all():
-        grid.reading.notes.append(f"Kept {place}: it is called a total, but is not the sum of the others.")
-    elif called_total:
-        grid.reading.notes.append(f"Passed over the totals in {place}.")
-        end = len(last.values) - 1
-        last = replace(
-            last,
-            values=last.values[:end],
-            texts=[column[:end] for column in last.texts],
-            bad_cells=[cell for cell in last.bad_cells if cell[0] < end],
-            bad_rows={row: reason for row, reason in last.bad_rows.items() if row < end},
-        )
-    yield last
 
 
 def _no_number(content: object, place: str) -> str:

@@ -3,18 +3,23 @@
 import csv
 import re
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from nearspan.formats.errors import BadValue
+from nearspan.formats import axes
+from nearspan.formats.errors import AmbiguousFile, BadValue
 from nearspan.formats.notation import MISSING_WORDS, Kind, kind_of, without_percent
 from nearspan.formats.tables.cells import Row
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}  # the least accidental first
 _QUOTED = r'"(?:[^"]++|"")*+"'
 _SPACED_COMMAS = re.compile(r"(^| )-?\d+,\d+ +-?\d+,\d+( |$)|^-?\d+ +-?\d+,\d+$")  # 450,5 0,25 or 450 0,25
+_AFTER_A_SPACE = re.compile(r".* (-?\d+),\d+")
+_SETTING = re.compile(r"[^\W\d][\w ()/.]*[:=][\s,;|]")
 _ROW_END = "\x1e"  # ASCII's record separator
 
 
@@ -25,8 +30,11 @@ def sniff(lines: list[str]) -> str:
     the delimiters that set free about as many numbers as any does.
     """
     lines = [line.strip("\n ") for line in lines if line.strip() and not re.match(r"#[\s#=-]", line)]
-    if _is_one_column(lines):
-        return ";"
+    lines = [line for line in lines if not _SETTING.match(line)] or lines
+    while lines[1:] and re.fullmatch(r"[^\W\d]+( [^\W\d]+)+", lines[-1]):  # a footer
+        lines.pop()
+    if unused := _one_column(lines):
+        return unused
     lines = [re.sub(_QUOTED, _placeholder, line[:2000]) for line in lines[-30:]]
     present = [delimiter for delimiter in DELIMITERS.values() if any(delimiter in line for line in lines)]
     if "," in present and 2 * sum(map(bool, map(_SPACED_COMMAS.search, lines))) >= sum("," in line for line in lines):
@@ -37,6 +45,8 @@ def sniff(lines: list[str]) -> str:
         if 2 * max(rows.get(delimiter, 0) for delimiter in "\t;|,") >= rows.get(" ", 0):
             freed.pop(" ", None)
         present = [each for each in freed if 2 * sum(freed[each]) >= max(map(sum, freed.values()))]
+    if present == [","]:
+        _ask_about_spaces(lines)
     if not present[1:]:
         return next(iter(present), ",")
     sniffer = csv.Sniffer()
@@ -57,11 +67,40 @@ def _numbers_freed(line: str, delimiter: str) -> int:
     return 0 if delimiter == " " and 3 * numbers < len(cells) else numbers
 
 
-def _is_one_column(lines: list[str]) -> bool:
-    """Whether lines such as `0,05` are single numbers: a fraction starts with 0, or the header is one word."""
-    if len(lines) < 2 or not all(re.fullmatch(r"-?\d+(,\d+)?", line) or line in MISSING_WORDS for line in lines[1:]):
-        return False
-    return re.fullmatch(r"[^\W\d]\w*", lines[0]) is not None or any(re.search(r",0\d", line) for line in lines)
+def _one_column(lines: list[str]) -> str | None:
+    """A delimiter that leaves the lines whole, if below any titles each is a single number.
+
+    `0,5` is one if the header is one word, or other lines have no comma, or a fraction starts with 0.
+    """
+    cells = [*takewhile(lambda line: kind_of(line.strip('"')) in (Kind.NUMBER, Kind.MISSING), reversed(lines))]
+    above = lines[: len(lines) - len(cells)]
+    if not cells or any(" " in cell or "\t" in cell for cell in cells):
+        return None
+    for line in above:
+        if kind_of(line.split()[0]) == Kind.NUMBER or any(_numbers_freed(line, each) for each in "\t;|,"):
+            return None
+    commas = [cell for cell in cells if "," in cell and '"' not in cell]
+    if not commas:
+        return "," if sum(_numbers_freed(line, " ") > 0 for line in above) <= len(cells) else None
+    if not lines[1:] or "." in "".join(commas) or any(cell.count(",") > 1 for cell in commas):
+        return None
+    header = above[-1] if above else ","
+    is_named = re.fullmatch(r'[^\W\d]\w*|"[^"]*"|\w+ \d+', header)
+    bare = len(cells) - len(commas)
+    is_mixed = bare > max(1, len(cells) // 10) or (bare == 1 and "," not in cells[-1] and cells[-1] != str(len(commas)))
+    return ";" if is_named or is_mixed or any(re.search(r",0\d", cell) for cell in commas) else None
+
+
+def _ask_about_spaces(lines: list[str]) -> None:
+    """`sand 1,5` has a decimal comma or a numbered label. Labels count up, or have a header with a comma."""
+    found = [*filter(None, map(_AFTER_A_SPACE.fullmatch, lines))]
+    others = [line for line in lines if "," in line and not _AFTER_A_SPACE.fullmatch(line)]
+    numbers = np.array([float(each[1]) for each in found])
+    if found and not others and not (axes.is_consecutive(numbers) and (found[1:] or not lines[1:])):
+        raise AmbiguousFile(
+            "The commas could part the fields, or be decimal marks in fields between spaces. "
+            "Set `delimiter` to 'comma' or 'space'."
+        )
 
 
 def unpadded(text: str, delimiter: str) -> str:

@@ -1,5 +1,6 @@
 """Which of a table's columns hold coordinates, and which name, number or group them. What could be either is asked."""
 
+import re
 from dataclasses import dataclass, field
 from itertools import permutations
 
@@ -13,6 +14,9 @@ from nearspan.formats.tables import categories
 from nearspan.formats.tables.grid import Grid
 
 _MOST_KEYS = 5
+_MANY_ROWS = 100  # so many first rows may be only the start of a table
+_SHORT_BAND = re.compile(r"(sr_)?b\d\d?a?", re.IGNORECASE)
+_QUANTITY = re.compile(r"-?\d+([.,]\d+ ?| )[^\W\d]{1,3}(/\w{1,3})?")  # 2.5 kg or 1.2M
 
 
 @dataclass(slots=True)
@@ -56,12 +60,17 @@ def in_columns(grid: Grid, request: Request) -> Roles:
     unsure = [column for column in numbers if grid.title(column) not in request.targets]
     if given is None:
         _ask_about_long(grid, texts, numbers, request)
+    if request.targets and given is None:
+        _ask_about_quantities(grid, texts)
     coded = texts if request.codes_categories else []
     texts = [column for column in texts if column not in coded or not categories.is_category(grid.cells(column))]
     if given is None:
         chosen = _find_axis(grid, unsure, request, named=bool(texts))
         unsure = _without(unsure, [chosen])
-    widths = [column for column in unsure if chosen is not None and axes.is_width_name(grid.name(column))]
+    is_physical = chosen is not None and axes.is_physical(grid.name(chosen))
+    is_width = axes.is_width_name if is_physical else axes.is_fwhm_name
+    has_widths = is_physical or (chosen is not None and not request.targets)
+    widths = [column for column in unsure if has_widths and is_width(grid.name(column))]
     ids = [column for column in unsure if _numbers_dimensions(grid, column, chosen, request)]
     numbers = _without(numbers, [chosen, *ids, *widths])
     if given is not None or chosen is not None:
@@ -70,7 +79,9 @@ def in_columns(grid: Grid, request: Request) -> Roles:
             _ask_about_centres(grid, [column for column in unsure if column in numbers])
     else:
         naming = texts or _naming(grid, ids)
-        _ask_about_axis(grid, [column for column in unsure if column in numbers], numbers[:1], named=bool(texts or ids))
+        unsure = [column for column in unsure if column in numbers]
+        _ask_about_axis(grid, unsure, numbers[:1], named=bool(texts or ids))
+        _ask_about_unknown_axis(grid, unsure, request)
     return Roles(_some(numbers, grid), [], naming, widths=next(iter(widths), None), categories=coded)
 
 
@@ -156,7 +167,10 @@ def _naming(grid: Grid, ids: list[int]) -> list[int]:
 def _beside_bands(grid: Grid, numbers: list[int], request: Request) -> list[int]:
     """Ids among wavelengths, as in `plot,450,550,650`. Vectors may keep real numbers there, as pairing goes by name."""
     others = [column for column in numbers if not axes.is_band_name(grid.name(column))]
-    if len(numbers) - len(others) < max(3, len(others) + 1):
+    places = [column for column in others if not _SHORT_BAND.fullmatch(grid.name(column))]
+    if len(numbers) - len(places) >= 3 and all(axes.is_location_name(grid.name(column)) for column in places):
+        others = places
+    elif len(numbers) - len(others) < max(3, len(others) + 1):
         return []
     others = [column for column in others if not any(map(str.isdecimal, grid.name(column)[:1]))]
     ids = [column for column in others if axes.is_whole(grid.sample[:, column])]
@@ -229,6 +243,10 @@ def _numbers_dimensions(grid: Grid, column: int, axis: int | None, request: Requ
                 "spectrum as a file in one folder, or name the columns of the other axes in `ignore_columns`."
             )
         return True
+    if axis is not None and name.casefold() == "bbl" and np.isin(values, (0, 1)).all():
+        raise AmbiguousFile(
+            f"Column {quoted(name)} marks the bad bands. Empty or remove their rows, and name it in `ignore_columns`."
+        )
     if axis is not None and axes.is_plain_axis(name) and axes.is_steady(values) and not request.targets:
         return len(values) > 2 or axes.is_counted(name)
     if axis is not None and axes.is_counted(name) and axes.is_whole(values) and axes.is_steady(values):
@@ -253,6 +271,28 @@ def _ask_about_axis(grid: Grid, unsure: list[int], first: list[int], named: bool
         is_sorted = (axes.is_plain_axis(name) or axes.is_time_name(name)) and len(values) > 2 and axes.is_steady(values)
         if leads or is_sorted or axes.is_sure_axis(name):
             raise _either(grid, column, "an axis, such as wavelengths or years,")
+
+
+def _ask_about_unknown_axis(grid: Grid, unsure: list[int], request: Request) -> None:
+    """Whatever its name and place, a column may count the rows, or rise steadily far above all the others."""
+    sizes = np.abs(np.nan_to_num(grid.sample[:, unsure])).max(axis=0, initial=0.0)
+    for place, column in enumerate(unsure if len(grid.sample) >= axes.LONG and len(unsure) > 1 else ()):
+        values = grid.sample[:, column]
+        is_apart = place == sizes.argmax() and values.min() >= max(100, 10 * np.delete(sizes, place).max())
+        counts = axes.counts(values) and not axes.is_whole(grid.sample[:, _without(unsure, [column])])
+        if counts or (is_apart and not request.targets and axes.is_steady(values)):
+            raise _either(grid, column, "an axis, or number the rows,")
+
+
+def _ask_about_quantities(grid: Grid, texts: list[int]) -> None:
+    """In a regression, numbers with a unit after each would be lost as text. In the first column they may be names."""
+    for column in filter(None, texts):
+        cells = set(filter(None, grid.cells(column)))
+        if len(cells) > categories.MOST_LEVELS // 4 and all(map(_QUANTITY.fullmatch, cells)):
+            raise AmbiguousFile(
+                f"Column {quoted(grid.title(column))} holds numbers with units, such as {quoted(min(cells))}. Take the "
+                "units out if it is a predictor. If not, name it in `dimension_column` or `ignore_columns`."
+            )
 
 
 def _ask_about_centres(grid: Grid, unsure: list[int]) -> None:
@@ -294,12 +334,14 @@ def _ask_about_long(grid: Grid, texts: list[int], numbers: list[int], request: R
         if not 1 <= len(values) <= 1 + is_axis or len({*zip(cells[item], cells[dimension], strict=True)}) < n:
             continue
         is_filled = 1 < items < n and 1 < names < n and 3 * n >= 2 * items * names and n >= (4 if texts else 6)
+        is_begun = n >= _MANY_ROWS and 3 * items <= n and n > (items - 1) * names and item in texts
         is_series = _is_dimension_key(grid, dimension) and 3 * items <= n and (is_axis or is_filled or items == 1)
         if request.options.in_rows:
-            is_long = is_filled or is_series
+            is_long = is_filled or is_series or is_begun
         else:
             is_measured = dimension in numbers and item in texts and not request.targets
-            is_long = is_filled and (is_series or is_measured or axes.is_value_name(grid.name(values[0])))
+            is_named_so = axes.is_value_name(grid.name(values[0])) or axes.is_item_name(grid.name(item))
+            is_long = (is_filled and (is_series or is_measured)) or ((is_filled or is_begun) and is_named_so)
         if is_long:
             other = "`layout` to 'rows'" if request.options.in_rows else "`dimension_column`"
             raise AmbiguousFile(
