@@ -117,4 +117,5 @@ def _safe(names: list[str | None], guard: bool) -> list[str | None]:
         return names
     distinct = [*filter(None, set(names))]
     safe = ["'" + name if guard and _FORMULA.match("\0" + name) else name for name in as_names(distinct)]
-    return [*map(dict(zip(distinct, safe, strict=True)).get, names, names)]
+    written = dict(zip(distinct, safe, strict=True))
+    return [name and written[name] for name in names]
