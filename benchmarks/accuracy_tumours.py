@@ -13,7 +13,7 @@ from nearspan.core.arrays import Bools, Floats
 COUNTS = {"k": 12, "family": "cone", "loss": "counts", "criterion": "bic", "threads": 1}
 PASA = {"sbs": "2.643", "dbs": "2.780", "id": "2.815"}
 CALLED = 0.5  # mutations, from which a signature counts as found
-TUMOURS, MUTATIONS = 200, 300
+TUMOURS, MUTATIONS = 1000, 300
 
 
 def _scores(truth: Floats, found: Floats) -> list[str]:

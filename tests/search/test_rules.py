@@ -53,8 +53,10 @@ def test_stored_angles_hold_from_the_middle_to_far_outside(family, origin):
         vectors = rng.normal(size=(6000, d)) * np.linspace(0, 6, 6000)[:, None]
         points += {10: 2.0, 30: 50.0}.get(d, 0.0)  # at 50, the matrix is about the median
         task = Task(vectors + points.mean(axis=0), family, 2, np.full(len(vectors), np.inf), origin=origin)
-        plain, found = (gram_of(points).search(replace(task, rules=rules)).distance for rules in (0, ANGLES | EAGER))
-        np.testing.assert_allclose(found, plain, rtol=1e-6)
+        plain = gram_of(points).search(replace(task, rules=0)).distance
+        for rule in (ANGLES, PARTNERS):
+            found = gram_of(points).search(replace(task, rules=rule | EAGER)).distance
+            np.testing.assert_allclose(found, plain, rtol=1e-6)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -24,19 +24,19 @@ _WORST_ERROR = 1e-3  # relative, in the bound. Beyond it, the candidates count a
 @kernel
 def _sweep(search: Search, node: Node, point: int) -> None:
     """One Gauss-Jordan step on the candidates' rows. It puts `point` into the full fit, or takes it out again."""
-    problem, column = search.problem, node.full.column
-    width, source, target = problem.width, node.full.inverse, node.full.own_inverse
+    problem, full, candidates = search.problem, node.full, node.open
+    width, source, target, column = problem.width, full.inverse, full.own_inverse, full.column
     copy(column, at(source, point * width), width)
-    scale, weight = 1 / column[point], node.full.weights[point]
+    scale, weight = 1 / column[point], full.weights[point]
     for i in range(problem.n):
-        if node.open[i] > 0 and i != point:
+        if candidates[i] > 0 and i != point:
             add_multiple(at(target, i * width), at(source, i * width), -column[i] * scale, column, width)
     for j in range(0, width, LANES):
         entries = load(column, j)
-        store(node.full.weights, j, load(node.full.weights, j) - weight * scale * entries)
-        store(node.full.pivots, j, load(node.full.pivots, j) - scale * entries * entries)
-    node.full.value -= weight * weight * scale
-    node.full.inverse = target
+        store(full.weights, j, load(full.weights, j) - weight * scale * entries)
+        store(full.pivots, j, load(full.pivots, j) - scale * entries * entries)
+    full.value -= weight * weight * scale
+    full.inverse = target
     work = sweep_work(problem.prices, node.open_count)
     node.spent += work
     spend(search.clock, Activity.SWEEPS, work)

@@ -38,11 +38,15 @@ _ROUNDING = 1e-6  # of a cosine
 
 @inline
 def partners_apply(search: Search, node: Node) -> bool:
-    """The stored table must be of distances for an affine family, and of angles for a linear one."""
+    """A flat or simplex needs a table of distances or, with the origin, of angles: it lies in a subspace or cone."""
     problem, stored = search.problem, search.stored
     pays = problem.width > MANY_POINTS or not problem.rows.is_direct or search.rules & EAGER != 0
-    suits = stored.panels.count > 0 and problem.affine == (stored.unit > 0)
-    return pays and suits and node.depth == 0 and node.given_count == 0 and search.rules & PARTNERS != 0
+    if problem.affine and stored.unit == 0:
+        has_only_origin = problem.given_count == 1 and problem.given[0] == problem.n
+        suits = has_only_origin and problem.rows.is_direct and node.depth == search.root.depth
+    else:
+        suits = node.depth == 0 and node.given_count == 0
+    return pays and suits and stored.panels.count > 0 and search.rules & PARTNERS != 0
 
 
 @kernel
@@ -51,10 +55,12 @@ def narrow_by_partners(search: Search, node: Node, goal: float) -> None:
     problem, flags = search.problem, search.stored.flags
     if not 0 < goal < node.residual_squared:
         return
-    if problem.affine:
+    if search.stored.unit > 0:
         _flag_by_distance(search, node, unlifted(problem, goal))
+    elif set_cosines(search, unlifted(problem, goal)):
+        _flag_by_angle(search, node)
     else:
-        _flag_by_angle(search, node, goal)
+        return
     count = 0
     for j in range(0, problem.width, LANES):
         count += count_bits(bits(load(flags, j) > 0.0))
@@ -99,14 +105,13 @@ def _flag_by_distance(search: Search, node: Node, squared: float) -> None:
 
 
 @kernel
-def _flag_by_angle(search: Search, node: Node, squared: float) -> None:
+def _flag_by_angle(search: Search, node: Node) -> None:
     """Without the gaps, the cosine of points i and j is the stored one times z_i z_j, less y_i . y_j.
 
     Here z is a point's length over what the gaps leave of it, and y is its part in the gaps, over the same.
     """
     problem, stored, width = search.problem, search.stored, search.problem.width
     cosines, least, most, parts, stretches = stored.values, stored.least, stored.most, stored.flags, stored.stretches
-    set_cosines(search, squared)
     fill(least, 0.0, width)
     fill(most, 0.0, width)
     fill(stretches, 1.0, width)
