@@ -46,15 +46,16 @@ def _simulated(rng: np.random.Generator) -> Iterator[tuple[str, Floats, Floats, 
     noisy = truth @ points + rng.normal(size=(VECTORS, 100))
     yield "Regression", points, noisy, truth, ASKED | {"family": "subspace", "intercept": True}
     points = read("cosmic_pcawg")["points"]
-    for name, mutations, dispersion, criterion in (
-        ("300 mutations", 300, 0.0, "ebic"),
-        ("10,000 mutations, dispersion 0.02", 10_000, 0.02, "ebic"),
-        ("300 mutations, bic", 300, 0.0, "bic"),
+    for name, mutations, dispersion, options in (
+        ("300 mutations", 300, 0.0, {}),
+        ("300 mutations, bic", 300, 0.0, {"criterion": "bic"}),
+        ("10,000, dispersion 0.02 estimated", 10_000, 0.02, {}),
+        ("10,000, dispersion 0.02 given", 10_000, 0.02, {"dispersion": 0.02}),
     ):
         truth = mutations * _mixtures(points, rng)
         means = truth @ points
         counts = rng.poisson(means * rng.gamma(1 / dispersion, dispersion, means.shape) if dispersion else means)
-        yield f"COSMIC, {name}", points, counts, truth, ASKED | {"loss": "counts", "criterion": criterion}
+        yield f"COSMIC, {name}", points, counts, truth, ASKED | {"loss": "counts"} | options
 
 
 def _rates(stated: Floats, is_true: Bools) -> list[str]:

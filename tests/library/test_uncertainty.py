@@ -278,7 +278,7 @@ def test_the_cap_on_sets_is_said():
 
 def test_the_sets_of_many_vectors_are_not_held_at_once():
     rng = seeded("memory")
-    index, peaks = Index(rng.random((6, 10))), []
+    index, peaks = Index(rng.random((70, 10))), []
     index.query(np.ones(10), 2, "cone", uncertainty=True)
     for m in (200, 1000):
         tracemalloc.start()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate, pairwise
+from math import comb
 from time import monotonic
 from typing import Any
 
@@ -26,7 +27,7 @@ from nearspan.search.task import Task
 WINDOW = 2 * np.log(1000.0)  # of score: a set counts if its odds are at least 1 / 1,000 of the best one's
 MOST_SETS = 2000
 _BLOCK_BYTES = 16 << 20  # of sets, held at a time
-_SEARCH_SHARE = 0.75  # of the time left. Averaging a set takes less than a third of what finding it did.
+_SEARCH_SHARE = 0.5  # of the time left. On long vectors, averaging the sets takes nearly as long as finding them.
 _VALUES_FOR_A_THREAD = 2_000_000  # in the sets' points, below which starting a thread costs more than it saves
 _NO_GAPS, _NO_GROUPS = np.empty((0, 0), np.bool_), np.empty(0, np.int64)
 _NOTES = {
@@ -54,7 +55,7 @@ class Uncertainty:
         averages = Averages.empty(m, asked.shape[1], len(self.catalog.group_names or ()), RIVALS)
         enumeration = np.empty(m, np.int64)
         seconds = _SEARCH_SHARE * np.maximum(self.task.seconds - sum(found.seconds for found in answers), 0.0)
-        step = max(_BLOCK_BYTES // (MOST_SETS * 16 * (self.task.k + 6)), self.task.control.threads)
+        step = max(_BLOCK_BYTES // (self._top * 16 * (self.task.k + 6)), self.task.control.threads)
         for start in range(0, m, step):
             rows = slice(start, min(start + step, m))
             control = self.task.control.part(start / m, rows.stop / m)
@@ -64,10 +65,16 @@ class Uncertainty:
             block._average(found, asked[rows], Averages._make(array[rows] for array in averages))
         return self._reported(fits, averages, enumeration)
 
+    @property
+    def _top(self) -> int:
+        """How many sets to make room for: the cap, or one more than there are."""
+        usable = self.catalog.n if self.task.allowed is None else int(np.count_nonzero(self.task.allowed))
+        return min(MOST_SETS, 1 + sum(comb(usable, size) for size in range(self.task.k + 1)))
+
     def _block(self, rows: slice, seconds: Floats, control: Control) -> "Uncertainty":
         """Some of the vectors, with the task that enumerates their sets."""
         scoring = self.scoring.rows(rows)
-        wanted: dict[str, Any] = {"top": MOST_SETS, "size_costs": scoring.size_costs, "window": scoring.window(WINDOW)}
+        wanted: dict[str, Any] = {"top": self._top, "size_costs": scoring.size_costs, "window": scoring.window(WINDOW)}
         task = replace(self.task.rows(rows), **wanted, seconds=seconds, epsilon=0.0, control=control)
         if len(self.task.vectors) == 1:  # a matrix in a metric of its own must come out of its time too
             task = replace(task, deadline=monotonic() + seconds[0] + 0.01)

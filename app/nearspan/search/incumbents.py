@@ -66,6 +66,9 @@ def offer(search: Search) -> float:
             return np.inf
         for i in range(trial.size):
             trial.weights[i] /= whole
+    rank = _rank_of(search, trial)
+    if rank >= 0 and best.fits[rank].size == trial.size and blur(problem, best.fits[rank].squared) == 0:
+        return best.fits[rank].squared  # swaps, beams and the proof all come upon the same sets
     measure(search, trial)
     is_blurred = blur(problem, trial.squared) > 0
     work = measuring_work(problem.prices, trial.size, is_blurred or best.top > 1)
@@ -170,14 +173,11 @@ def offset_of(search: Search, fit: Solution) -> float:
 @kernel
 def keep(search: Search, fit: Solution) -> None:
     """Put a measured fit among the best, if it ranks."""
-    best, origin = search.best, search.problem.n
+    best = search.best
     set_key(search, fit)
-    place, fit.signature = min(best.count, best.top - 1), 0
-    for i in range(fit.size if best.top > 1 else 0):
-        fit.signature += scramble(fit.points[i]) if fit.points[i] != origin else 0
-    for rank in range(best.count if best.top > 1 else 0):
-        if best.fits[rank].signature == fit.signature and _same_points(best.fits[rank], fit, origin):
-            place = rank
+    place = _rank_of(search, fit)
+    if place < 0:
+        place = min(best.count, best.top - 1)
     if not fit.key < (best.fits[place].key if place < best.count else np.inf):
         return
     best.count = max(best.count, place + 1)
@@ -186,6 +186,18 @@ def keep(search: Search, fit: Solution) -> None:
         place -= 1
     copy_fit(best.fits[place], fit)
     set_goal(search)
+
+
+@kernel
+def _rank_of(search: Search, fit: Solution) -> int:
+    """Under `top`, that of the listed fit with the same points, or else -1. Sets the fit's signature."""
+    best, origin, fit.signature = search.best, search.problem.n, 0
+    for i in range(fit.size if best.top > 1 else 0):
+        fit.signature += scramble(fit.points[i]) if fit.points[i] != origin else 0
+    for rank in range(best.count if best.top > 1 else 0):
+        if best.fits[rank].signature == fit.signature and _same_points(best.fits[rank], fit, origin):
+            return rank
+    return -1
 
 
 @inline

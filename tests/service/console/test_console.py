@@ -235,6 +235,18 @@ def test_points_and_groups_are_ruled_in_and_out(console, api):
     console.expect_weights({"moss": "1"})
 
 
+def test_uncertainty_shows_errors_probabilities_and_rivals(console, api):
+    put(api, "twins", [[1.0, 0, 0], [1, 0, 0], [0, 1, 0]], labels=["rock", "stone", "moss"])
+    console.open("twins")
+    console.paste("1 0 0")
+    console.expect_weights({"rock": "1"})
+    console.page.get_by_text("More options").click()
+    console.field("Uncertainty").check()
+    console.expect_weights({"rock": "1 ± 0.71"})
+    expect(console.card("Weights")).to_contain_text("50% likely")
+    expect(console.card("Weights")).to_contain_text("Rivalsstone50%")
+
+
 def test_every_option_has_a_control(cover):
     def labels(model):
         return {name if len(name) <= 2 else name.replace("_", " ").capitalize() for name in model.model_fields}

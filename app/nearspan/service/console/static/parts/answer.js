@@ -90,11 +90,28 @@ function curvePlots(fit, { axis, vector }) {
   ];
 }
 
+const plusOrMinus = (error) => (error === undefined ? "" : ` ± ${number(error, 2)}`);
+const chance = (share) => (share > 0.99 ? "over 99%" : share < 0.01 ? "under 1%" : `${Math.round(100 * share)}%`);
+
+function rivalChips({ rival_indices = [], rival_labels, rival_probability }) {
+  const chip = (index, at) => {
+    const name = pointName({ index, label: rival_labels?.[at] });
+    return h("span.chip", h("span.label", { title: name }, name), h("b", chance(rival_probability[at])));
+  };
+  return rival_indices.length > 0 && h(".chips.totals", h("span.hint", "Rivals"), rival_indices.map(chip));
+}
+
 function weightCard(fit, { mixed, exclude }) {
-  const rows = pointsOf(fit).map((point) => ({
+  const rows = pointsOf(fit).map((point, at) => ({
     name: pointName(point),
     weight: point.weight,
-    note: mixed?.has(point.index) && `mixed at ${number(mixed.get(point.index))}`,
+    error: fit.weight_error?.[at],
+    note: [
+      fit.probability && `${chance(fit.probability[at])} likely`,
+      mixed?.has(point.index) && `mixed at ${number(mixed.get(point.index))}`,
+    ]
+      .filter(Boolean)
+      .join(", "),
     remove: button(".icon", "×", () => exclude(point), {
       title: "Exclude this point",
       "aria-label": `Exclude ${pointName(point)}`,
@@ -103,12 +120,14 @@ function weightCard(fit, { mixed, exclude }) {
   if (fit.origin_weight !== undefined) rows.push({ name: "The origin", weight: fit.origin_weight, colour: "vector" });
   const groups = Object.entries(fit.group_weights ?? {}).filter(([, weight]) => weight);
   groups.sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
-  const total = ([name, weight]) => h("span.chip", h("span.label", name), h("b", number(weight, 3)));
+  const total = ([name, weight]) =>
+    h("span.chip", h("span.label", name), h("b", number(weight, 3) + plusOrMinus(fit.group_weight_error?.[name])));
   return card(
     "Weights",
     fit.intercept !== undefined && h("span.hint", `Intercept ${number(fit.intercept)}`),
     rows.length ? weightBars(rows) : h("p.muted", "The fit uses no point."),
     groups.length > 0 && h(".chips.totals", h("span.hint", "By group"), groups.slice(0, MOST_GROUPS).map(total)),
+    rivalChips(fit),
   );
 }
 
@@ -116,14 +135,14 @@ function weightBars(rows) {
   const low = Math.min(0, ...rows.map((row) => row.weight));
   const range = Math.max(0, ...rows.map((row) => row.weight)) - low || 1;
   const percent = (length) => `${(100 * length) / range}%`;
-  const line = ({ name, weight, note, remove, colour = weight < 0 ? "residual" : "accent" }) => {
+  const line = ({ name, weight, error, note, remove, colour = weight < 0 ? "residual" : "accent" }) => {
     const style = {
       marginLeft: percent(Math.min(weight, 0) - low),
       width: percent(Math.abs(weight)),
       background: `var(--${colour})`,
     };
     const label = h(".title", h("span.label", { title: name }, name), note && h("span.hint", note));
-    return h("li", label, h("b.figure", number(weight)), remove, h(".track", h("i", { style })));
+    return h("li", label, h("b.figure", number(weight) + plusOrMinus(error)), remove, h(".track", h("i", { style })));
   };
   return h("ul.weights", rows.map(line));
 }
