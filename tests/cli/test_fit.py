@@ -215,3 +215,9 @@ def test_a_terminal_gets_a_progress_bar_and_a_small_fit_imports_little(tmp_path)
     assert child.returncode == 0
     assert b"Fitting" in shown
     assert not modules & {"pandas", "matplotlib", "fastapi", "redis", "spectral"}
+
+
+def test_a_target_loses_the_cases_that_its_predictors_lose_though_their_names_repeat(run):
+    Path("teams.csv").write_text("team,a,y\nu,1,2\nu,,3\nv,2,4\nv,4,8\n")
+    printed = run("fit teams.csv --target y -k 1 --family cone --points-drop-missing dimensions").out
+    assert printed.split()[-2:] == ["2", "a"]

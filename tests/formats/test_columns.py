@@ -234,10 +234,10 @@ def test_rows_that_sum_up_are_no_cases(write, text):
 
 def test_a_total_that_does_not_add_up(write, points, vectors):
     stale = write(CASES + "Total,16,19,16\n")
-    for read in (regression, points):
+    for read in (regression, points, vectors):
         with pytest.raises(AmbiguousFile, match="'Total' in line 5"):
             read(stale)
-    assert vectors(stale).labels[-1] == "Total"  # its fit changes no other
+    assert vectors(write(CASES + "Mean,2,3,2\n")).labels[-1] == "Mean"  # its fit changes no other
     assert points(write(CASES + "Total,2.5,1,4\n")).labels[-1] == "Total"  # a company
     assert points(write(CASES + "Mean,9,1,4\n")).labels[-1] == "Mean"
 
@@ -248,7 +248,7 @@ def test_a_column_of_totals_is_no_coordinate(table, points):
     assert points(table({"name": NAMES, "a": A, "b": B, "Total": A})).dimensions == ("a", "b", "Total")
 
 
-@pytest.mark.parametrize("name", ["PLOTID", "Sample No", "sample_number", "subjid", "row"])
+@pytest.mark.parametrize("name", ["PLOTID", "Sample No", "sample_number", "subjid", "row", "Date"])
 def test_ids_under_their_usual_names(table, points, name):
     assert points(table({"b1": A, "b2": B, "b3": A, name: [7, 3, 9, 4, 5, 1]})).dimensions == ("b1", "b2", "b3")
 
@@ -298,3 +298,21 @@ def test_a_name_misspelt_in_a_long_table(write, vectors, right, wrong):
     text = "item,band,x\nalpha,green,.1\nalpha,red,.4\nbeta,green,.3\nbeta,red,.2\n"
     with pytest.raises(AmbiguousFile, match="has just the rows that"):
         vectors(write(text.replace(right, wrong, 1)), layout="long")
+
+
+def test_a_stray_name_in_a_long_table(write, vectors):
+    text = "item,band,x\n" + "".join(f"{item},{band},0.5\n" for item in ("soil", "leaf") for band in "wxyz")
+    with pytest.raises(AmbiguousFile, match="'earth' has just the rows that 'soil' lacks"):
+        vectors(write(text.replace("soil", "earth", 1)), layout="long")
+
+
+def test_a_mean_below_an_axis(write, points):
+    read = points(write("wavelength,a,b\n450,1,2\n550,2,5\n650,3,2\nAverage,2,3\n"), layout="columns")
+    assert (read.dimensions, read.values.tolist()) == (("450", "550", "650"), [[1, 2, 3], [2, 5, 2]])
+
+
+def test_an_array_of_wavelengths_names_the_dimensions(tmp_path, points):
+    np.savez(tmp_path / "a.npz", spectra=[A, B], wavelengths=WAVELENGTHS[::-1])
+    dimensions = points(tmp_path / "a.npz").dimensions
+    assert (dimensions[0], dimensions.axis) == ("1050", "wavelengths")
+    assert points(tmp_path / "a.npz", dimension_column="none").dimensions is None

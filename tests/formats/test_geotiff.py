@@ -91,3 +91,13 @@ def test_the_extra_is_named_where_it_is_missing(image, vectors, monkeypatch):
     monkeypatch.setitem(sys.modules, "rasterio", None)
     with pytest.raises(UnreadableFile, match=r"nearspan\[images\]"):
         vectors(image)
+
+
+def test_a_header_left_from_before_the_values_were_scaled(tmp_path, write, vectors):
+    place = {"transform": rasterio.Affine(*TRANSFORM), "dtype": "float64"}
+    with rasterio.open(tmp_path / "a.tif", "w", "GTiff", 50, 70, 3, **place) as file:
+        file.write(CUBE.transpose(2, 0, 1) / 10_000)
+    write("ENVI\ndata type = 2\nreflectance scale factor = 10000\n", "a.hdr")
+    with pytest.raises(UnreadableFile, match="applied already"):
+        vectors(tmp_path / "a.tif")
+    assert_array_equal(vectors(tmp_path / "a.tif", scale=1).values, PIXELS / 10_000)

@@ -37,6 +37,7 @@ def curves(x):
     ("wanted", "given"),
     [
         ([450, 550, 650], ["X650", "X450", "X550"]),
+        ([450, 550, 650], ["R_650", "Rrs_450", "reflectance_550"]),
         ([450, 550, 650], ["650 nm", "450nm", "550 (nm)"]),
         ([450.5, 550, 650], ["650,0", "450,5", " 5.5e2"]),
         ([450, 550, 650], [f"Band {n} ({x}.000000 Nanometers)" for n, x in enumerate([650, 450, 550], 1)]),
@@ -226,7 +227,7 @@ def test_rounding_is_judged_by_the_step_where_it_happens():
 @pytest.mark.parametrize(
     ("wanted", "given"),
     [
-        (NM, ["R_650", "R_550", "R_450"]),
+        (NM, ["T_650", "T_550", "T_450"]),
         (NM, ["Band 3", "Band 2", "Band 1"]),
         (["2024-01-04", "2024-01-05"], ["01/05/2024", "01/04/2024"]),
     ],

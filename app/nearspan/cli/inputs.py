@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from nearspan import formats
 from nearspan.cli.flags import Flags
 from nearspan.core.arrays import Points
@@ -79,9 +77,11 @@ def check_sizes(index: Index, points: Table | None, sample: Table, options: dict
 
 
 def without_dropped(vectors: Table, points: Table | None, by_name: bool) -> tuple[Points, Dimensions | None]:
-    """Vectors that are matched by position lose the dimensions that the points lost."""
-    if points is None or points.kept is None or (by_name and vectors.dimensions and points.dimensions):
-        return vectors.values, vectors.dimensions
-    if vectors.values.shape[1] != points.reading.d + points.reading.dropped_dimensions:
-        return vectors.values, vectors.dimensions
-    return np.take(vectors.values, points.kept, axis=1), None
+    """Vectors that are matched by position, or named as the points were, lose the dimensions that those lost."""
+    values, names = vectors.values, vectors.dimensions
+    if points is None or points.kept is None or values.shape[1] != points.reading.d + points.reading.dropped_dimensions:
+        return values, names
+    kept_names = names.take(points.kept.tolist()) if by_name and names and points.dimensions else None
+    if kept_names is not None and kept_names != points.dimensions:
+        return values, names
+    return values.take(points.kept, axis=1), kept_names

@@ -18,9 +18,10 @@ def as_names(names: Iterable[Any]) -> Names:
     return tuple(text.encode(errors="backslashreplace").decode() for text in texts)
 
 
-def quoted(name: str) -> str:
-    """A name short enough for a message."""
-    return repr(name if len(name) <= 60 else name[:57] + "...")
+def quoted(value: object) -> str:
+    """A name, or a value from a file, short enough for a message."""
+    text = repr(value)
+    return text if len(text) <= 62 else f"{text[:58]}...{text[-1]}"
 
 
 def closest(name: str, known: Sequence[str]) -> str | None:

@@ -142,7 +142,7 @@ def is_unnamed(name: str) -> bool:
 
 def is_id(name: str, values: Points, in_rows: bool) -> bool:
     """Whether a column of numbers names its rows. `Index` may be a stock index, so such words must also count."""
-    if _ID.fullmatch(name) or (in_rows and is_naming(name)):
+    if _ID.fullmatch(name) or (in_rows and (is_naming(name) or name.casefold() in ("date", "timestamp"))):
         return is_whole(values)
     return _COUNTER.fullmatch(name) is not None and counts(values[~np.isnan(values)])
 

@@ -12,7 +12,8 @@ from nearspan.formats.pieces import Calibration, Contents, Piece
 from nearspan.library.inputs import LARGEST
 
 _SINGLE, _DOUBLE = float(np.finfo(np.float32).max), float(np.finfo(np.float64).max)
-CUSTOMARY = (-9999.0, -999.0, -99.99, -32768.0, 65535.0, -_SINGLE, _SINGLE, -_DOUBLE, _DOUBLE)
+_NETCDF = 9.96921e36
+CUSTOMARY = (-9999.0, -999.0, -99.99, -32768.0, 65535.0, -_SINGLE, _SINGLE, -_DOUBLE, _DOUBLE, _NETCDF)
 _APART = 5
 _USGS_LOW, _USGS_HIGH = -1.3e34, -1e25
 

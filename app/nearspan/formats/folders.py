@@ -9,11 +9,12 @@ import numpy as np
 
 from nearspan.core.arrays import Ints, Points
 from nearspan.core.dimensions import Dimensions
+from nearspan.core.names import quoted
 from nearspan.errors import DimensionMismatch
 from nearspan.formats.errors import AmbiguousFile, UnreadableFile
 from nearspan.formats.model import Reading, Table
 from nearspan.formats.notation import text_of
-from nearspan.formats.pieces import Contents, Piece, Request, quoted
+from nearspan.formats.pieces import Contents, Piece, Request
 from nearspan.library.pairing import pair
 from nearspan.library.pairing.resampling import Resampling, resampling
 from nearspan.library.pairing.sides import compare

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from nearspan.core.names import as_names
+from nearspan.core.names import as_names, quoted
 from nearspan.formats.errors import AmbiguousFile
-from nearspan.formats.pieces import quoted
 
 MISSING_WORDS = frozenset(
     spelling

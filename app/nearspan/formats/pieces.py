@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from nearspan.core.arrays import Bools, Floats, Points
 from nearspan.core.dimensions import Dimensions
-from nearspan.core.names import closest
+from nearspan.core.names import closest, quoted
 from nearspan.errors import InvalidOption, LimitExceeded
 from nearspan.formats.model import ColumnName, Image, Reading, ReadLimits, ReadOptions, Role, Source
 
@@ -120,9 +120,3 @@ def find_ignored(options: ReadOptions, header: Sequence[str] | None, width: int)
 def listing(names: Sequence[object], most: int = 8) -> str:
     """The first few names, for a message."""
     return ", ".join(quoted(name) for name in names[:most]) + (", ..." if len(names) > most else "")
-
-
-def quoted(value: object) -> str:
-    """A value from a file, short enough for a message."""
-    text = repr(value)
-    return text if len(text) <= 60 else f"{text[:56]}...{text[-1]}"

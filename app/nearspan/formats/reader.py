@@ -9,13 +9,14 @@ from itertools import chain
 
 import numpy as np
 
+from nearspan.core.names import quoted
 from nearspan.core.options import Family
 from nearspan.errors import InvalidOption, NearspanError
 from nearspan.formats import folders
 from nearspan.formats.calibration import calibrated
 from nearspan.formats.errors import BadValue, MissingValue, UnreadableFile
 from nearspan.formats.model import Format, ReadLimits, ReadOptions, Source, Table
-from nearspan.formats.pieces import Contents, Piece, Request, listing, quoted
+from nearspan.formats.pieces import Contents, Piece, Request, listing
 from nearspan.formats.sources import detect
 
 _MOST_NOTED = 5

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from nearspan.core.names import quoted
 from nearspan.errors import InvalidOption
 from nearspan.formats.errors import UnreadableFile
-from nearspan.formats.pieces import quoted
 
 
 @contextmanager

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearspan.core.arrays import Points
+from nearspan.core.names import quoted
 from nearspan.errors import InvalidOption
 from nearspan.formats import axes
 from nearspan.formats.arrays.stored import Stored
 from nearspan.formats.errors import AmbiguousFile, UnreadableFile
 from nearspan.formats.model import NO_COLUMN, ColumnName, Image, Reading
 from nearspan.formats.notation import text_of
-from nearspan.formats.pieces import PIECE_BYTES, Contents, Piece, Request, find_column, find_ignored, listing, quoted
+from nearspan.formats.pieces import PIECE_BYTES, Contents, Piece, Request, find_column, find_ignored, listing
 
 TEXT_OPTIONS = ("skip_rows", "delimiter", "decimal_mark", "encoding")
 _USUAL_KEYS = {"points": ("points",), "vectors": ("vectors", "queries")}

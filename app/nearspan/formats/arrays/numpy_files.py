@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearspan.core.dimensions import Dimensions
+from nearspan.formats import axes
 from nearspan.formats.arrays import matrix
 from nearspan.formats.arrays.matrix import TEXT_OPTIONS, Matrix
 from nearspan.formats.arrays.stored import open_npy
@@ -38,6 +39,8 @@ def read_npz(request: Request) -> Iterator[Contents]:
                 shapes[name] = array.shape
         key = matrix.choose_array(request, shapes, list(members))
         keys = matrix.name_keys(request, key, list(members))
+        axis = None if "dimensions" in keys else _axis_beside(key, shapes, request)
+        keys |= {"dimensions": axis} if axis else {}
         arrays = {
             what: open_npy(stack.enter_context(archive.open(members[name])), members[name].file_size)
             for what, name in {"values": key, **keys}.items()
@@ -54,7 +57,23 @@ def read_npz(request: Request) -> Iterator[Contents]:
         contents = matrix.contents(Matrix(values, reading, dict(arrays), described="points" in members), request, stack)
         if keys.get("dimensions") == "dimensions" and len(contents.dimensions or ()) == arrays["dimensions"].shape[0]:
             contents.dimensions = Dimensions.restore(contents.dimensions, dict(_declared(archive, members, request)))
+        elif axis and contents.dimensions:
+            contents.dimensions.axis, reading.dimension_columns = axis.rpartition(".")[2], [axis]
         yield contents
+
+
+def _axis_beside(key: str, shapes: dict[str, tuple[int, ...]], request: Request) -> str | None:
+    """The array, such as `wavelengths`, that has a place for each dimension of the array `key`."""
+    options, shape = request.options, shapes.get(key)
+    if not shape or options.dimension_column is not None or options.has_header:
+        return None
+    d = shape[0 if options.layout == "columns" else -1]
+    for name, its_shape in shapes.items():
+        word = name.rpartition(".")[2]
+        is_axis = axes.is_sure_axis(word) or (axes.is_plain_axis(word) and shape.count(d) == 1)
+        if name != key and is_axis and axes.is_physical(word) and its_shape in ((d,), (d, 1), (1, d)):
+            return name
+    return None
 
 
 def _declared(

@@ -7,13 +7,14 @@ from typing import IO
 
 import numpy as np
 
+from nearspan.core.names import quoted
 from nearspan.formats.arrays import matrix
 from nearspan.formats.arrays.matrix import Array, Matrix
 from nearspan.formats.arrays.stored import Stored
 from nearspan.formats.errors import UnreadableFile
 from nearspan.formats.images.header import Header, table_options
 from nearspan.formats.model import NO_COLUMN, Reading
-from nearspan.formats.pieces import Contents, Request, quoted
+from nearspan.formats.pieces import Contents, Request
 
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 6: "c8", 9: "c16", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 _AXES = {"bip": (0, 1, 2), "bil": (0, 2, 1), "bsq": (1, 2, 0)}  # where lines, samples and bands are in the file

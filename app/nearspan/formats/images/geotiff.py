@@ -67,6 +67,7 @@ class _Cube:
         self._masked = "per_dataset" in flags
         self.shape = (file.height, file.width, len(self.bands))
         self.dtype = np.result_type(file.dtypes[0], *[np.float32] * self._masked)
+        self.holds_fractions = np.dtype(file.dtypes[0]).kind == "f"
         height, self._width = file.block_shapes[0]
         self.block_bytes = height * self._width * file.count * self.dtype.itemsize
         self._height = height * (max(1, PIECE_BYTES // self.block_bytes) if self._width >= file.width else 1)
@@ -107,6 +108,13 @@ def _check(cube: _Cube, header: Header, request: Request) -> None:
         raise UnreadableFile(
             f"The ENVI header does not describe the image's {' x '.join(map(str, cube.shape))} lines, samples and "
             "bands. Give the image's own header, or none."
+        )
+    factors = header.calibration(cube.shape[2])
+    was_converted = cube.holds_fractions and header.text("data type", "4") not in ("4", "5")
+    if was_converted and (factors.divisor != 1 or np.any(factors.gains != 1)) and not request.options.scale:
+        raise UnreadableFile(
+            "The ENVI header has factors for whole numbers, and the image holds fractions, so they may have been "
+            "applied already. Set `scale` to 1 if so, or else to the factor."
         )
     most = max(_MOST_BLOCK_BYTES, 4 * request.source.path.stat().st_size)
     if not request.source.is_local and cube.block_bytes > most:

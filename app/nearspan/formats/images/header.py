@@ -8,11 +8,12 @@ import numpy as np
 
 from nearspan.core.arrays import Floats
 from nearspan.core.dimensions import Dimensions
+from nearspan.core.names import quoted
 from nearspan.formats import axes
 from nearspan.formats.errors import UnreadableFile
 from nearspan.formats.model import ReadOptions
 from nearspan.formats.notation import text_of
-from nearspan.formats.pieces import Calibration, Request, quoted
+from nearspan.formats.pieces import Calibration, Request
 from nearspan.formats.text import open_text
 
 _FIELD = re.compile(r"^([^=\n;]+)=(?:\s*(\{[^}]*\}?))?(.*)", re.MULTILINE)

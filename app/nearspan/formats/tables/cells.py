@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearspan.core.names import quoted
 from nearspan.formats import axes
 from nearspan.formats.errors import AmbiguousFile, BadValue, UnreadableFile
 from nearspan.formats.model import Reading
 from nearspan.formats.notation import Kind, kind_of, settle, text_of, without_percent
-from nearspan.formats.pieces import Request, listing, quoted
-from nearspan.formats.tables import heading
+from nearspan.formats.pieces import Request, listing
+from nearspan.formats.tables import heading, totals
 from nearspan.formats.tables.grid import Block, Grid, Wanted
 from nearspan.formats.tables.heading import Seen
 
@@ -50,6 +51,10 @@ def _usual_length(rows: list[Seen]) -> int:
     for row in numeric:
         lengths[len(row.cells)] += row.numeric if len(numeric) > 2 else 1
     return lengths.most_common(1)[0][0]
+
+
+def _sums_up(row: Seen) -> bool:
+    return bool(row.corner) and totals.is_summary_name(row.corner)
 
 
 class Sheet:
@@ -100,6 +105,8 @@ class Sheet:
                 f"The header ({listing(self.header or (), 4)}) has {self.width} names, and {row_word} {body[0].line} "
                 f"has {len(body[0].cells)} fields. Give every row the same length, or set `delimiter`."
             )
+        while self._body[2:] and self._body[0].kinds[0] == Kind.NUMBER and _sums_up(self._body[-1]):
+            self._body.pop()  # `Total` below an axis must not hide its steady rise
         suspects = {place for row in self._body if Kind.ALMOST in row.kinds for place in row.places(Kind.ALMOST)}
         self.percentages = {column for column in suspects if self._holds_percentages(column)}
 

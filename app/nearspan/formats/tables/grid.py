@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from nearspan.core.arrays import Points
+from nearspan.core.names import quoted
 from nearspan.formats.model import NO_COLUMN, ColumnName, Reading
 from nearspan.formats.notation import Notation
-from nearspan.formats.pieces import find_column, quoted
+from nearspan.formats.pieces import find_column
 
 
 @dataclass(frozen=True, slots=True)

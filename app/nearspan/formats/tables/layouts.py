@@ -9,10 +9,10 @@ import numpy as np
 
 from nearspan.core.arrays import Bools
 from nearspan.core.dimensions import Dimensions
-from nearspan.core.names import closest
+from nearspan.core.names import closest, quoted
 from nearspan.formats import axes
 from nearspan.formats.errors import AmbiguousFile, BadValue
-from nearspan.formats.pieces import Calibration, Contents, Piece, Request, listing, quoted
+from nearspan.formats.pieces import Calibration, Contents, Piece, Request, listing
 from nearspan.formats.tables import categories, roles, totals
 from nearspan.formats.tables.grid import Block, Grid, Wanted
 from nearspan.formats.tables.roles import Roles
@@ -208,16 +208,19 @@ def _long(grid: Grid, chosen: Roles, request: Request) -> tuple[Dimensions | Non
 
 
 def _ask_about_spelling(names: Sequence[str], given: Bools) -> None:
-    """Two names that are nearly alike, and each have just the rows that the other lacks, are one name misspelt."""
+    """Two names may be one if each has the rows that the other lacks, and they are alike or all others are whole."""
     filled = given.sum(axis=1)
     for one in np.argsort(filled, kind="stable")[:_MOST_SUSPECTS].tolist():
         others = np.flatnonzero(filled == given.shape[1] - filled[one])
         others = others[(given[others] != given[one]).all(axis=1)][:_MOST_SUSPECTS]
         digits = re.findall(r"\d+", names[one])
         alike = {names[other].casefold(): other for other in others if re.findall(r"\d+", names[other]) == digits}
-        if close := closest(names[one].casefold(), [*alike]):
+        close = alike.get(closest(names[one].casefold(), [*alike]) or "")
+        are_odd = len(others) == 1 and len(names) > 2 and given.shape[1] > 3 and (filled < given.shape[1]).sum() == 2
+        if are_odd or close is not None:
+            other = names[others[0] if close is None else close]
             raise AmbiguousFile(
-                f"{quoted(names[one])} has just the rows that {quoted(names[alike[close]])} lacks. Spell them alike if "
+                f"{quoted(names[one])} has just the rows that {quoted(other)} lacks. Spell them alike if "
                 "they are one. If not, add the rows that they lack, with empty values."
             )
 

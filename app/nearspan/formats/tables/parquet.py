@@ -12,11 +12,12 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
+from nearspan.core.names import quoted
 from nearspan.formats.arrays.matrix import TEXT_OPTIONS
 from nearspan.formats.errors import UnreadableFile
 from nearspan.formats.model import Reading, ReadLimits
 from nearspan.formats.notation import Kind, kind_of, text_of
-from nearspan.formats.pieces import PIECE_BYTES, Contents, Request, quoted
+from nearspan.formats.pieces import PIECE_BYTES, Contents, Request
 from nearspan.formats.tables import layouts
 from nearspan.formats.tables.cells import head_size
 from nearspan.formats.tables.grid import Block, Grid, Wanted

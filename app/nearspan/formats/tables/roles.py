@@ -6,10 +6,11 @@ from itertools import permutations
 
 import numpy as np
 
+from nearspan.core.names import quoted
 from nearspan.formats import axes
 from nearspan.formats.errors import AmbiguousFile, UnreadableFile
 from nearspan.formats.model import NO_COLUMN
-from nearspan.formats.pieces import Request, find_ignored, listing, quoted
+from nearspan.formats.pieces import Request, find_ignored, listing
 from nearspan.formats.tables import categories
 from nearspan.formats.tables.grid import Grid
 

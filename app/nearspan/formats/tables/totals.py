@@ -7,14 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from nearspan.core.arrays import Bools, Points
+from nearspan.core.names import quoted
 from nearspan.formats.errors import AmbiguousFile
-from nearspan.formats.pieces import quoted
 from nearspan.formats.tables.grid import Block, Grid
 
 _TOTAL = re.compile(r"((grand |row |column )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _SUMMARY = re.compile(
     rf"{_TOTAL.pattern}|(all|overall|mean|average|avg|median|sd|st(d|d?[ .]?dev)\.?|min|max|count|n|):?", re.IGNORECASE
 )
+
+
+def is_summary_name(name: str) -> bool:
+    return _SUMMARY.fullmatch(name) is not None
 
 
 def without_total_column(grid: Grid, numbers: list[int]) -> list[int]:
@@ -30,7 +34,7 @@ def without_total_column(grid: Grid, numbers: list[int]) -> list[int]:
 def without_total_rows(blocks: Iterator[Block], grid: Grid, is_harmless: bool) -> Iterator[Block]:
     """Leave out the rows that sum up the others: the last ones, or the first of a short table.
 
-    With `is_harmless`, a row is a vector, whose fit changes no other. Then only sure totals go.
+    With `is_harmless`, a row is a vector, whose fit changes no other. Then one that is not called a total stays.
     """
     last, sums, counts, is_short = None, np.zeros(1), np.zeros(1), True
     for block in blocks:
@@ -46,7 +50,7 @@ def without_total_rows(blocks: Iterator[Block], grid: Grid, is_harmless: bool) -
     if last is None:
         return
     start, stop = 0, len(last.values)
-    while stop > 2 * is_short and _SUMMARY.fullmatch(_name(last, stop - 1)) and len(last.values) - stop < 8:
+    while stop > 2 * is_short and is_summary_name(_name(last, stop - 1)) and len(last.values) - stop < 8:
         stop -= 1
     while stop < len(last.values) and not _sum_up(last, slice(stop, None), sums, counts, grid, is_harmless):
         stop += 1
@@ -75,14 +79,14 @@ def _sum_up(block: Block, rows: slice, sums: Points, counts: Points, grid: Grid,
         means = sums / (counts - (~np.isnan(values)).sum(axis=0))
     is_sum, is_mean = _agree(values[0], sums)[filled], _agree(values[0], means)[filled]
     if _TOTAL.fullmatch(name):
-        is_sure = is_sum.all() or (is_sum.any() and (is_sum | is_mean).mean() >= 0.5 and not is_harmless)
+        is_sure = is_sum.all() or (is_sum.any() and (is_sum | is_mean).mean() >= 0.5)
     else:
         is_mean &= name.casefold().startswith(("mean", "av", "overall"))
         is_sure = not is_harmless and values[0, filled].any() and (is_sum | is_mean).all()
     if is_sure:
         grid.reading.notes.append(f"Passed over the totals in {place}{' and below' if values[1:].size else ''}.")
     elif _TOTAL.fullmatch(name):
-        if not is_harmless and (is_sum.any() or (np.abs(values[0]) > 1.5 * np.abs(means))[filled].mean() > 0.9):
+        if is_sum.any() or (np.abs(values[0]) > 1.5 * np.abs(means))[filled].mean() > 0.9:
             raise AmbiguousFile(
                 f"{quoted(name)} in {place} is not the sum of the others. Remove it, or rename it if it is data."
             )

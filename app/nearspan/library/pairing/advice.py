@@ -71,7 +71,7 @@ def _has_moved(found: Ints) -> bool:
 
 
 def _numbers_in(name: str) -> Hashable:
-    """What `R_450` has in common with `450`, and `01/06/2024` with `2024-01-06`."""
+    """What `T_450` has in common with `450`, and `01/06/2024` with `2024-01-06`."""
     return tuple(sorted(filter(None, (digits.lstrip("0") for digits in re.findall(r"\d+", name))))) or name
 
 

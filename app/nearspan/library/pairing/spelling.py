@@ -14,7 +14,8 @@ ROUNDING = 0.05  # of the usual step
 
 _DIGITS = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?"
 _NUMBER = re.compile(
-    rf"(?i:(?:x|wl|wvl|wavelength)[ _]?)?({_DIGITS})(?:[ _]?[(\[]?([^\d\s()\[\]][^()\[\]]*|1/cm)[)\]]?)?"
+    r"(?i:(?:x|wl|wvl|wavelength)[ _]?|(?:r|rrs|refl|reflectance)_(?=\d{3}|\d\.\d))?"
+    rf"({_DIGITS})(?:[ _]?[(\[]?([^\d\s()\[\]][^()\[\]]*|1/cm)[)\]]?)?"
 )
 _IN_BRACKETS = re.compile(rf".*\(({_DIGITS}) ?([^\d\s()][^()]*)\)")  # as ENVI and GDAL name bands
 _COUNT = re.compile(r"(?i)(band|b|channel|ch|layer|v|var|col|column|dim|feature|unnamed:)[ _.]?(\d{1,9})")
