@@ -27,6 +27,13 @@ def test_the_printed_table(run, fits):
     assert lines[2].split() == ["rivals", "=loam", "(50%)"]
 
 
+def test_printed_counts_have_errors_in_their_own_unit(run):
+    np.save("shapes.npy", [[50.0, 50, 0], [0, 0, 1]])
+    np.save("events.npy", [[200.0, 200, 0]])
+    printed = run("fit shapes.npy events.npy -k 1 --family cone --loss counts --dispersion 0 --uncertainty").out
+    assert "400+/-20 #0 (>99%)" in printed
+
+
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_tables_gain_columns_at_their_end(run, fits, suffix):
     run(f"{FIT} --top 2 -o sure.{suffix}")

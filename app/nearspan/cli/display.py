@@ -105,7 +105,9 @@ def _line(name: str, fits: Fits, row: int) -> tuple[str, str, str, str]:
     for place, (label, weight) in enumerate(terms(fits, row)):
         amount = short(abs(weight))
         if fits.probability is not None and fits.weight_error is not None and place < (fits.indices[row] >= 0).sum():
-            amount += _plus_or_minus(fits.weight_error[row, place])
+            error, own = fits.weight_error[row, place], fits.weights[row, place]
+            if fits.counts is None or own:  # counts are shown with their weight's relative error
+                amount += _plus_or_minus(error if fits.counts is None else error * weight / own)
             label += f" ({_percent(fits.probability[row, place])})"
         text += f" {'-' if weight < 0 else '+'} {amount} {label}"
     text = text.removeprefix(" + ") if text.startswith(" +") else text.replace(" - ", "-", 1) or "0"
