@@ -101,3 +101,10 @@ def test_a_header_left_from_before_the_values_were_scaled(tmp_path, write, vecto
     with pytest.raises(UnreadableFile, match="applied already"):
         vectors(tmp_path / "a.tif")
     assert_array_equal(vectors(tmp_path / "a.tif", scale=1).values, PIXELS / 10_000)
+
+
+def test_wavelengths_listed_in_the_metadata_of_the_whole_image(image, vectors):
+    with rasterio.open(image, "r+") as file:
+        file.update_tags(wavelength="{650, 550, 450}", wavelength_units="Nanometers")
+    dimensions = vectors(image).dimensions
+    assert (dimensions, dimensions.unit) == (("650", "550", "450"), "Nanometers")

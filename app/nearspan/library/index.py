@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from time import monotonic
 from typing import Any, Self
@@ -170,7 +171,10 @@ class Index:
             **options: the other fields of `QueryOptions`.
         """
         k = self.options.k if k is None else k
-        query = parse(QueryOptions, options if k is None else {"k": k, **options})
+        if type(k) is int and not options:
+            query = _plain_query(k)
+        else:
+            query = parse(QueryOptions, options if k is None else {"k": k, **options})
         family = self._family(family, query)
         self._structure.warm()
         if query.uncertainty:
@@ -387,6 +391,11 @@ class Index:
                 )
 
         return self._derived.get(question.pairing, weights, self._build, replace(control, progress=keep_time))
+
+
+@cache
+def _plain_query(k: int) -> QueryOptions:
+    return parse(QueryOptions, {"k": k})
 
 
 def _deadline(total_time_limit: float | None) -> float:

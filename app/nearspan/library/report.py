@@ -1,6 +1,9 @@
 """Turning what the searches found into the `Fits` that the options asked for."""
 
 from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 
 import numpy as np
 
@@ -16,6 +19,12 @@ from nearspan.library.scoring import Scoring
 from nearspan.search.found import Found
 
 
+@cache
+def _passes() -> ModuleType:
+    """Imported at the first query, as it brings Numba, which importing nearspan does not load."""
+    return import_module("nearspan.search.passes")
+
+
 class Report:
     """`points` are those that were searched, in the dimensions of `question`."""
 
@@ -28,11 +37,9 @@ class Report:
         notes: Names,
         scoring: Scoring | None,
     ):
-        from nearspan.search.passes import Quality  # and with it Numba, which importing nearspan does not load
-
         self.points, self.catalog, self.options, self.question, self.notes = points, catalog, options, question, notes
         self._scoring = scoring
-        self._quality = Quality(points, question.vectors, question.missing, question.weights)
+        self._quality = _passes().Quality(points, question.vectors, question.missing, question.weights)
 
     def fits(self, answers: list[Found]) -> Fits:
         """The public answer, from the fits of each size searched."""

@@ -134,6 +134,9 @@ def _dimensions(
     imagery = [file.tags(band, ns="IMAGERY") for band in bands]
     if all("CENTRAL_WAVELENGTH_UM" in each for each in imagery):
         return _axis(imagery, "CENTRAL_WAVELENGTH_UM", "FWHM_UM", "Micrometers")
+    if not header.fields:  # some programs copy an ENVI header's lists into the image's own metadata
+        own = Header({name.lower().replace("_", " "): text.strip("[]") for name, text in file.tags().items()})
+        header = own if own.items("wavelength", len(bands)) else header
     descriptions = [text_of(each) for band, each in enumerate(file.descriptions, 1) if band in bands]
     return header.dimensions(len(bands), notes) or axes.named(descriptions if all(descriptions) else ())
 

@@ -243,7 +243,7 @@ def starts_with_header(body: list[Seen], width: int, notation: Notation, row_wor
     corner = first.corner
     # A label that comes again is no header's first word, but files that were joined repeat the whole header.
     again = [row for row in rest if row.corner == corner and row.cells != first.cells]
-    own = 2 * len(again) < len(rest) and all(map(Seen.is_steady, again)) if again else True
+    own = not again or (axes.is_corner_name(corner) and 2 * len(again) < len(rest) and all(map(Seen.is_steady, again)))
     named = bool(corner) and own and axes.is_corner_name(corner)
     if not rest:
         return len(body) == 1 and named and first.is_steady()

@@ -30,7 +30,8 @@ def sniff(lines: list[str]) -> str:
     the delimiters that set free about as many numbers as any does.
     """
     lines = [line.strip("\n ") for line in lines if line.strip() and not re.match(r"#[\s#=-]", line)]
-    lines = [line for line in lines if not _SETTING.match(line)] or lines
+    if lines and not _SETTING.match(lines[-1]):
+        lines = [line for line in lines if not _SETTING.match(line)]
     while lines[1:] and re.fullmatch(r"[^\W\d]+( [^\W\d]+)+", lines[-1]):  # a footer
         lines.pop()
     if unused := _one_column(lines):
