@@ -393,3 +393,14 @@ def test_a_second_table_is_not_read_under_the_first_header(write, vectors, first
     rows = "u,0.5,0.1,0.3\nv,0.2,0.7,0.1\n"
     with pytest.raises(BadValue, match="Line 4 starts another table"):
         vectors(write(f"name,{first}\n{rows}name,{second}\n{rows}"))
+
+
+def test_a_row_with_no_values_keeps_its_place_at_either_end(write, vectors):
+    assert_array_equal(vectors(write("name x\na 0.5\nb NA\n")).values, [[0.5], [NAN]])
+    assert_array_equal(vectors(write("# made today\nx\nNA\n0.5\n")).values, [[NAN], [0.5]])
+
+
+@pytest.mark.parametrize("text", ["# made on 3 May, by hand\nname,450,550\na,3,2\nb,1,4\n", " 450 550\na 3 2\n"])
+def test_two_wavelengths_as_a_header(write, vectors, text):
+    read = vectors(write(text))
+    assert (read.dimensions, read.values[0].tolist()) == (("450", "550"), [3, 2])

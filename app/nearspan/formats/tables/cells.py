@@ -50,7 +50,7 @@ def _usual_length(rows: list[Seen]) -> int:
     lengths = Counter[int]()
     for row in numeric:
         lengths[len(row.cells)] += row.numeric if len(numeric) > 2 else 1
-    return lengths.most_common(1)[0][0]
+    return max(lengths, key=lambda length: (lengths[length], length if len(numeric) == 2 else 0))
 
 
 def _sums_up(row: Seen) -> bool:
@@ -203,7 +203,8 @@ class Sheet:
     def _is_note(self, cells: Sequence[Any]) -> bool:
         is_sentence = self.width == 1 and " " in text_of(cells[0])
         kinds = [*map(kind_of, cells)] if 2 * len(cells) <= self.width or self._is_spaced or is_sentence else []
-        return Kind.TEXT in kinds and Kind.NUMBER not in kinds
+        is_empty_row = len(cells) == self.width and Kind.MISSING in kinds
+        return Kind.TEXT in kinds and Kind.NUMBER not in kinds and not is_empty_row
 
     def _is_empty_vector(self, row: Row, wanted: Wanted) -> bool:
         """Unlabelled vectors are known by position, so `,,` is one with no values, and not a blank row."""

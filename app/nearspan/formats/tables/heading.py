@@ -126,7 +126,12 @@ def _commented_header(above: list[Seen], width: int) -> Seen | None:
 def _levelled_header(above: list[Seen], width: int) -> Seen | None:
     """pandas writes a row for each level of the columns' names, and then one with only the name of the rows."""
     *levels, last = above
-    if len(levels) < 2 or last.filled != 1 or not last.corner or any(len(row.cells) != width for row in above):
+    if (
+        min(len(levels), width) < 2
+        or last.filled != 1
+        or not last.corner
+        or any(len(row.cells) != width for row in above)
+    ):
         return None
     if any(row.filled < width - 1 for row in levels):
         return None
@@ -146,6 +151,8 @@ def find_text_header(rows: list[Seen], width: int, has_header: bool | None) -> t
     ]
     wide = [row for row in wide if not _is_prose(row, width, last=row is above[-1])]
     wordy = [row for row in wide if not row.numeric and (row.words_above(start) or _is_short_header(row, width))]
+    if axes.is_corner_name(start.corner) and start.is_steady():
+        wordy = [row for row in wordy if not row.corner.startswith("# ")]
     numeric_header = bool(start.corner) and axes.is_corner_name(start.corner) and start.is_steady()
 
     def since(data: list[Seen]) -> list[Seen]:
