@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.special import kl_div
+from scipy.stats import nbinom
 
 from nearspan import Index
 from nearspan.errors import InvalidInput, InvalidOption
@@ -68,7 +69,7 @@ def check(fits, points, vector, k, criterion=None, exclude=(), include=(), group
     in_use, free = int((weights > 0).sum()), [j for j in range(n) if j not in exclude and j not in include]
     if groups is not None:
         free = [j for j in free if groups[j] not in {groups[i] for i in include}]
-    usable = [*include, *(free if len(include) < k else ())]
+    usable = [*include, *free]
     kept = (weights > 0) & points[usable].any(axis=0)
     points, counts, weights = points[:, kept], vector[kept], weights[kept]
     omega = pilot_weights(points[usable], counts, weights, np.nan_to_num(fits.dispersion[0]))
@@ -207,3 +208,72 @@ def test_what_counts_cannot_mean_is_refused(points, options, error, words):
 def test_a_graph_refuses_counts():
     with pytest.raises(InvalidOption, match="cannot honour loss=counts"):
         Index([[1, 1]], kind="graph").query([1, 1], 1, "cone", loss="counts")
+
+
+def test_an_included_point_is_judged_by_the_same_pilot_at_every_size():
+    rng = seeded("included")
+    points = rng.dirichlet(np.ones(40), 4)
+    vector = rng.poisson(2000 * (points[0] + points[1]))
+    fits = Index(points).query(vector, 3, "cone", loss="counts", include=[0], by_size=True, min_gain=0.2)
+    assert {fit.dispersion[0] for fit in fits.by_size} == {fits.dispersion[0]}
+    assert set(fits.indices[0]) == {0, 1, -1}
+
+
+def test_counts_beyond_the_included_points_are_not_dropped():
+    index = Index([[1.0, 0], [0, 1]])
+    fits = index.query([3, 4], 2, "cone", loss="counts", include=[0], by_size=True, min_gain=0.1)
+    assert [fit.status[0] for fit in fits.by_size] == ["infeasible", "optimal"]
+    assert fits.counts[0] == pytest.approx([4, 3])
+
+
+@pytest.mark.parametrize("query", [{"members": [0]}, {"vectors": [3, 4], "include": [1], "one_per_group": True}])
+def test_counts_that_only_a_barred_point_reaches_are_noted(query):
+    fits = Index([[3.0, 4], [1, 0]], groups=["a", "a"]).query(k=2, family="cone", loss="counts", **query)
+    assert fits.counts[0].sum() == pytest.approx(3)
+    assert "were left out" in fits.notes[0]
+
+
+def test_an_exact_mixture_is_proven_under_epsilon():
+    rng = seeded("exact mixtures")
+    points = rng.dirichlet(np.ones(20), 6)
+    vectors = rng.uniform(1e3, 1e5, (50, 2)) @ points[:2]
+    fits = Index(points).query(vectors, 4, "cone", loss="counts", criterion="bic", epsilon=0.1, time_limit=None)
+    assert set(fits.status) == {"optimal"}
+    assert (np.sort(fits.indices) == [-1, -1, 0, 1]).all()
+
+
+def test_dependent_points_do_not_share_a_weight():
+    rng = seeded("dependent")
+    for _ in range(20):
+        points = rng.dirichlet(np.ones(20), 6)
+        points[3], points[4], points[5] = points[1], 3 * points[0], points[0] + points[1]
+        vector = rng.poisson(rng.uniform(100, 900, 2) @ points[:2])
+        fits = Index(points).query(vector, 4, "cone", loss="counts", top=20, time_limit=None)
+        for fit in (fits, *fits.alternatives):
+            used = fit.indices[0][fit.indices[0] >= 0]
+            assert not len(used) or np.linalg.matrix_rank(points[used]) == len(used)
+
+
+def test_a_large_count_that_is_fitted_exactly_does_not_hide_the_dispersion():
+    rng = seeded("hot channel")
+    points = np.array([np.arange(60) == 0, np.arange(60) > 0], float)
+    vector = np.append(1e6, rng.poisson(rng.gamma(2, 25, 59)))
+    means, grid = np.append(1e6, np.full(59, vector[1:].mean())), np.geomspace(1e-8, 10, 2000)[:, None]
+    likeliest = grid[nbinom.logpmf(vector, 1 / grid, 1 / (1 + grid * means)).sum(axis=1).argmax(), 0]
+    assert Index(points).query(vector, 2, "cone", loss="counts").dispersion[0] == pytest.approx(likeliest, rel=0.02)
+
+
+def test_a_count_far_out_in_a_tail_does_not_stall_the_proof():
+    points, vector = np.array([[6e-89, 2e-7, 1], [0, 1, 0], [1, 1e-22, 0]]), np.array([2.0, 4, 1])
+    fits = Index(points).query(vector, 2, "cone", loss="counts", dispersion=0, time_limit=None)
+    assert (fits.status[0], fits.indices[0].tolist()) == ("optimal", [0, 2])
+    assert fits.objective[0] ** 2 == pytest.approx(2 * kl_div(vector, [2, 1e-6, 5]).sum())
+
+
+def test_the_pilot_settles_at_a_large_dispersion():
+    rng = seeded("swinging pilot")
+    for _ in range(150):
+        points, vector = rng.dirichlet(np.full(17, 0.3), 2) + 1e-4, rng.poisson(0.3, 17) + 1.0 * (np.arange(17) == 0)
+        fits = Index(points).query(vector, 2, "cone", loss="counts", dispersion=10, reconstruct=True, time_limit=None)
+        means = fits.fitted[0]  # on all the points, the answer is the pilot if that has settled
+        assert fits.objective[0] ** 2 == pytest.approx(2 * kl_div(vector, means) @ (1 / (1 + 10 * means)), rel=1e-4)

@@ -132,3 +132,23 @@ def test_sizes_stop_at_half_the_dimensions():
 def test_a_criterion_is_refused_with_min_gain():
     with pytest.raises(InvalidOption, match="criterion and min_gain"):
         Index([[1.0]]).query([1.0], 1, "cone", criterion="bic", min_gain=0.1)
+
+
+@pytest.mark.parametrize("family", ["flat", "simplex"])
+def test_a_near_point_with_no_place_does_not_hide_the_given_ones(family):
+    alone = Index([[1.0]]).query([1 - 1e-16], 2, family, criterion="bic", origin=True)
+    assert (alone.status[0], alone.origin_weight[0], alone.distance[0]) == ("optimal", 1, pytest.approx(1))
+    given = Index([[4.0, 5], [1, 1]]).query([1, 1 - 1e-16], 2, family, criterion="bic", include=[0])
+    assert (given.status[0], given.indices[0].tolist(), given.distance[0]) == ("optimal", [0, -1], pytest.approx(5))
+
+
+def test_the_last_refit_does_not_undo_a_divided_proof(monkeypatch):
+    monkeypatch.setattr(costs, "SOLO_WORK", 0.0)
+    rng = seeded("refit and threads")
+    for _ in range(40):
+        points = rng.dirichlet(np.full(24, 3), 40)
+        vector = rng.dirichlet(np.ones(2)) @ points[:2] + rng.normal(0, 1e-6, 24)
+        assert (
+            Index(points).query(vector, 6, "subspace", criterion="bic", threads=2, time_limit=None).status[0]
+            == "optimal"
+        )

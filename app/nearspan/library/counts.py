@@ -2,18 +2,21 @@
 
 import numpy as np
 
-from nearspan.core.arrays import Bools, Floats, Ints, Points
+from nearspan.core.arrays import Floats, Ints, Points
 from nearspan.core.names import Names
 from nearspan.errors import InvalidInput
 from nearspan.library.question import Question
+from nearspan.search.task import Task
 
 _ROWS = 256
 
 
-def check_counts(points: Points, question: Question, allowed: Bools | None) -> Names:
+def check_counts(points: Points, question: Question, task: Task) -> Names:
     """Refuse negative values in the dimensions in use. Returns a note if some counts cannot be fitted."""
+    from nearspan.search.driver.options import usable_points  # `import nearspan` does not load Numba
+
     in_use = np.ones(points.shape[1], np.bool_) if question.weights is None else question.weights > 0
-    usable = np.ones(len(points), np.bool_) if allowed is None else allowed
+    usable = usable_points(task, len(points))[:-1]
     for what, values, rows in (("points", points, usable), ("vectors", question.vectors, True)):
         negative = values.min(axis=1, where=in_use, initial=0.0) < 0
         if (negative & rows).any():
@@ -22,8 +25,10 @@ def check_counts(points: Points, question: Question, allowed: Bools | None) -> N
                 f"`loss=counts` needs values from 0, but row {row}, column {((values[row] < 0) & in_use).argmax()} of "
                 f"the {what} is negative. Correct it, or fit by squares."
             )
-    reached = points.max(axis=0, where=usable[:, np.newaxis], initial=0.0) > 0
-    lost = (question.vectors[:, in_use & ~reached] > 0).any()
+    reaching = np.count_nonzero((points > 0) & usable[:, np.newaxis], axis=0)
+    lost = (question.vectors[:, in_use & (reaching == 0)] > 0).any()
+    if task.members is not None:  # a member does not reach its own counts
+        lost |= (question.vectors[usable[task.members]][:, in_use & (reaching == 1)] > 0).any()
     return ("Counts in dimensions where every usable point is 0 were left out.",) if lost else ()
 
 

@@ -209,7 +209,7 @@ class Index:
             if scoring:
                 task = replace(task, size_costs=scoring.size_costs)
             points, searched = self._searched(question, weights, deadline, task.control)
-            unreached = check_counts(points, question, task.allowed) if task.counts else ()
+            unreached = check_counts(points, question, task) if task.counts else ()
             if total_time_limit is None:
                 answers = plan.search(searched, task, question.missing, sizes)
             else:

@@ -225,8 +225,9 @@ def set_goal(search: Search) -> None:
     key = best.target_key = min(last_key(search), best.elsewhere)
     best.goal_key = key if is_exact_key(key) else key * best.shrink
     for rank in range(best.count if best.costs_add and best.shrink < 1 else 0):  # epsilon leaves a size's cost whole
-        offset = offset_of(search, best.fits[rank])
-        best.goal_key = min(max(best.goal_key, (best.fits[rank].key - offset) * best.shrink + offset), key)
+        fit = best.fits[rank]
+        saved = 0.0 if is_exact(search, fit) else fit.squared * (1 - best.shrink)
+        best.goal_key = min(max(best.goal_key, fit.key - saved), key)
     best.target, best.goal = value_for(search, key, best.size), value_for(search, best.goal_key, best.size)
 
 

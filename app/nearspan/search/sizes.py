@@ -79,6 +79,7 @@ def _search_counts(search: Search) -> float:
     search.sharing.key = best.goal_key
     if search.clock.stopped == RUNNING and best.goal > 0:
         tree.prove(search)
+    search.problem.doubtful |= search.counts.least_unsolved < best.goal
     if search.clock.stopped == RUNNING or best.goal <= 0:
         return np.inf
     bound = counts.whole_bound(search)

@@ -24,8 +24,10 @@ from nearspan.search.vectors import add_multiple, dot
 ABOVE_GOAL, BELOW_GOAL, SOLVED, STALLED = range(4)
 _FLAT = 1 + 4e-13  # a slope up to this is the ridge's and rounding's
 _SHRINKING = 0.25  # the least share of a reference that its next one keeps, so that none reaches 0
-_MOST_MODELS = 300
+_LEAST_REFERENCE = 1e-100  # with less, a curvature could overflow
+_SLOW, _MOST_MODELS = 16, 300
 _TINY = 1e-150
+_DEPENDENT = 100 * RIDGE  # of a point's squared length, in the model: what it has off the earlier points' span
 
 
 @inline
@@ -98,6 +100,39 @@ def deviance(counts: Counts, model: Model) -> float:
         masses += fit.weights[i] * counts.masses[fit.points[i]]
     logs = _weighted_logs(counts, ratios)
     return max(2 * counts.unit * (masses - counts.mass - logs), 0.0)
+
+
+@kernel
+def without_dependent(counts: Counts, model: Model, most: float) -> float:
+    """The ridge shares a weight among dependent points. Gather it again, where the deviance stays within `most`.
+
+    Returns the deviance of the weights that this leaves.
+    """
+    fit, direction, before, value = model.fit, counts.column, model.fit.unconstrained, model.fit.value
+    for last in range(fit.size - 1, 0, -1):
+        copy(direction, at(fit.factor, last * fit.room), last)
+        length = 0.0
+        for i in range(last):
+            length += direction[i] ** 2
+        if not length * fit.inverse_pivots[last] ** 2 * _DEPENDENT > 1:
+            continue
+        step, leaving, direction[last] = fit.weights[last], last, -1.0
+        for i in range(last - 1, -1, -1):  # the earlier points' weights that make up this one
+            direction[i] *= fit.inverse_pivots[i]
+            for c in range(i):
+                direction[c] -= direction[i] * fit.factor[i * fit.room + c]
+            if 0 < fit.weights[i] < -step * direction[i]:
+                step, leaving = -fit.weights[i] / direction[i], i
+        copy(before, fit.weights, last + 1)
+        for i in range(last + 1):
+            moved = max(fit.weights[i] + step * direction[i], 0.0)
+            fit.weights[i] = 0.0 if i == leaving else moved
+        gathered = deviance(counts, model)
+        if gathered <= most:
+            value = gathered
+        else:
+            copy(fit.weights, before, last + 1)
+    return value
 
 
 @kernel
@@ -198,11 +233,31 @@ def minimise(search: Search, model: Model, goal: float, gap: float, node: Node, 
             settle(fit, 0.0)
             admitted += 1
         else:
-            _move_reference(counts, model.reference, models)
+            if models % _SLOW == _SLOW - 1 and fit.value < np.inf:
+                _share_out(counts, model)
+            else:
+                _move_reference(counts, model.reference, models)
             remodel(search, model)
             models, admitted = models + 1, 0
     fit.value = deviance(counts, model)
     return STALLED
+
+
+@kernel
+def _share_out(counts: Counts, model: Model) -> None:
+    """A step of expectation maximisation, with the reference moved all the way.
+
+    Newton's steps only double a ratio that is far too small, as one in the tail of a peak may be.
+    """
+    fit = model.fit
+    for c in range(0, counts.stride, LANES):
+        store(counts.scaled, c, load(counts.observed, c) / load(counts.ratios, c))
+    for i in range(fit.size):
+        j = fit.points[i]
+        fit.weights[i] *= min(dot(counts.scaled, shape(counts, j), counts.stride) / counts.masses[j], 1e300)
+    deviance(counts, model)
+    for c in range(0, counts.stride, LANES):
+        store(model.reference, c, maximum(load(counts.ratios, c), _LEAST_REFERENCE))
 
 
 @inline
@@ -210,5 +265,5 @@ def _move_reference(counts: Counts, reference: Reals, moves: int) -> None:
     """To the fit's ratios. After many moves only half way, which breaks a cycle."""
     for c in range(0, counts.stride, LANES):
         before = load(reference, c)
-        after = maximum(maximum(load(counts.ratios, c), _SHRINKING * before), 1e-100)
+        after = maximum(maximum(load(counts.ratios, c), _SHRINKING * before), _LEAST_REFERENCE)
         store(reference, c, after if moves < 40 or moves % 3 else 0.5 * (before + after))

@@ -25,6 +25,7 @@ from nearspan.search.counts.newton import (
     is_flat,
     minimise,
     remodel,
+    without_dependent,
 )
 from nearspan.search.counts.pilot import weight_of
 from nearspan.search.counts.state import Model
@@ -66,17 +67,17 @@ def _solve_listed(search: Search, model: Model, target: float) -> int:
     outcome = minimise(search, model, target, search.best.margin / 4, search.root, False)
     if outcome != ABOVE_GOAL:
         _offer(search, model)
-    if outcome == STALLED and search.counts.bound < search.best.goal and not search.clock.stopped:
-        search.problem.doubtful = True
+    if outcome == STALLED and not search.clock.stopped:
+        search.counts.least_unsolved = min(search.counts.least_unsolved, search.counts.bound)
     return outcome
 
 
 @kernel
 def _offer(search: Search, model: Model) -> None:
-    """Offer the model's fit, without the points whose weights are rounding."""
+    """Offer the model's fit, without the points that others can stand in for, or whose weights are rounding."""
     problem, counts, trial, fit = search.problem, search.counts, search.trial, model.fit
-    value = fit.value
     copy(counts.saved, fit.weights, fit.size)
+    value = without_dependent(counts, model, fit.value + search.best.margin / 4)
     for i in range(fit.size):
         weight = fit.weights[i]
         if weight * counts.masses[fit.points[i]] < 1e-5 * counts.mass:
@@ -229,7 +230,7 @@ def _by_importance(search: Search, fit: Relaxation, flags: Reals, sign: float) -
 def start(search: Search) -> None:
     """Backward elimination from the pilot, whatever the clock says. Each allowed set on the way is offered."""
     counts, root, model = search.counts, search.root, search.counts.models[search.root.depth]
-    counts.swapped_key, counts.next_swaps = np.inf, search.clock.work + BEFORE_SWAPS
+    counts.swapped_key, counts.next_swaps, counts.least_unsolved = np.inf, search.clock.work + BEFORE_SWAPS, np.inf
     _solve_base(search, root, counts.pilot, np.inf)
     _inherit(search, model, counts.pilot)
     while root.open_count:

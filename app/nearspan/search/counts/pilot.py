@@ -18,8 +18,8 @@ from nearspan.search.state import Search
 
 MARGIN = 1e-11  # of the weighted counts' sum. Rounding in a deviance or its bound is about a hundredth of this.
 _NEGLIGIBLE = 1e-30  # a count below this share of the total is taken as 0
-_ESTIMATES, _TURNS = 5, 60
-_SETTLED = 1e-7
+_ESTIMATES, _TURNS = 5, 200
+_SETTLED, _LEAST_STEP = 1e-7, 1 / 16
 
 
 @kernel
@@ -35,12 +35,16 @@ def pose_counts(search: Search) -> None:
     fill(pilot.reference, 1.0, counts.stride)
     for c in range(problem.metric.d):
         counts.means[c], counts.omega[c] = problem.vector[c], 0.0
+    step, change = 1.0, 0.0
     for turn in range(_TURNS):
-        if _set_weights(search) < _SETTLED or counts.length == 0 or search.clock.stopped >= CANCELLED:
+        before, change = change, _set_weights(search)
+        if abs(change) < _SETTLED * step or counts.length == 0 or search.clock.stopped >= CANCELLED:
             break
         remodel(search, pilot)
         minimise(search, pilot, np.inf, MARGIN / 4 * counts.unit * counts.mass, search.root, False)
-        _set_means(search)
+        if turn > _ESTIMATES and change / before < -0.5:  # at a large dispersion, whole steps may swing for ever
+            step, change = max(step / 2, _LEAST_STEP), change / 2
+        _move_means(search, step)
         if estimates and turn < _ESTIMATES:
             counts.dispersion = likeliest_dispersion(problem.vector, counts.means, counts.in_use, problem.metric.d)
     remodel(search, pilot)
@@ -91,11 +95,12 @@ def _list_points(search: Search) -> None:
 
 @kernel
 def _set_weights(search: Search) -> float:
-    """From the means and the dispersion. Returns the largest relative change."""
+    """From the means and the dispersion. Returns the relative change that is largest in size."""
     problem, counts, d, change = search.problem, search.counts, search.problem.metric.d, 0.0
     for c in range(d):
         omega = counts.in_use[c] / (1 + counts.dispersion * counts.means[c])
-        change = max(change, abs(omega - counts.omega[c]) / omega if omega > 0 else 0.0)
+        if omega > 0 and abs(omega - counts.omega[c]) > abs(change) * omega:
+            change = 1 - counts.omega[c] / omega
         counts.omega[c] = omega
     counts.mass = 0.0
     for place in range(counts.length):
@@ -118,10 +123,12 @@ def weight_of(search: Search, j: int, share: float) -> float:
 
 
 @kernel
-def _set_means(search: Search) -> None:
+def _move_means(search: Search, step: float) -> None:
+    """That share of the way to the pilot's."""
     problem, counts, fit = search.problem, search.counts, search.counts.pilot.fit
-    fill(counts.means, 0.0, problem.metric.d)
+    for c in range(problem.metric.d):
+        counts.means[c] *= 1 - step
     for i in range(fit.size):
         point, weight = original(problem, fit.points[i]), weight_of(search, fit.points[i], fit.weights[i])
         for c in range(problem.metric.d):
-            counts.means[c] += weight * point[c]
+            counts.means[c] += step * weight * point[c]

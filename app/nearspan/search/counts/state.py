@@ -51,8 +51,9 @@ class Counts(Struct):
     listed_count: int
     firm_count: int
     bound: float  # no fit on them goes below this
+    least_unsolved: float  # the least such bound among the sets whose solves stalled
     saved: Reals  # scratch: a fit's weights
-    column: Reals  # scratch: a column of its factor's inverse
+    column: Reals  # scratch: a solution with its factor
     swapped_key: float  # the best key that swaps have started from
     next_swaps: float  # the work at which they may run again
     models: Model  # the relaxation at each depth

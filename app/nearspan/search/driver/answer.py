@@ -18,8 +18,10 @@ def write(search: Search, unseen: float, found: Found, row: int) -> None:
     is_sound = not search.problem.doubtful and not hides_sets(search)
     is_sound &= unseen == np.inf or largest_blur(search) == 0
     if best.top == 1 and best.count and not search.counts.is_on:
+        posted = best.fits.key if best.chooses_size else np.inf
         polish(search, best.fits)
         set_key(search, best.fits)
+        best.fits.key = min(best.fits.key, posted)  # rounding must not lift it above what the other threads proved
     best.elsewhere *= 1 + 1e-14
     best.elsewhere += 0.0 if best.chooses_size else best.margin / 5  # the other thread may still refit its own
     set_goal(search)

@@ -174,6 +174,9 @@ def _pose(search: Search, matrix: GramMatrix, options: SearchOptions, i: int, me
             if options.stand_ins[j] == member and j != member:
                 problem.usable[j] = 1.0
                 break
+    if search.best.chooses_size and problem.included < options.k:
+        for j in range(problem.n if search.best.size_costs[problem.included + 1] == np.inf else 0):
+            problem.usable[j] *= problem.is_given[j]  # the criterion leaves no place, so no other point sets the scale
     problem.target = problem.zeros if problem.affine else row
     problem.loss_scale = 1.0 if search.counts.is_on else problem.vector_scale
     if search.counts.is_on:

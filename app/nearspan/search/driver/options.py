@@ -45,7 +45,7 @@ def options_for(matrix: GramMatrix, task: Task, table: PairTable | None, is_own:
 
 def may_be_chosen(task: Task, points: Ints | slice) -> Bools | bool:
     """Which of `points` could take one of the places that the included points leave."""
-    if len(task.include) == task.k:
+    if len(task.include) == task.k and not task.counts:  # the pilot for counts uses the same points at every k
         return False
     free: Bools | bool = True if task.allowed is None else task.allowed[points]
     if task.groups is not None and len(task.include):
