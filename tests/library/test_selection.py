@@ -205,7 +205,11 @@ def test_cancel_and_ctrl_c_stop_it_and_leave_blas_as_it_was(hopeless):
     threading.Timer(0.1, cancel.set).start()
     with pytest.raises(Cancelled):
         hopeless.select(**HOPELESS, cancel=cancel)
-    threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
-        hopeless.select(**HOPELESS)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    try:
+        threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            hopeless.select(**HOPELESS)
+    finally:
+        signal.signal(signal.SIGINT, handler)
     assert threadpool_info()[: len(before)] == before
