@@ -55,8 +55,8 @@ def check_scale(
     else:
         scale = (reading.scale if reading is not None and reading.scale else 1.0) / factor
         cure = (
-            f"Read the {larger}' file again with `{larger}.scale={scale:g}` (times any factor in it, which this "
-            "replaces), or set `vectors.scale=1` to take the values as they are stored."
+            f"Read the {larger} with `{larger}.scale={scale:g}` (times any factor in their file, which it replaces), "
+            "or set `vectors.scale=1` to take the values as they are stored."
         )
     raise ScaleMismatch(
         f"The {larger} are about {float(f'{ratio:.2g}'):,.0f} times as large as the {smaller} (a typical value is "
