@@ -7,8 +7,9 @@ from nearspan.jit.memory import Reals, at, copy
 from nearspan.jit.simd import LANES, Lanes, bits, count_bits, load, maximum, store, where
 from nearspan.search.clock import spend
 from nearspan.search.costs import descent_work, gains_work
+from nearspan.search.goals import finished
 from nearspan.search.gram.rows import fetch, gram_entry, gram_row, lacks, request
-from nearspan.search.incumbents import finished, offer
+from nearspan.search.incumbents import offer
 from nearspan.search.refit import IDLE
 from nearspan.search.rules import Activity
 from nearspan.search.state import GramProblem, Node, Search

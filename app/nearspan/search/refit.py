@@ -40,14 +40,15 @@ def measure(search: Search, fit: Solution) -> float:
     return means
 
 
+@inline
+def _copy_numbers(target: Solution, source: Solution) -> None:
+    target.size, target.squared = source.size, source.squared
+    target.key, target.signature = source.key, source.signature
+
+
 @kernel
 def copy_fit(target: Solution, source: Solution) -> None:
-    target.size, target.squared, target.key, target.signature = (
-        source.size,
-        source.squared,
-        source.key,
-        source.signature,
-    )
+    _copy_numbers(target, source)
     copy(target.points, source.points, source.size)
     copy(target.weights, source.weights, source.size)
 
@@ -55,12 +56,7 @@ def copy_fit(target: Solution, source: Solution) -> None:
 @inline
 def move_fit(target: Solution, source: Solution) -> None:
     """As `copy_fit`, but `source` is left with the target's buffers."""
-    target.size, target.squared, target.key, target.signature = (
-        source.size,
-        source.squared,
-        source.key,
-        source.signature,
-    )
+    _copy_numbers(target, source)
     target.points, source.points = source.points, target.points
     target.weights, source.weights = source.weights, target.weights
 

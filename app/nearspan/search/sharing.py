@@ -10,7 +10,7 @@ from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.interpreter import pause
 from nearspan.jit.memory import at
 from nearspan.search.clock import look
-from nearspan.search.incumbents import last_key, set_goal
+from nearspan.search.goals import last_key, set_goal
 from nearspan.search.state import Search
 
 FIRST_POST = 1e6

@@ -11,17 +11,9 @@ from nearspan.search import costs, tree
 from nearspan.search.bounds.state import UNTRIED
 from nearspan.search.clock import OUT_OF_TIME, RUNNING, TOO_COARSE, record
 from nearspan.search.counts import nodes as counts
+from nearspan.search.goals import LIFT_ROUNDING, aim_at, hides_sets, size_of, unlifted
 from nearspan.search.heuristics import beam
-from nearspan.search.incumbents import (
-    LIFT_ROUNDING,
-    aim_at,
-    clear,
-    hides_sets,
-    keep,
-    offer,
-    size_of,
-    unlifted,
-)
+from nearspan.search.incumbents import clear, keep, offer
 from nearspan.search.lift import plant
 from nearspan.search.refit import measure, polish, slope
 from nearspan.search.rules import BEAM, Event

@@ -89,7 +89,7 @@ class Best(Struct):
     size_costs: Reals
     size: int  # of the sets that `target` and `goal` are for
     window: float  # infinite if there is none
-    # For fits too near for the matrix to rank: see `incumbents.py`.
+    # For fits too near for the matrix to rank: see `goals.py`.
     least_unfilled: float
     survivor_work: float
     survivor_limit: float

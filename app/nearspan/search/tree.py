@@ -27,8 +27,8 @@ from nearspan.search.bounds.relaxation import (
 from nearspan.search.bounds.state import GIVEN_UP, IN_USE, MAX_LEAPS_WIDTH, UNTRIED
 from nearspan.search.clock import record
 from nearspan.search.counts import nodes as counts
+from nearspan.search.goals import finished, goal_of, value_for
 from nearspan.search.heuristics.beam import widen
-from nearspan.search.incumbents import finished, goal_of, value_for
 from nearspan.search.known import can_reach, leads_to, ruled_out
 from nearspan.search.rules import ANGLES, EAGER, HEAVY_PAIRS, LEAPS, RELAXATION, Event
 from nearspan.search.scans.pairs import cover_heavy_pairs, next_wild, scan_pairs, set_spans

@@ -14,7 +14,8 @@ from nearspan.search.bounds.nnls import admit, remove, settle
 from nearspan.search.bounds.state import MAX_ASIDE, Relaxation
 from nearspan.search.clock import record
 from nearspan.search.costs import pair_scan_work
-from nearspan.search.incumbents import goal_of, offer
+from nearspan.search.goals import goal_of
+from nearspan.search.incumbents import offer
 from nearspan.search.rules import EAGER, Event
 from nearspan.search.state import GramProblem, Node, Search
 

@@ -29,7 +29,8 @@ from nearspan.search.counts.newton import (
 )
 from nearspan.search.counts.pilot import weight_of
 from nearspan.search.counts.state import Model
-from nearspan.search.incumbents import keep, value_for
+from nearspan.search.goals import value_for
+from nearspan.search.incumbents import keep
 from nearspan.search.rules import BEAM, RELAXATION, Event
 from nearspan.search.state import Node, Search
 from nearspan.search.vectors import place_of_largest

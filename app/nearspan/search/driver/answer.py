@@ -5,8 +5,8 @@ import numpy as np
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import at, copy, start_of
 from nearspan.search.found import Found
+from nearspan.search.goals import hides_sets, is_exact, is_exact_key, largest_blur, offset_of, set_goal, set_key
 from nearspan.search.gram.metric import displace
-from nearspan.search.incumbents import hides_sets, is_exact, is_exact_key, largest_blur, offset_of, set_goal, set_key
 from nearspan.search.refit import measure, polish, sort_by_weight
 from nearspan.search.state import Search, Solution
 

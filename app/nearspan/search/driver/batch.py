@@ -20,11 +20,11 @@ from nearspan.search.counts.pilot import pose_counts
 from nearspan.search.driver.answer import write
 from nearspan.search.driver.request import MORE_THREADS, NOTHING, OWN_MATRIX, Queries, SearchOptions, Share, Watch
 from nearspan.search.found import Found
+from nearspan.search.goals import hides_sets, largest_blur
 from nearspan.search.gram.matrix import GramMatrix
 from nearspan.search.gram.metric import displace, set_metric, set_roots
 from nearspan.search.gram.pair_table import open_table
 from nearspan.search.gram.rows import open_rows
-from nearspan.search.incumbents import hides_sets, largest_blur
 from nearspan.search.lift import pose_affine, pose_linear
 from nearspan.search.rules import ACTIVITIES, EVENTS, Event
 from nearspan.search.sharing import FIRST_POST, sign_off

@@ -10,8 +10,9 @@ from nearspan.search.bounds.nnls import admit, copy_relaxation, reset
 from nearspan.search.bounds.relaxation import offer_iterate
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import MANY_POINTS, PROOF_FOR_EACH_BEAM, beam_set_work, pushes_work
+from nearspan.search.goals import aim_at, blur, finished, size_of
 from nearspan.search.heuristics.state import MAX_BEAM, Beam
-from nearspan.search.incumbents import aim_at, blur, finished, scramble, size_of
+from nearspan.search.incumbents import scramble
 from nearspan.search.rules import BEAM, Activity, Event
 from nearspan.search.state import Node, Search
 from nearspan.search.vectors import place_of_largest

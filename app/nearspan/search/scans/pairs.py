@@ -15,8 +15,8 @@ from nearspan.jit.simd import LANES, absolute, bits, count_bits, first_bit, load
 from nearspan.search.base import complete, descend, projected_entry, strike
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import four_rows_work, spans_work
+from nearspan.search.goals import finished
 from nearspan.search.gram.rows import fetch_listed, gram_row_from, look_ahead
-from nearspan.search.incumbents import finished
 from nearspan.search.rules import Activity, Event
 from nearspan.search.state import Node, Search
 from nearspan.search.vectors import place_of_largest

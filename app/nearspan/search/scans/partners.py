@@ -28,7 +28,7 @@ from nearspan.jit.simd import (
 )
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import MANY_POINTS, partners_work
-from nearspan.search.incumbents import unlifted
+from nearspan.search.goals import unlifted
 from nearspan.search.rules import EAGER, PARTNERS, Activity, Event
 from nearspan.search.scans.root_pairs import set_cosines, set_tangents
 from nearspan.search.state import Node, Search

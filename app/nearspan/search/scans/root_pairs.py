@@ -21,9 +21,9 @@ from nearspan.jit.simd import (
 from nearspan.search.base import offer_completion
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import stored_blocks_work, stored_row_work, stored_scan_work
+from nearspan.search.goals import blur, finished, unlifted
 from nearspan.search.gram.angles import BLOCK, LIMIT, angles_of, block_number, hitting_rows, may_hit, strain
 from nearspan.search.gram.pair_table import FARTHEST, angles_at
-from nearspan.search.incumbents import blur, finished, unlifted
 from nearspan.search.rules import ANGLES, Activity, Event
 from nearspan.search.scans.pairs import settle_wild
 from nearspan.search.state import Node, Search

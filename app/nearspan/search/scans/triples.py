@@ -22,6 +22,7 @@ from nearspan.jit.simd import (
 from nearspan.search.base import complete, descend, offer_completion, strike
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import hits_work, table_row_work, table_work, triple_block_work
+from nearspan.search.goals import finished
 from nearspan.search.gram.angles import (
     BLOCK,
     LIMIT,
@@ -34,7 +35,6 @@ from nearspan.search.gram.angles import (
     strain,
 )
 from nearspan.search.gram.rows import batch_size, fetch_listed, gram_row, lacks
-from nearspan.search.incumbents import finished
 from nearspan.search.layout import round_up
 from nearspan.search.rules import Activity, Event
 from nearspan.search.scans.pairs import set_spans
