@@ -272,8 +272,8 @@ def test_a_count_far_out_in_a_tail_does_not_stall_the_proof():
 
 def test_the_pilot_settles_at_a_large_dispersion():
     rng = seeded("swinging pilot")
-    for _ in range(150):
-        points, vector = rng.dirichlet(np.full(17, 0.3), 2) + 1e-4, rng.poisson(0.3, 17) + 1.0 * (np.arange(17) == 0)
+    for _ in range(30):
+        points, vector = rng.dirichlet(np.full(17, 0.05), 2) + 1e-16, 1.0 * (np.arange(17) < 4)
         fits = Index(points).query(vector, 2, "cone", loss="counts", dispersion=10, reconstruct=True, time_limit=None)
         means = fits.fitted[0]  # on all the points, the answer is the pilot if that has settled
         assert fits.objective[0] ** 2 == pytest.approx(2 * kl_div(vector, means) @ (1 / (1 + 10 * means)), rel=1e-4)

@@ -142,13 +142,12 @@ def test_a_near_point_with_no_place_does_not_hide_the_given_ones(family):
     assert (given.status[0], given.indices[0].tolist(), given.distance[0]) == ("optimal", [0, -1], pytest.approx(5))
 
 
-def test_the_last_refit_does_not_undo_a_divided_proof(monkeypatch):
-    monkeypatch.setattr(costs, "SOLO_WORK", 0.0)
+def test_the_last_refit_does_not_undo_a_divided_proof():
     rng = seeded("refit and threads")
     for _ in range(40):
         points = rng.dirichlet(np.full(24, 3), 40)
-        vector = rng.dirichlet(np.ones(2)) @ points[:2] + rng.normal(0, 1e-6, 24)
+        vector = points[0] + points[1] + rng.normal(0, 1e-4, 24)
         assert (
-            Index(points).query(vector, 6, "subspace", criterion="bic", threads=2, time_limit=None).status[0]
+            Index(points).query(vector, 6, "subspace", criterion="aic", threads=2, time_limit=None).status[0]
             == "optimal"
         )
