@@ -195,6 +195,7 @@ def test_members_and_sizes():
     [
         ([[1, 1]], {"vectors": [[1, 1], [1, -1]]}, InvalidInput, "row 1, column 1 of the vectors is negative"),
         ([[1, 1], [-2, 1]], {}, InvalidInput, "row 1, column 0 of the points is negative"),
+        ([[1, 1]], {"vectors": [1e-190, 0], "dimension_weights": [1e-190, 1]}, InvalidInput, "all below 1e-200"),
         ([[1, 1]], {"family": "simplex"}, InvalidOption, "needs the family 'cone'"),
         ([[1, 1]], {"intercept": True}, InvalidOption, "cannot honour intercept"),
         ([[1, 1]], {"loss": "squares", "dispersion": 1}, InvalidOption, "dispersion is for loss=counts"),

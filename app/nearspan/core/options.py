@@ -122,7 +122,7 @@ class IndexOptions(Options):
     """Which index to build."""
 
     kind: Literal["auto", "gram", "graph", "induced"] = "auto"
-    """auto takes gram while its matrix fits the memory budget, and graph above that."""
+    """auto takes gram up to 12,000 points, and graph above that."""
     family: Family | None = None
     """For induced: the one family that the index answers."""
     k: Size | None = None

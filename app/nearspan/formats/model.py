@@ -10,8 +10,8 @@ from nearspan.core.arrays import Ints, Points
 from nearspan.core.dimensions import Dimensions
 from nearspan.core.options import IndexOptions, Options
 from nearspan.errors import LimitExceeded, spell
-from nearspan.library.index import check_memory
 from nearspan.library.inputs import Names
+from nearspan.library.memory import check_memory
 
 Format = Literal["delimited", "xlsx", "parquet", "json", "npy", "npz", "mat", "envi", "envi_plot", "geotiff", "folder"]
 Layout = Literal["rows", "columns", "long"]

@@ -9,6 +9,7 @@ from nearspan.library.question import Question
 from nearspan.search.task import Task
 
 _ROWS = 256
+_SMALLEST = 1e-200
 
 
 def check_counts(points: Points, question: Question, task: Task) -> Names:
@@ -25,6 +26,13 @@ def check_counts(points: Points, question: Question, task: Task) -> Names:
                 f"`loss=counts` needs values from 0, but row {row}, column {((values[row] < 0) & in_use).argmax()} of "
                 f"the {what} is negative. Correct it, or fit by squares."
             )
+    largest = (question.vectors if question.weights is None else question.vectors * question.weights).max(axis=1)
+    underflows = (largest < _SMALLEST) & (question.vectors[:, in_use] > 0).any(axis=1)
+    if underflows.any():
+        raise InvalidInput(
+            f"The counts in row {underflows.argmax()} of the vectors, times any `dimension_weights`, are all below "
+            f"{_SMALLEST:g}, where their deviance cannot be computed. Scale them up."
+        )
     reaching = np.count_nonzero((points > 0) & usable[:, np.newaxis], axis=0)
     lost = (question.vectors[:, in_use & (reaching == 0)] > 0).any()
     if task.members is not None:  # a member does not reach its own counts

@@ -41,6 +41,7 @@ from nearspan.library.change import change_points
 from nearspan.library.counts import check_counts
 from nearspan.library.derived import DerivedStructures
 from nearspan.library.inputs import read_point_set
+from nearspan.library.memory import DEFAULT_MEMORY_LIMIT, check_memory
 from nearspan.library.pairing import Pairing, pair
 from nearspan.library.question import NamedVectors, Question, read_weights
 from nearspan.library.report import Report
@@ -48,31 +49,7 @@ from nearspan.library.running import controlled
 from nearspan.library.scoring import Scoring
 from nearspan.search.task import Task
 
-AUTO_GRAM_POINTS = 12_000  # about 1.5 GB
-DEFAULT_MEMORY_LIMIT = 8 << 30
 _LEAST_BUILD_SECONDS = 2.0  # for a structure on resampled points, however little time a call has
-
-
-def estimate(n: int, d: int, options: IndexOptions, limit: float = np.inf) -> tuple[Kind, int]:
-    """The kind that `options` mean for n x d points, and its bytes. Only a named kind adapts to `limit`."""
-    kind = options.kind if options.kind != "auto" else "gram" if n <= AUTO_GRAM_POINTS else "graph"
-    return kind, structure(kind).estimate(n, d, options, np.inf if options.kind == "auto" else limit)
-
-
-def check_memory(n: int, d: int, options: IndexOptions, limit: int) -> Kind:
-    """The kind that `options` mean, or `LimitExceeded` naming its size and a kind that would serve."""
-    kind, size = estimate(n, d, options, limit)
-    if size <= limit:
-        return kind
-    cure = "Raise the limit, or use fewer points."
-    for other in ("graph", "gram"):
-        other_size = estimate(n, d, IndexOptions(kind=other))[1]
-        if other_size <= limit:
-            cure = f"The kind {other!r} would serve, in {_bytes(other_size)}."
-    raise LimitExceeded(
-        f"An index of kind {kind!r} on {n:,} x {d:,} points would take {_bytes(size)}, "
-        f"above the index memory limit of {_bytes(limit)}. {cure}"
-    )
 
 
 class Index:
@@ -415,9 +392,3 @@ def _check_some_point_is_left(
         left -= 1
     if left < 1:
         raise InvalidOption(f"The options leave no point to use, and a {family} needs at least one. Allow more.")
-
-
-def _bytes(size: int) -> str:
-    from rich.filesize import decimal
-
-    return decimal(size) if size < 10**24 else f"10^{len(str(size)) - 1} bytes"

@@ -7,7 +7,7 @@ from nearspan import Cancel, Index
 from nearspan.core.options import FAMILIES
 from nearspan.errors import Cancelled, DamagedFile
 from nearspan.indexes.hnsw import FIXED_BYTES, Hnsw
-from nearspan.library.index import estimate
+from nearspan.library.memory import estimate
 from tests import oracle, problems
 
 N, D = 2000, 24

@@ -5,7 +5,7 @@ from nearspan import Cancel, Index
 from nearspan.core.options import FAMILIES, IndexOptions
 from nearspan.errors import Cancelled, InvalidOption, LimitExceeded
 from nearspan.indexes.induced import forest
-from nearspan.library.index import estimate
+from nearspan.library.memory import estimate
 from tests import oracle, problems
 
 

@@ -8,7 +8,7 @@ from pydantic import ConfigDict
 
 from nearspan.core.options import Family, IndexOptions, Kind
 from nearspan.errors import LimitExceeded
-from nearspan.library.index import check_memory, estimate
+from nearspan.library.memory import check_memory, estimate
 from nearspan.service.api.bodies import JsonRoute
 from nearspan.service.api.common import DatasetName, Wait, json_reply
 from nearspan.service.api.errors import problems

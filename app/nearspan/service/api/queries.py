@@ -13,7 +13,8 @@ from nearspan.core.control import Control
 from nearspan.core.fits import Fits
 from nearspan.core.options import IndexOptions, PointName, QueryOptions
 from nearspan.errors import InvalidOption, LimitExceeded
-from nearspan.library.index import Index, estimate
+from nearspan.library.index import Index
+from nearspan.library.memory import estimate
 from nearspan.offline import nearest_segments
 from nearspan.service.api.bodies import QueryRoute, VectorRows
 from nearspan.service.api.common import DatasetName, FamilyName, check_names, encode, json_reply

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from nearspan.core.options import IndexOptions
 from nearspan.errors import DamagedFile, LimitExceeded
-from nearspan.library.index import check_memory
+from nearspan.library.memory import check_memory
 from nearspan.service.storage.directory import DATASET_RECORD, DataDirectory, move, parse_record, write_record
 from nearspan.service.storage.errors import Conflict, DatasetExists, DatasetNotFound
 from nearspan.service.storage.jobs import Jobs

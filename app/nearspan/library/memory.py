@@ -1,0 +1,41 @@
+"""Which kind of index some points get, and whether it fits the memory limit."""
+
+import numpy as np
+
+from nearspan.core.options import (
+    IndexOptions,
+    Kind,
+)
+from nearspan.errors import LimitExceeded
+from nearspan.indexes import structure
+
+AUTO_GRAM_POINTS = 12_000  # about 1.5 GB
+DEFAULT_MEMORY_LIMIT = 8 << 30
+
+
+def estimate(n: int, d: int, options: IndexOptions, limit: float = np.inf) -> tuple[Kind, int]:
+    """The kind that `options` mean for n x d points, and its bytes. Only a named kind adapts to `limit`."""
+    kind = options.kind if options.kind != "auto" else "gram" if n <= AUTO_GRAM_POINTS else "graph"
+    return kind, structure(kind).estimate(n, d, options, np.inf if options.kind == "auto" else limit)
+
+
+def check_memory(n: int, d: int, options: IndexOptions, limit: int) -> Kind:
+    """The kind that `options` mean, or `LimitExceeded` naming its size and a kind that would serve."""
+    kind, size = estimate(n, d, options, limit)
+    if size <= limit:
+        return kind
+    cure = "Raise the limit, or use fewer points."
+    for other in ("graph", "gram"):
+        other_size = estimate(n, d, IndexOptions(kind=other))[1]
+        if other_size <= limit:
+            cure = f"The kind {other!r} would serve, in {_bytes(other_size)}."
+    raise LimitExceeded(
+        f"An index of kind {kind!r} on {n:,} x {d:,} points would take {_bytes(size)}, "
+        f"above the index memory limit of {_bytes(limit)}. {cure}"
+    )
+
+
+def _bytes(size: int) -> str:
+    from rich.filesize import decimal
+
+    return decimal(size) if size < 10**24 else f"10^{len(str(size)) - 1} bytes"
