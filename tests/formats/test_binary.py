@@ -182,7 +182,10 @@ def test_parquet_tensors_and_list_views(kind, tmp_path, points):
     column = (
         pa.FixedShapeTensorArray.from_numpy_ndarray(VALUES) if kind == "tensor" else pa.array(VALUES.tolist(), kind)
     )
-    parquet.write_table(pa.table({"name": LABELS, "embedding": column}), tmp_path / "a.parquet")
+    try:
+        parquet.write_table(pa.table({"name": LABELS, "embedding": column}), tmp_path / "a.parquet")
+    except pa.ArrowNotImplementedError:
+        pytest.skip("this pyarrow cannot write list views")
     assert_array_equal(points(tmp_path / "a.parquet", ReadLimits(10**6)).values, VALUES)
 
 

@@ -202,9 +202,8 @@ def _is_small(body: QueryRequest, index: Index) -> bool:
     plain = index.kind == "gram" and body.k <= 2 and all(getattr(body, name) == _DEFAULTS[name] for name in others)
     small = 0 < m <= _SMALL_COUNT and m * (n + 100) ** 2 * (d + 60) <= _SMALL_WORK
     named_alike = body.dimensions is None or index.dimensions in (None, tuple(body.dimensions))  # else slow to pair
-    return (
-        plain and small and named_alike and str not in map(type, body.members or ())
-    )  # a mistyped label is slow to advise on
+    by_index = str not in map(type, body.members or ())  # a mistyped label is slow to advise on
+    return plain and small and named_alike and by_index
 
 
 def _is_cut_short(fits: Fits) -> bool:
