@@ -1,6 +1,7 @@
 """What many tiny datasets cost at start and at rest, in processor time: python -m benchmarks.service_datasets"""
 
 import os
+import shutil
 import time
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from benchmarks.service_common import cluster
 from nearspan.core.control import Control
 from nearspan.service.jobs.builds import build
 from nearspan.service.settings import Settings
+from nearspan.service.storage.directory import DATASET_RECORD
 from nearspan.service.storage.points import PointSet
 from nearspan.service.storage.store import Store
 from tests.service.api.calls import metric
@@ -31,12 +33,20 @@ def add(store, name):
     store.jobs.tidy()
 
 
+def copy(store, original, name):
+    """Far quicker than an upload, which syncs each file."""
+    folder = shutil.copytree(store.directory.dataset(original), store.directory.dataset(name))
+    record = store.datasets.get(original).model_copy(update={"name": name})
+    (folder / DATASET_RECORD).write_text(record.model_dump_json())
+
+
 def main():
     with cluster() as running:
         store = Store.open(Settings(data_dir=running.data))
+        add(store, "set0")
         for count in (1, 500, 5000):
             for number in range(len(store.directory.dataset_names()), count):
-                add(store, f"set{number}")
+                copy(store, "set0", f"set{number}")
             api = running.api()
             start = processor_seconds(api)
             assert metric(api.client, "nearspan_index_cache_indexes") == count

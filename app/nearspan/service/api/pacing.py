@@ -20,7 +20,9 @@ _PART_VALUES = 4_000_000  # that the search holds at a time
 _VALUE_SECONDS = 1.5e-7  # to write one value of the reply
 _QUICK_COUNT = 1000  # fewer vectors than this, needing fewer multiplications than below, are not timed first
 _QUICK_WORK = 1e9
-_SAMPLE_SECONDS = 0.1
+_SAMPLE_SECONDS = 0.05
+_PARTS = 64  # at least, for a query that may overrun: the first ones show whether it will
+_OBSERVED_SECONDS = 1.0
 _MARGIN = 1.5  # on a time that a sample foretold
 
 LARGE_BYTES = 64 << 20
@@ -44,7 +46,7 @@ class Load:
 def paced(fit: Fit, load: Load, control: Control, deadline: float, limit: float) -> Iterator[Fits]:
     """The fits of all the vectors, in parts. `deadline` is `limit` seconds after the request's arrival.
 
-    Every vector gets forward selection at least. A query for which that would overrun is refused before it starts.
+    Every vector gets forward selection at least. A query for which that would overrun is refused at once.
     """
     m = load.count
     step = max(_PART_VALUES // load.held, 1)
@@ -53,15 +55,21 @@ def paced(fit: Fit, load: Load, control: Control, deadline: float, limit: float)
         return
     fit(slice(1), control, 0.0)  # which may load or compile what the options need
     each = _least_seconds(fit, m, control.cancel, limit) / control.threads + load.written * _VALUE_SECONDS
-    if monotonic() + m * each > deadline + GRACE_SECONDS:
-        raise _refusal(m, m * each, limit)
+    if m * each > limit / _PARTS:
+        step = min(step, math.ceil(m / _PARTS))
     watchdog = threading.Timer(deadline + GRACE_SECONDS - monotonic(), control.cancel.set)
     watchdog.start()
+    overruns = 0.0
     try:
         for start in range(0, m, step):
-            left = m - start
-            spare = max(deadline - monotonic() - _MARGIN * left * each, 0.0)
-            yield fit(slice(start, start + step), control, spare * min(step / left, 1.0))
+            began, left = monotonic(), m - start
+            if began + left * each > deadline + GRACE_SECONDS:
+                raise _refusal(m, m * each, limit)
+            seconds = max(deadline - began - _MARGIN * left * each, 0.0) * min(step / left, 1.0)
+            yield fit(slice(start, start + step), control, seconds)
+            overruns += max(monotonic() - began - seconds, 0.0)
+            if overruns > _OBSERVED_SECONDS:  # the sample knew nothing of other work on the same cores
+                each = overruns / (start + step)
     except Cancelled:
         if monotonic() < deadline:  # the client hung up
             raise
