@@ -155,7 +155,7 @@ def test_a_long_label_cannot_swell_a_reply(api):
 def test_a_long_label_cannot_swell_an_npz(api, length):
     rows = "".join(f"{'x' * length if row == 9 else f'v{row}'},0.5,0.25,{row}.5\n" for row in range(60_000))
     with capped(api, seconds=60):
-        id = ok(submit(api.client, "small", f"name,a,b,c\n{rows}".encode(), file_name="v.csv", k=1), 202)["id"]
+        id = ok(submit(api.client, "small", f"name,a,b,c\n{rows}".encode(), "cone", file_name="v.csv", k=1), 202)["id"]
         assert job(api.client, id, 60)["status"] == "succeeded"
         npz, csv = (api.client.get(f"/v1/jobs/{id}/result", params={"format": each}) for each in ("npz", "csv"))
     assert "x" * length in csv.text
