@@ -64,11 +64,10 @@ class Gram(Structure):
     def build(cls, points: Points, options: IndexOptions, limit: float, control: Control) -> Self:
         (n, d), space = points.shape, Space.of(points.astype(np.float64, copy=False), None, False)
         centre, serves_linear = shared_centre(space)
-        stored = _stored_bytes(n, d) + 8 * n * d <= limit
-        left = limit - cls.estimate(n, d, options, limit)
-        budget = (
-            _usual_budget(n, d) if stored else int(np.clip(0.75 * left, 0, MOST_ROW_BYTES))
-        )  # the rest is for searches
+        size = cls.estimate(n, d, options, limit)
+        stored = size == cls.estimate(n, d, options, np.inf)
+        for_rows = int(np.clip(0.75 * (limit - size), 0, MOST_ROW_BYTES))  # the rest is for searches
+        budget = _usual_budget(n, d) if stored else for_rows
         return cls(affine_matrix(space, centre, stored, control), serves_linear, budget)
 
     @classmethod
@@ -152,9 +151,10 @@ class Gram(Structure):
         (n, d), now, control = self.points.shape, monotonic(), task.control.silent()
         building = costs.matrix_work(n, d) * 1e-9
         seconds = min(task.deadline - now, task.seconds[0] / 2 if is_lone else np.inf)
-        if (key, True) in self.budget or (self._matrix.is_stored and building < seconds):
+        is_begun = (key, True) in self.budget
+        if is_begun or (self._matrix.is_stored and building < seconds):
             # Rows would cost each vector up to a whole matrix, so it is worth waiting that long for one.
-            until = now + min(seconds - building, building * (len(task.vectors) + 4 * ((key, True) in self.budget)))
+            until = now + min(seconds - building, building * (len(task.vectors) + 4 * is_begun))
             build = partial(self._build, task, True)
             prepared = stack.enter_context(self.budget.shared((key, True), _stored_bytes(n, d), build, until, control))
             if prepared is not None:
@@ -166,7 +166,7 @@ class Gram(Structure):
         return prepared or build()
 
     def _build(self, task: Task, stored: bool) -> Prepared:
-        space = Space.of(self._matrix.space.points, task.dimension_weights, task.intercept)
+        space = Space.of(self.points, task.dimension_weights, task.intercept)
         control, affine = task.control.silent(), task.family in AFFINE
         if affine:
             matrix = affine_matrix(space, shared_centre(space)[0], stored, control)
