@@ -38,6 +38,9 @@ class Task:
     """d weights that all m vectors share."""
     missing: Bools | None = None
     """m x d flags for the dimensions that each vector lacks. Only for a structure that `corrects` them."""
+    ridge: float = 0.0
+    weight_bounds: Floats | None = None
+    """2 x (n + 1): the least and the greatest weight of each chosen point and then the origin, infinite for none."""
     counts: bool = False
     """Whether the loss is that for counts, and not squares."""
     dispersion: float | None = None
