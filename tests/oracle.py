@@ -20,7 +20,7 @@ class Candidate:
         return self.squared + self.slack + 1e-6 * self.weight_squares * distance**2
 
 
-def transformed(points, vector, family, dimension_weights=None, intercept=False):
+def transformed(points, vector, family, dimension_weights=None, intercept=False, ridge=0.0):
     """The points and the origin as rows, and the target, in plain least squares at unit scale. Also that scale."""
     weights = np.ones(len(vector)) if dimension_weights is None else np.asarray(dimension_weights, float)
     kept = (weights > 0) & ~np.isnan(vector)
@@ -31,6 +31,8 @@ def transformed(points, vector, family, dimension_weights=None, intercept=False)
         rows = rows - rows[:, :1]
         rows = rows - np.average(rows, axis=1, weights=weights)[:, None]
     rows = rows * np.sqrt(weights)
+    if ridge:
+        rows = np.hstack([rows, np.sqrt(ridge) * np.eye(len(rows), len(points))])
     sizes = np.abs(rows).max(axis=1)
     scale = sizes[-1] or (sizes[sizes > 0].min() if sizes.any() else 1.0)
     return rows[:-1] / scale, rows[-1] / scale, scale
@@ -105,19 +107,22 @@ def check_fit(fits, row, points, vector, family, k, *, exclude=(), include=(), g
         assert abs(every.sum() - 1) <= 1e-14 * np.abs(every).sum()
     rows, target, scale = transformed(points, np.asarray(vector, float), family, **metric)
     rounding = 1e-14 * (np.abs(every) @ np.linalg.norm(rows, axis=1) + np.linalg.norm(target))
-    assert abs(np.linalg.norm(every @ rows - target) - fits.distance[row] / scale) <= rounding
-    assert 0 <= fits.lower_bound[row] <= fits.distance[row]
+    residual = every @ rows - target
+    plain = residual[: -len(points)] if metric.get("ridge") else residual
+    assert abs(np.linalg.norm(plain) - fits.distance[row] / scale) <= rounding
+    assert abs(np.linalg.norm(residual) - fits.objective[row] / scale) <= rounding
+    assert 0 <= fits.lower_bound[row] <= fits.objective[row]
 
 
 def check(fits, row, points, vector, family, k, epsilon=0.0, **options):
     """Whatever the answer's status and lower bound claim is true."""
     check_fit(fits, row, points, vector, family, k, **options)
     rivals, scale = candidates(points, vector, family, k, **options)
-    distance, bound = fits.distance[row] / scale, fits.lower_bound[row] / scale
+    distance, bound = fits.objective[row] / scale, fits.lower_bound[row] / scale
     least = min(rival.allowance(distance) for rival in rivals)
     assert bound**2 <= least * (1 + 1e-14)
     if fits.status[row] == "optimal":
         assert distance**2 <= least * (1 + 1e-14), (distance, np.sqrt(least))
     if fits.status[row] == "within_epsilon":
-        assert fits.distance[row] <= (1 + epsilon) * fits.lower_bound[row]
+        assert fits.objective[row] <= (1 + epsilon) * fits.lower_bound[row]
     return rivals, scale

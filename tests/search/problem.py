@@ -19,7 +19,7 @@ def gram_of(points, stored=True):
 
 
 class Problem:
-    def __init__(self, rng, kind, family, k, most, with_options=False):
+    def __init__(self, rng, kind, family, k, most, with_options=False, ridge=0.0):
         self.points, self.vector = kind(rng, rng.integers(most // 2, most + 1), rng.choice([k + 2, 12, 40, 200]))
         n, options = len(self.points), {}
         if with_options:
@@ -31,7 +31,9 @@ class Problem:
                 "include": np.sort(order[np.unique(groups[order], return_index=True)[1][: rng.integers(1, k)]]),
             }
             options = {name: value for name, value in choices.items() if rng.random() < 0.4}
-        self.task = Task(self.vector[None], family, k, np.full(1, np.inf), **options)
+        ridge *= np.median(np.abs(self.points)) ** 2
+        self.task = Task(self.vector[None], family, k, np.full(1, np.inf), ridge=ridge, **options)
+        self.rows, self.target, self.scale = oracle.transformed(self.points, self.vector, family, ridge=ridge)
         self.gram = gram_of(self.points)
         self.plain = self.search(0)
 
@@ -45,33 +47,32 @@ class Problem:
             return Audit(**settings)
         known = plain.indices[0, 0][plain.weights[0, 0] != 0]
         known = np.append(known, len(self.points)) if plain.origin_weight[0, 0] else known
-        scale = oracle.transformed(self.points, self.vector, self.task.family)[2]
-        return Audit(known, self.allowed(0, plain.distance[0, 0] / scale) * scale * (1 + 1e-6), **settings)
+        scale = self.scale
+        return Audit(known, self.allowed(0, plain.objective[0, 0] / scale) * scale * (1 + 1e-6), **settings)
 
     def allowed(self, rank, distance):
         """How far an `optimal` answer may be, given the plain scan's fit of one rank. Both at unit scale."""
-        rows, target, scale = oracle.transformed(self.points, self.vector, self.task.family)
-        plain = self.plain
+        rows, target, scale, plain = self.rows, self.target, self.scale, self.plain
         weights = np.append(plain.weights[0, rank], plain.origin_weight[0, rank])
         shares = weights**2 @ (rows[np.append(plain.indices[0, rank], -1)] ** 2).sum(axis=1)
         squares = weights @ weights if self.task.family in AFFINE else 0.0
         rival = oracle.Candidate(
-            None, (plain.distance[0, rank] / scale) ** 2, 1e-12 * (target @ target + shares), squares
+            None, (plain.objective[0, rank] / scale) ** 2, 1e-12 * (target @ target + shares), squares
         )
         return np.sqrt(rival.allowance(np.nan_to_num(distance))) * (1 + 1e-14)
 
     def check(self, found, epsilon=0.0):
         """The contract, with the plain scan's fits as the rivals."""
-        scale, plain = oracle.transformed(self.points, self.vector, self.task.family)[2], self.plain
+        scale, plain = self.scale, self.plain
         for rank in np.flatnonzero(plain.status[0] == OPTIMAL):
-            status, distance = found.status[0, rank], found.distance[0, rank] / scale
-            if np.isnan(plain.distance[0, rank]):
+            status, distance = found.status[0, rank], found.objective[0, rank] / scale
+            if np.isnan(plain.objective[0, rank]):
                 assert np.isnan(distance)
                 continue
-            rivals = np.flatnonzero(~np.isnan(plain.distance[0]))  # one with large weights has more slack
+            rivals = np.flatnonzero(~np.isnan(plain.objective[0]))  # one with large weights has more slack
             allowed = sorted(self.allowed(rival, distance) for rival in rivals)[rank]
             assert found.lower_bound[0, rank] / scale <= allowed
             if status == OPTIMAL:
                 assert distance <= allowed
             if status == WITHIN_EPSILON:
-                assert found.distance[0, rank] <= (1 + epsilon) * found.lower_bound[0, rank]
+                assert found.objective[0, rank] <= (1 + epsilon) * found.lower_bound[0, rank]

@@ -8,7 +8,7 @@ So the search knows only signed and non-negative weights.
 import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
-from nearspan.jit.memory import Reals, copy, start_of
+from nearspan.jit.memory import Reals, copy, fill, start_of
 from nearspan.jit.simd import LANES, bits, count_bits, largest, load, maximum, root, splat, store, where
 from nearspan.search.base import RIDGE, descend, narrow
 from nearspan.search.gram.matrix import GramMatrix
@@ -23,6 +23,16 @@ _RANGE = 1e60  # of squared distances in the matrix's units, within which their 
 _MOST_CANCELLED = 4.0  # a point's squared length over what a vector's gaps leave of it: the slack holds such a ridge
 _WITH_ROUNDING = 2 * RIDGE  # rounding is only known to stay below the ridge
 _SLACK_FOR_RIDGE = 7e-13  # of a point's slack of 1e-12. The lift's own ridge and the margin take the rest.
+
+
+@kernel
+def set_ridges(problem: GramProblem, ridge: float) -> None:
+    """A ridge is least squares on points that each have a further coordinate of their own, the root of the ridge."""
+    problem.ridge = ridge
+    fill(problem.ridges, 0.0, problem.width)
+    for j in range(problem.n if ridge > 0 else 0):
+        problem.ridges[j] = min((np.sqrt(ridge) * problem.scales[j]) ** 2, _RANGE**2)
+        problem.incomplete |= problem.allowed[j] > 0 and problem.ridges[j] == _RANGE**2
 
 
 @kernel
@@ -53,8 +63,9 @@ def pose_linear(search: Search, matrix: GramMatrix, products: Reals) -> bool:
     for j in range(0, problem.width, LANES):
         shift = load(problem.shift, j)
         whole, kept = load(start_of(matrix.diagonal), j) + 2.0 * shift, load(problem.diagonal, j) + 2.0 * shift
-        heights = kept + RIDGE * whole
         used = (load(usable, j) > 0.0) & (whole > 0.0)  # a zero point adds nothing to a span
+        whole, kept = whole + load(problem.ridges, j), kept + load(problem.ridges, j)
+        heights = kept + RIDGE * whole
         cancelled |= bits(used & (whole > _MOST_CANCELLED * kept))
         store(problem.lift, j, shift)
         store(problem.heights, j, where(used, heights, maximum(heights, 1.0)))
@@ -74,7 +85,7 @@ def pose_affine(search: Search, matrix: GramMatrix, row: Reals, products: Reals)
         return False
     excess = splat(0.0)
     for j in range(0, width, LANES):
-        squares = maximum(load(problem.diagonal, j) - 2.0 * load(products, j) + off, 1e-300)
+        squares = maximum(load(problem.diagonal, j) - 2.0 * load(products, j) + off, 1e-300) + load(problem.ridges, j)
         used = load(usable, j) > 0.0
         store(problem.nearness, j, where(used, 1.0 / squares, 0.0))
         excess = maximum(where(used, _WITH_ROUNDING * (load(whole, j) + off) - _SLACK_FOR_RIDGE * squares, 0.0), excess)
@@ -91,7 +102,8 @@ def pose_affine(search: Search, matrix: GramMatrix, row: Reals, products: Reals)
     problem.length = off + 2 * problem.own_shift
     for j in range(0, width, LANES):
         lifts = (off + lift) / 2 - load(products, j)
-        heights = load(problem.diagonal, j) + 2.0 * lifts + RIDGE * (load(whole, j) + off + lift)
+        ridges = load(problem.ridges, j)
+        heights = load(problem.diagonal, j) + 2.0 * lifts + ridges + RIDGE * (load(whole, j) + off + lift + ridges)
         store(problem.lift, j, lifts)
         store(problem.heights, j, heights)
         store(problem.correlations, j, lift + 0.0 * lifts)
@@ -106,7 +118,7 @@ def _choose_lift(search: Search, off: float) -> float:
     """The squared distance to the nearest point, unless the matrix's rounding would drown that. Sets the scale."""
     problem, nearest = search.problem, search.refit.basis
     vertex(problem, problem.nearest, nearest)
-    lift = dot(nearest, nearest, problem.metric.stride)
+    lift = dot(nearest, nearest, problem.metric.stride) + problem.ridges[problem.nearest]
     problem.scale = lift if lift > problem.excess_ridge else 0.0  # else another point may be much nearer
     coincides = lift == 0
     for c in range(problem.metric.stride if coincides else 0):
@@ -133,7 +145,7 @@ def _is_far(search: Search) -> bool:
     gram, crowd, count = gram_row(problem.rows, nearest), 0, 0
     for j in range(0, problem.width, LANES):
         used = load(problem.usable, j) > 0.0
-        squares = load(diagonal, j) + diagonal[nearest] - 2.0 * load(gram, j)
+        squares = load(diagonal, j) + diagonal[nearest] - 2.0 * load(gram, j) + load(problem.ridges, j)
         count += count_bits(bits(used))
         crowd += count_bits(bits(used & (squares < problem.scale / _FAR)))
     if 2 * crowd <= count:
@@ -143,7 +155,7 @@ def _is_far(search: Search) -> bool:
     for j in range(problem.n + 1):
         if problem.usable[j] > 0:
             mean = displace(problem.metric, edge, original(problem, j), anchor, problem.scales[j]) * problem.scales[j]
-            squared = dot(edge, edge, stride)
+            squared = dot(edge, edge, stride) + (j != nearest) * (problem.ridges[j] + problem.ridges[nearest])
             if squared > (1e-15 * mean) ** 2 * dot(problem.metric.roots, problem.metric.roots, stride):
                 crowd, others = crowd + (squared < problem.scale / _FAR), others + 1
     return 2 * crowd >= max(others, 1)

@@ -3,8 +3,10 @@
 import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
-from nearspan.jit.memory import Reals, at, copy
+from nearspan.jit.memory import Reals, at, copy, fill
+from nearspan.jit.simd import LANES
 from nearspan.search.gram.metric import displace
+from nearspan.search.layout import round_up
 from nearspan.search.state import GramProblem, Search, Solution
 from nearspan.search.vectors import add_multiple, dot
 
@@ -30,13 +32,14 @@ def measure(search: Search, fit: Solution) -> float:
     problem, residual = search.problem, search.refit.residual
     stride = problem.metric.stride
     add_multiple(residual, problem.zeros, -1.0, problem.target, stride)
-    means = 0.0
+    means = penalty = 0.0
     for i in range(fit.size):
         j = fit.points[i]
+        penalty += problem.ridges[j] * fit.weights[i] * fit.weights[i]
         mean = vertex(problem, j, search.refit.basis)
         means += mean * fit.weights[i] * (problem.scales[j] / problem.vector_scale)
         add_multiple(residual, residual, fit.weights[i], search.refit.basis, stride)
-    fit.squared = dot(residual, residual, stride)
+    fit.squared = dot(residual, residual, stride) + penalty
     return means
 
 
@@ -93,24 +96,34 @@ def sort_by_weight(fit: Solution) -> None:
 
 
 @kernel
+def _column(problem: GramProblem, fit: Solution, i: int, out: Reals, length: int) -> None:
+    """The fit's i-th vertex, followed by the coordinates that a ridge adds."""
+    stride = problem.metric.stride
+    vertex(problem, fit.points[i], out)
+    fill(at(out, stride), 0.0, length - stride)
+    if problem.ridge > 0:
+        out[stride + i] = np.sqrt(problem.ridges[fit.points[i]])
+
+
+@kernel
 def _solve(search: Search, fit: Solution) -> None:
     """Least squares on the fit's points, giving weight 0 to the dependent and the idle.
 
     An affine fit is the linear one on the edges from its first point.
     """
     problem, residual, size = search.problem, search.refit.residual, fit.size
-    stride, first = problem.metric.stride, int(problem.affine)
+    stride, first = problem.metric.stride + (round_up(size, LANES) if problem.ridge > 0 else 0), int(problem.affine)
     lengths, inverse_heights, shares = search.refit.lengths, search.refit.inverse_heights, search.refit.shares
     if size == 0:
         return
+    fill(residual, 0.0, stride)
+    copy(residual, problem.target, problem.metric.stride)
     if problem.affine:
-        vertex(problem, fit.points[0], search.refit.basis)
-        add_multiple(residual, problem.zeros, -1.0, search.refit.basis, stride)
-    else:
-        copy(residual, problem.target, stride)
+        _column(problem, fit, 0, search.refit.basis, stride)
+        add_multiple(residual, residual, -1.0, search.refit.basis, stride)
     for i in range(first, size):
         column = at(search.refit.basis, i * stride)
-        vertex(problem, fit.points[i], column)
+        _column(problem, fit, i, column, stride)
         if problem.affine:
             add_multiple(column, column, -1.0, search.refit.basis, stride)
         lengths[i] = dot(column, column, stride)
@@ -141,7 +154,9 @@ def slope(search: Search, fit: Solution, j: int) -> float:
     problem, stride = search.problem, search.problem.metric.stride
     vertex(problem, j, search.refit.basis)
     pull = (fit.squared if problem.affine else 0.0) - dot(search.refit.residual, search.refit.basis, stride)
-    length = dot(search.refit.basis, search.refit.basis, stride)
+    for i in range(fit.size if problem.ridge > 0 else 0):
+        pull -= problem.ridges[j] * fit.weights[i] * (fit.points[i] == j)
+    length = dot(search.refit.basis, search.refit.basis, stride) + problem.ridges[j]
     if length == 0:
         return float(np.sqrt(max(pull, 0.0)))
     return float((abs(pull) if problem.signed else pull) / np.sqrt(length))

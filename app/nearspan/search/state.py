@@ -31,7 +31,9 @@ class GramProblem(Struct):
     own_shift: float  # what moves those to the origin, with `shift` if the family is affine
     length: float  # the vector's, squared
     lift: Reals
-    heights: Reals  # the diagonal, with its ridge
+    heights: Reals  # the diagonal, with its jitter and `ridges`
+    ridge: float  # the option
+    ridges: Reals  # what that adds to each point's squared length, in the matrix's units
     correlations: Reals
     target_squared: float
     nearness: Reals  # for affine families, 1 / each point's squared distance from the vector

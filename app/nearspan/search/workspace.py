@@ -25,7 +25,7 @@ from nearspan.search.counts.state import new_counts
 from nearspan.search.gram.metric import Metric
 from nearspan.search.gram.rows import new_rows
 from nearspan.search.heuristics.state import new_heuristics
-from nearspan.search.layout import Layout, most_points
+from nearspan.search.layout import Layout, most_points, round_up
 from nearspan.search.scans.state import new_pair_filter, new_stored_angles, new_triple_table
 from nearspan.search.state import Best, GramProblem, KnownSet, Node, Refit, Search, Sharing, Solution
 from nearspan.search.vectors import ROWS_A_PRODUCT
@@ -100,7 +100,7 @@ def _problem(arena: Arena, layout: Layout, clock: Clock) -> GramProblem:
     problem.metric, problem.prices = new(arena, Metric, 1), new(arena, Prices, 1)
     problem.lift, problem.heights, problem.correlations = reals(arena, width), reals(arena, width), reals(arena, width)
     problem.allowed, problem.usable, problem.nearness = reals(arena, width), reals(arena, width), reals(arena, width)
-    problem.groups, problem.is_given = reals(arena, width), reals(arena, width)
+    problem.groups, problem.is_given, problem.ridges = reals(arena, width), reals(arena, width), reals(arena, width)
     problem.given, problem.corrected_diagonal = integers(arena, most_points(layout)), reals(arena, width)
     problem.zeros, problem.own_roots = reals(arena, layout.stride), reals(arena, layout.stride)
     problem.rows = new_rows(arena, layout, clock)
@@ -119,7 +119,8 @@ def _solutions(arena: Arena, count: int, most: int) -> Solution:
 def _refit(arena: Arena, layout: Layout) -> Refit:
     refit, most = new(arena, Refit, 1), most_points(layout)
     refit.solution, refit.variant = _solutions(arena, 1, most), _solutions(arena, 1, most)
-    refit.basis, refit.residual = reals(arena, most * layout.stride), reals(arena, layout.stride)
+    length = layout.stride + round_up(most, LANES)  # a ridge gives each point a coordinate of its own
+    refit.basis, refit.residual = reals(arena, most * length), reals(arena, length)
     refit.lengths, refit.inverse_heights, refit.shares = reals(arena, most), reals(arena, most), reals(arena, most**2)
     return refit
 

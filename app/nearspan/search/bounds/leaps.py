@@ -46,7 +46,7 @@ def _sweep(search: Search, node: Node, point: int) -> None:
 def invert(search: Search, node: Node) -> bool:
     """Fit on all the candidates. False if they are too nearly dependent for the bound to be trusted."""
     problem, width = search.problem, search.problem.width
-    if node.depth + node.open_count > problem.metric.d + problem.affine:
+    if node.depth + node.open_count > problem.metric.d + problem.affine and problem.ridge == 0:
         return False
     inverse = node.full.inverse = node.full.own_inverse
     for i in range(problem.n):

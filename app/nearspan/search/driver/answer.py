@@ -9,6 +9,7 @@ from nearspan.search.goals import hides_sets, is_exact, is_exact_key, largest_bl
 from nearspan.search.gram.metric import displace
 from nearspan.search.refit import measure, polish, sort_by_weight
 from nearspan.search.state import Search, Solution
+from nearspan.search.vectors import dot
 
 
 @kernel
@@ -33,9 +34,11 @@ def write(search: Search, unseen: float, found: Found, row: int) -> None:
         found.exact[row, rank], found.offset[row, rank] = is_exact(search, fit), offset_of(search, fit)
         found.merit[row, rank] = 0.0 if is_exact(search, fit) and not best.chooses_size else _merit(fit.key, unit)
         _write_weights(search, fit, found, row, rank)
-        if search.counts.is_on:
+        if search.counts.is_on or search.problem.ridge > 0:
             measure(search, fit)
-            found.distance[row, rank] = np.sqrt(fit.squared) / search.problem.vector_scale
+            squared = dot(search.refit.residual, search.refit.residual, search.problem.metric.stride)
+            found.distance[row, rank] = np.sqrt(squared) / search.problem.vector_scale
+        if search.counts.is_on:
             found.dispersion[row, rank] = search.counts.dispersion
 
 

@@ -25,7 +25,7 @@ from nearspan.search.gram.matrix import GramMatrix
 from nearspan.search.gram.metric import displace, set_metric, set_roots
 from nearspan.search.gram.pair_table import open_table
 from nearspan.search.gram.rows import open_rows
-from nearspan.search.lift import pose_affine, pose_linear
+from nearspan.search.lift import pose_affine, pose_linear, set_ridges
 from nearspan.search.rules import ACTIVITIES, EVENTS, Event
 from nearspan.search.sharing import FIRST_POST, sign_off
 from nearspan.search.sizes import search_sizes
@@ -103,6 +103,7 @@ def _configure(search: Search, matrix: GramMatrix, options: SearchOptions, share
     for j in range(problem.n + 1):
         problem.allowed[j] = options.usable[j] & ~matrix.lost[j]
         problem.incomplete |= options.usable[j] & matrix.lost[j]
+    set_ridges(problem, options.ridge)
     problem.included = 0
     for g in range(len(options.given)):
         problem.included += options.given[g] < problem.n

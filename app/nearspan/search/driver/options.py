@@ -18,10 +18,11 @@ def options_for(matrix: GramMatrix, task: Task, table: PairTable | None, is_own:
     n, d = matrix.space.points.shape
     usable, stand_ins, signed = usable_points(task, n), NONE, task.family not in NON_NEGATIVE
     given = np.append(task.include, n) if task.origin else task.include
-    if matrix.has_copies and signed and len(given):  # a given point's copies add nothing to its span
+    has_spare_copies = matrix.has_copies and not task.ridge  # under a ridge, copies gain by sharing their weight
+    if has_spare_copies and signed and len(given):  # a given point's copies add nothing to its span
         usable &= ~np.isin(matrix.originals, matrix.originals[given])
         usable[given] = True
-    if matrix.has_copies and task.top == 1 and task.rules & COPIES:  # among alternatives, each copy counts
+    if has_spare_copies and task.top == 1 and task.rules & COPIES:  # among alternatives, each copy counts
         stand_ins = _stand_ins(matrix, task, usable)
         usable &= (stand_ins < 0) | (stand_ins == np.arange(n + 1))
         if task.audit is not None:
@@ -32,13 +33,14 @@ def options_for(matrix: GramMatrix, task: Task, table: PairTable | None, is_own:
         signed=signed,
         affine=task.family in AFFINE,
         epsilon=float(task.epsilon),
+        ridge=float(task.ridge),
         usable=usable,
         stand_ins=stand_ins,
         groups=NONE if task.groups is None else task.groups,
         given=given,
         dispersion=np.nan if task.dispersion is None else float(task.dispersion),
         rules=task.rules,
-        table=table or PairTable.none(n),
+        table=PairTable.none(n) if table is None or task.ridge else table,  # a ridge changes the angles
         own_matrix_work=0.0 if is_own else own_rows_work(n, d, signed),
     )
 

@@ -20,6 +20,7 @@ class SearchOptions(NamedTuple):
     signed: bool
     affine: bool
     epsilon: float
+    ridge: float
     usable: Bools  # for each point and then the origin
     stand_ins: Ints  # for each unusable copy of a point, the copy that is searched in its place; else empty
     groups: Ints  # empty unless one_per_group
