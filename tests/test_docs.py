@@ -22,8 +22,8 @@ def test_readme_request_gets_the_printed_reply(tmp_path):
 
 
 def test_every_option_is_in_the_manual():
-    page = (ROOT / "docs/library.md").read_text()
-    assert [name for name in QueryOptions.model_fields if f"| `{name}` |" not in page] == []
+    first_cells = "".join(re.findall(r"^\| (`.*?) \|", (ROOT / "docs/library.md").read_text(), re.MULTILINE))
+    assert [name for name in QueryOptions.model_fields if f"`{name}`" not in first_cells] == []
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from nearspan.core.arrays import Floats, Ints, Points
 from nearspan.core.control import Control
 from nearspan.core.fits import Fits
-from nearspan.core.options import Family, IndexOptions, QueryOptions
+from nearspan.core.options import BOUNDS_AND_RIDGE, Family, IndexOptions, QueryOptions
 from nearspan.errors import InvalidOption
 from nearspan.indexes.blocks import in_blocks
 from nearspan.indexes.hnsw import Hnsw, Scan, Shape, first_copies
@@ -55,8 +55,8 @@ def nearest_segments(
         points, labels, groups, dimensions: as for `Index`.
         vectors: as for `Index.query`.
         vector_dimensions: the names of the vectors' coordinates, to match with `dimensions`.
-        **options: the keywords of `Index.query`, except `include`, `one_per_group`, `origin`, `intercept`, `top`
-            and `criterion`.
+        **options: the keywords of `Index.query`, except `include`, `one_per_group`, `origin`, `intercept`, `top`,
+            `criterion`, `uncertainty`, `ridge` and the bounds on weights.
             `time_limit` defaults to None. Under a limit only the points nearest to the vector may be searched,
             and the factor of 2 is then lost.
     """
@@ -127,7 +127,7 @@ class _Offline(Structure):
                 f"k = {options.k}. Use an index for other queries."
             )
         refused = ("include", "one_per_group", "origin", "intercept", "top", "criterion", "uncertainty")
-        refuse(options, refused, "The offline method")
+        refuse(options, (*refused, *BOUNDS_AND_RIDGE), "The offline method")
 
     @classmethod
     def rehearse(cls, points: Points) -> None:

@@ -50,9 +50,14 @@ def index():
             {"exclude": [0, 1, 2], "dimension_weights": [1, 0, 2, 1, 5, 1]},
         ),
         ("--top 2 --by-size", {"top": 2, "by_size": True}),
+        ("--min-weight -0.1 --max-weight 0.4 --ridge 0.2", {"max_weight": 0.4, "ridge": 0.2}),
+        ("--origin --min-origin 0.1 --max-origin 0.2", {"origin": True, "min_origin": 0.1, "max_origin": 0.2}),
+        (f"--max-weight {','.join(['0.2', 'none', '0.5'] * 4)}", {"max_weight": [0.2, None, 0.5] * 4}),
+        ("--max-weight caps.csv", {"max_weight": np.linspace(0.2, 0.5, 12)}),
     ],
 )
 def test_it_answers_as_the_library_does(flags, options, run, index):
+    pd.Series(np.linspace(0.2, 0.5, 12), LABELS, name="cap")[::-1].to_csv("caps.csv", index_label="point")
     Path("weights.csv").write_text("band,weight\nv,0\nu,1\nw,2\nx,1\ny,5\nz,1\n")
     printed = run(f"{FIT} {flags} -o out.npz")
     expected, saved = index.query(VECTORS, 3, "simplex", **options), np.load("out.npz")

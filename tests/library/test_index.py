@@ -47,7 +47,7 @@ def test_bad_points(points, words):
     ("change", "error", "words"),
     [
         ({"k": 0}, InvalidOption, "k: .*greater than or equal to 1"),
-        ({"k": 33}, InvalidOption, "k: .*32"),
+        ({"k": 257}, InvalidOption, "k: .*256"),
         ({"k": None}, InvalidOption, "k is required"),
         ({"k": 2.5}, InvalidOption, "k: .*integer"),
         ({"family": "hull"}, InvalidOption, "one of subspace, flat, simplex, cone"),

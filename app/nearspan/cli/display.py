@@ -99,7 +99,7 @@ def print_table(chunks: Iterable[Fits]) -> None:
 
 def _line(name: str, fits: Fits, row: int) -> tuple[str, str, str, str]:
     status, distance = str(fits.status[row]), float(fits.distance[row])
-    if status in ("no_data", "infeasible"):
+    if np.isnan(distance):
         return printable(name), status, "", ""
     text = ""
     for place, (label, weight) in enumerate(terms(fits, row)):

@@ -14,7 +14,7 @@ from nearspan.cli import display, inputs
 from nearspan.cli.flags import Flags, with_flags
 from nearspan.cli.outputs import Outputs
 from nearspan.cli.run import Run
-from nearspan.core.options import MAX_K, Family, IndexOptions, QueryOptions, parse
+from nearspan.core.options import FOR_EACH_POINT, MAX_K, Family, IndexOptions, QueryOptions, parse
 from nearspan.errors import InvalidOption, spell
 from nearspan.formats import Reading, ReadOptions, Table
 from nearspan.formats.model import Layout
@@ -71,7 +71,8 @@ def fit(
         threads: By default, the cores that this process may use.
     """
     outputs = Outputs.choose(output or [], plot, save_index, wide, shade_normalise)
-    weights_files = [Path(word) for word in flags.get("dimension_weights") or () if os.path.isfile(word)]  # noqa: PTH113
+    words = [*(flags.get("dimension_weights") or ()), *filter(None, map(flags.get, FOR_EACH_POINT))]
+    weights_files = [Path(word) for word in words if os.path.isfile(word)]  # noqa: PTH113
     outputs.check([points, *filter(None, [vectors]), *weights_files])
     asked = sum(each is not None for each in (vectors, target, members))
     saved = inputs.is_saved_index(points)
@@ -90,7 +91,8 @@ def fit(
     tell = (lambda text: None) if quiet else display.tell
 
     if flags.get("k") is not None:  # building can take long, so what can be refused is refused first
-        parse(QueryOptions, {name: value for name, value in QUERY.given(flags).items() if not isinstance(value, list)})
+        given = {name: value for name, value in QUERY.given(flags).items() if name not in FOR_EACH_POINT}
+        parse(QueryOptions, {name: value for name, value in given.items() if not isinstance(value, list)})
 
     with display.progress_bar(not quiet) as bar:
         table: Table | None = None
@@ -174,5 +176,7 @@ def _query_options(flags: dict[str, Any], index: Index) -> dict[str, Any]:
     if "dimension_weights" in options:
         by_name = options.get("match_by") != "position"
         options["dimension_weights"] = inputs.dimension_weights(options["dimension_weights"], index, by_name)
+    for name in options.keys() & FOR_EACH_POINT:
+        options[name] = inputs.weight_bounds(options[name], index, name)
     parse(QueryOptions, options)
     return options

@@ -1,5 +1,6 @@
 """What `fit` reads: its points or saved index, its vectors, and the options that name things in them."""
 
+import os
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,11 +10,13 @@ from nearspan import formats
 from nearspan.cli.flags import Flags
 from nearspan.core.arrays import Points
 from nearspan.core.dimensions import Dimensions
+from nearspan.core.names import Names
 from nearspan.errors import InvalidOption
 from nearspan.formats import ReadOptions, Table
 from nearspan.formats.scale import check_scale
 from nearspan.library.index import Index
 from nearspan.library.pairing import match, pair
+from nearspan.library.weight_bounds import align_bounds
 
 _CHUNK_CELLS = 1 << 21
 
@@ -54,17 +57,41 @@ def dimension_weights(words: Sequence[str], index: Index, by_name: bool) -> list
     except ValueError:
         if len(words) > 1 or not Path(words[0]).is_file():
             raise InvalidOption("--dimension-weights takes numbers between commas, or the path of a file.") from None
-    source = formats.local_source(Path(words[0]))
+    values, names = _read_numbers(Path(words[0]), "--dimension-weights")
+    named = by_name and names is not None and index.dimensions is not None
+    order = match(index.dimensions or (), names or ()) if named else slice(None)
+    weights: list[float] = values[order].tolist()
+    return weights
+
+
+def weight_bounds(word: str, index: Index, option: str) -> Any:
+    """One number, or one for each point: between commas, where `none` is no bound, or in a file."""
+    try:
+        bounds = [None if part.strip() == "none" else float(part) for part in word.split(",")]
+    except ValueError:
+        if not os.path.isfile(word):  # noqa: PTH113
+            raise InvalidOption(
+                f"`{option}` takes a number, numbers between commas with none for no bound, or the path of a file."
+            ) from None
+    else:
+        return bounds if len(bounds) > 1 else bounds[0]
+    values, names = _read_numbers(Path(word), f"`{option}`")
+    if names is None or names == index.labels:
+        return values.tolist()
+    if len(set(names)) < len(names):
+        raise InvalidOption(f"`{option}`: {word} repeats a label. Name each once, or list all the points in order.")
+    return align_bounds({option: dict(zip(names, values.tolist(), strict=True))}, index.labels, len(index))[option]
+
+
+def _read_numbers(path: Path, flag: str) -> tuple[Points, Names | None]:
+    """A file's one row or column of numbers, with any names."""
+    source = formats.local_source(path)
     table = formats.read_points(source, ReadOptions(layout="rows"))
     if table.values.shape[1] == 2 and len(table.values) > 1:  # wavelengths or the like, and a weight beside each
         table = formats.read_points(source, ReadOptions(layout="columns", dimension_column=0))
     if 1 not in table.values.shape:
-        raise InvalidOption(f"--dimension-weights: {words[0]} must have one row or one column of numbers.")
-    names = table.dimensions if len(table.values) == 1 else table.labels
-    named = by_name and names is not None and index.dimensions is not None
-    order = match(index.dimensions or (), names or ()) if named else slice(None)
-    weights: list[float] = table.values.ravel()[order].tolist()
-    return weights
+        raise InvalidOption(f"{flag}: {path} must have one row or one column of numbers.")
+    return table.values.ravel(), table.dimensions if len(table.values) == 1 else table.labels
 
 
 def check_sizes(index: Index, points: Table | None, sample: Table, options: dict[str, Any], one_file: bool) -> None:

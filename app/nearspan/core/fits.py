@@ -205,10 +205,15 @@ MEASURES: tuple[Measure, ...] = tuple(
 )
 
 
+def row_blocks(m: int, values: int, most: int = 1 << 18) -> Iterator[slice]:
+    """m rows of so many `values` each, in runs that hold at most `most` values, or one row."""
+    step = max(most // max(values, 1), 1)
+    return (slice(start, min(start + step, m)) for start in range(0, m, step))
+
+
 def combine(points: Points, indices: Ints, weights: Floats) -> Floats:
     """The m x d weighted sums of the points that m x k `indices` name. Padding has weight 0."""
     total = np.empty((len(indices), points.shape[1]))
-    for start in range(0, len(indices), 256):
-        rows = slice(start, start + 256)
+    for rows in row_blocks(len(indices), indices.shape[1] * points.shape[1]):
         np.einsum("mk,mkd->md", weights[rows], points[indices[rows]], out=total[rows])
     return total

@@ -1,11 +1,23 @@
 """The one definition of query and build options, for the library, HTTP, batch jobs and the command line."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache, partial
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictInt,
+    StrictStr,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from nearspan.core.criteria import Criterion
 from nearspan.core.names import closest, quoted
@@ -18,12 +30,36 @@ FAMILIES: tuple[Family, ...] = get_args(Family)
 AFFINE: tuple[Family, ...] = ("flat", "simplex")  # the weights sum to 1
 NON_NEGATIVE: tuple[Family, ...] = ("simplex", "cone")
 
-MAX_K = 32
+MAX_K = 256
+MAX_INDUCED_K = 32
 MAX_TOP = 100
 
 PointName = StrictInt | StrictStr  # a position among the points, or a label
 GroupName = Annotated[str, Field(coerce_numbers_to_str=True)]  # groups given as numbers are kept as text
 Size = Annotated[int, Field(ge=1, le=MAX_K, strict=True)]
+Weight = Annotated[float, Field(ge=-1e100, le=1e100)]
+WeightList = Annotated[list[Weight | None], Field(fail_fast=True)]
+FOR_EACH_POINT = ("min_weight", "max_weight")
+BOUNDS_AND_RIDGE = (*FOR_EACH_POINT, "min_origin", "max_origin", "ridge")
+
+
+def _read_bound(infinity: float, bound: Any) -> Any:
+    """JSON has no infinity, so the lack of a bound is held as None. A fault is found on one side of the union alone."""
+
+    def held(value: Any) -> Any:
+        return None if isinstance(value, float) and value == infinity else value
+
+    if isinstance(bound, list):
+        return _adapter(is_list=True).validate_python([held(each) for each in bound])
+    return None if held(bound) is None else _adapter(is_list=False).validate_python(bound)
+
+
+@cache
+def _adapter(is_list: bool) -> TypeAdapter[Any]:
+    return TypeAdapter(WeightList if is_list else Weight, config=ConfigDict(allow_inf_nan=False))
+
+
+_LOWER, _UPPER = (BeforeValidator(partial(_read_bound, infinity)) for infinity in (-math.inf, math.inf))
 
 
 class Options(BaseModel):
@@ -87,6 +123,16 @@ class QueryOptions(SetOptions):
     """For cone: counts fits the values by their likelihood as counts, and shares them out among the points."""
     dispersion: float | None = Field(default=None, ge=0, le=1e6)
     """For counts: variance = mean + dispersion * mean^2, so 0 is Poisson. By default estimated for each vector."""
+    min_weight: Annotated[Weight | WeightList | None, _LOWER] = None
+    """The least weight of a chosen point, so a buy-in if positive. One number, or one for each point."""
+    max_weight: Annotated[Weight | WeightList | None, _UPPER] = None
+    """The greatest weight of a chosen point. One number, or one for each point."""
+    min_origin: Annotated[Weight | None, _LOWER] = None
+    """With `origin`: its least weight."""
+    max_origin: Annotated[Weight | None, _UPPER] = None
+    """With `origin`: its greatest weight."""
+    ridge: float = Field(default=0.0, ge=0, le=1e100)
+    """Minimise distance^2 + ridge * the sum of the points' squared weights."""
 
     @model_validator(mode="after")
     def _suit_each_other(self) -> Self:
@@ -96,6 +142,12 @@ class QueryOptions(SetOptions):
             raise ValueError("`loss=counts` cannot honour `intercept`. Add a constant point, and `include` it")
         if self.criterion is not None and self.min_gain:
             raise ValueError("`criterion` and `min_gain` are two ways to choose the size. Give one")
+        if not self.origin and (self.min_origin is not None or self.max_origin is not None):
+            name = "max_origin" if self.min_origin is None else "min_origin"
+            raise ValueError(f"`{name}` bounds the origin's weight, and so needs `origin`. Set that, or leave it out")
+        for name in BOUNDS_AND_RIDGE if self.loss == "counts" else ():
+            if getattr(self, name) != QueryOptions.model_fields[name].default:
+                raise ValueError(f"`loss=counts` cannot honour `{name}`. Leave it out, or fit by squares")
         return self
 
 
@@ -125,7 +177,7 @@ class IndexOptions(Options):
     """auto takes gram up to 12,000 points, and graph above that."""
     family: Family | None = None
     """For induced: the one family that the index answers."""
-    k: Size | None = None
+    k: int | None = Field(default=None, ge=1, le=MAX_INDUCED_K, strict=True)
     """For induced: the one k that the index answers."""
     segment_epsilon: float | None = Field(default=None, gt=0, le=1)
     """For an induced simplex index with k = 2: build the segment structure, with factor 1 + segment_epsilon."""

@@ -5,8 +5,9 @@ from time import monotonic
 
 import numpy as np
 
-from nearspan.core.arrays import Ints, Points
+from nearspan.core.arrays import Floats, Ints, Points
 from nearspan.core.options import AFFINE
+from nearspan.indexes.capacity import carriers, fewest_points
 from nearspan.jit.simd import LANES
 from nearspan.search.certificate import with_floor
 from nearspan.search.driver.options import may_be_chosen, options_for
@@ -20,16 +21,24 @@ from nearspan.search.task import Task
 def search_pools(points: Points, task: Task, pools: Ints) -> Found:
     """Search each vector's row of `pools` (m x p positions, padded with -1) under all the task's options.
 
-    An answer is proven only if it is an exact fit, or if its pool held every point that may be used.
+    An answer is proven only if it is an exact fit, or if its pool held every point that may be used. That there
+    is no fit is also proven if no k points of the whole set have caps that reach a sum of 1.
     """
     m = len(task.vectors)
     found = Found.empty(m, task.top, task.k)
+    if fewest_points(task) > task.k:
+        return with_floor(found, slice(None), np.inf, task.epsilon)
     pools = _tidy(task, pools)
+    bounds = task.weight_bounds
+    are_alike = bounds is None or bool((bounds[:, :-1] == bounds[:, :1]).all())
     counts = (pools >= 0).sum(axis=1)
     rooms = counts | (LANES - 1)  # with the origin, whole lanes
     for room in np.unique(rooms).tolist():
         rows = np.flatnonzero((rooms == room) & ((counts > 0) | task.origin | (task.family not in AFFINE)))
-        _search_alike(points, task, pools, counts.tolist(), rows.tolist(), room, found)
+        for some in [rows] if are_alike else rows[:, np.newaxis]:
+            own_bounds = None if bounds is None or not len(some) else _bounds_in(bounds, pools[some[0]], room)
+            part = task if bounds is None else replace(task, weight_bounds=own_bounds)
+            _search_alike(points, part, pools, counts.tolist(), some.tolist(), room, found)
     found.indices[:] = np.take_along_axis(pools, found.indices.reshape(m, -1), axis=1).reshape(found.indices.shape)
     usable = len(points) if task.allowed is None else np.count_nonzero(task.allowed)
     own = 0 if task.members is None else 1 if task.allowed is None else task.allowed[task.members]
@@ -39,6 +48,8 @@ def search_pools(points: Points, task: Task, pools: Ints) -> Found:
 
 def _tidy(task: Task, pools: Ints) -> Ints:
     """The included points, then each usable candidate once, then at least one -1."""
+    if len(spare := carriers(task)):
+        pools = np.hstack([pools, np.tile(spare, (len(pools), 1))])
     kept = (pools >= 0) & may_be_chosen(task, pools)
     for point in task.include:
         kept &= pools != point
@@ -49,6 +60,11 @@ def _tidy(task: Task, pools: Ints) -> Ints:
     ranked.view(np.uint64).sort(axis=1)
     m = len(pools)
     return np.hstack([np.broadcast_to(task.include, (m, len(task.include))), ranked, np.full((m, 1), -1)])
+
+
+def _bounds_in(bounds: Floats, pool: Ints, room: int) -> Floats:
+    """The bounds by position in a pool, and then the origin's. The places to spare repeat the pool's."""
+    return bounds.take(np.append(np.resize(pool[pool >= 0], room), -1), axis=1)
 
 
 def _search_alike(

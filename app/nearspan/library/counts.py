@@ -3,12 +3,12 @@
 import numpy as np
 
 from nearspan.core.arrays import Floats, Ints, Points
+from nearspan.core.fits import row_blocks
 from nearspan.core.names import Names
 from nearspan.errors import InvalidInput
 from nearspan.library.question import Question
 from nearspan.search.task import Task
 
-_ROWS = 256
 _SMALLEST = 1e-200
 
 
@@ -43,8 +43,7 @@ def check_counts(points: Points, question: Question, task: Task) -> Names:
 def share_out(points: Points, question: Question, indices: Ints, weights: Floats) -> Floats:
     """m x k: each count in use, divided among a fit's points in proportion to their fitted means."""
     shares = np.empty(weights.shape)
-    for start in range(0, len(indices), _ROWS):
-        rows = slice(start, start + _ROWS)
+    for rows in row_blocks(len(indices), indices.shape[1] * points.shape[1]):
         parts = weights[rows, :, np.newaxis] * points[indices[rows]]
         means = parts.sum(axis=1, keepdims=True)
         counts = question.vectors[rows] if question.weights is None else question.vectors[rows] * (question.weights > 0)

@@ -47,6 +47,7 @@ from nearspan.library.question import NamedVectors, Question, read_weights
 from nearspan.library.report import Report
 from nearspan.library.running import controlled
 from nearspan.library.scoring import Scoring
+from nearspan.library.weight_bounds import align_bounds, idle_bounds, read_bounds
 from nearspan.search.task import Task
 
 _LEAST_BUILD_SECONDS = 2.0  # for a structure on resampled points, however little time a call has
@@ -136,7 +137,7 @@ class Index:
 
         Args:
             vectors: m x d numbers, one vector, or a pandas frame or series. NaN marks a missing value.
-            k: the most points in a fit, 1 to 32.
+            k: the most points in a fit, 1 to 256.
             family: "subspace" (free weights), "flat" (they sum to 1), "simplex" (and none is negative) or "cone"
                 (none is negative). An `induced` index defaults to the family and k that it was built for.
             members: in place of vectors, points by index or label. Each is fitted by the others.
@@ -151,7 +152,8 @@ class Index:
         if type(k) is int and not options:
             query = _plain_query(k)
         else:
-            query = parse(QueryOptions, options if k is None else {"k": k, **options})
+            given_k = {} if k is None else {"k": k}
+            query = parse(QueryOptions, align_bounds(given_k | options, self.labels, len(self)))
         family = self._family(family, query)
         self._structure.warm()
         if query.uncertainty:
@@ -194,6 +196,7 @@ class Index:
             notes = (
                 *question.pairing.notes,
                 *unreached,
+                *idle_bounds(task.weight_bounds, family),
                 *self._catalog.ambiguities(query, fitted_points),
                 *(scoring.notes if scoring else ()),
             )
@@ -345,6 +348,8 @@ class Index:
             origin=query.origin,
             intercept=query.intercept,
             dimension_weights=question.weights,
+            weight_bounds=read_bounds(query, family, self._catalog),
+            ridge=query.ridge,
             counts=query.loss == "counts",
             dispersion=query.dispersion,
             ef=query.ef,

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearspan.core.arrays import Bools, Ints
 from nearspan.core.fits import OPTIMAL, UNPROVEN
+from nearspan.indexes.capacity import fewest_points
 from nearspan.indexes.protocol import Structure
 from nearspan.search.certificate import best_of_tries, resting_on, with_floor
 from nearspan.search.found import Found
@@ -104,8 +105,9 @@ def _in_turn(search: Callable[[Task], Found], task: Task, sizes: Sequence[int]) 
     """Small sizes go first and pass on the time that they do not need."""
     answers: list[Found] = []
     left, m, steps = task.seconds, len(task.vectors), len(_widths(task, sizes))
+    fewest = fewest_points(task)
     for step, size in enumerate(sizes):
-        if size < len(task.include):
+        if size < fewest:
             found = with_floor(Found.empty(m, task.top, size), slice(None), np.inf, 0.0)
         elif size < sizes[-1] and not task.lists_sizes and monotonic() > task.deadline:
             found = Found.empty(m, task.top, size)
@@ -123,7 +125,8 @@ def _in_turn(search: Callable[[Task], Found], task: Task, sizes: Sequence[int]) 
 
 def _inherit(found: Found, smaller: Found, epsilon: float) -> None:
     """An unproven search may end behind the size before it, whose fits are fits at this size too."""
-    behind = (smaller.merit[:, 0] < found.merit[:, 0]) & (found.status[:, 0] != OPTIMAL)
+    reached = np.where(np.isnan(found.merit[:, 0]), np.inf, found.merit[:, 0])
+    behind = (smaller.merit[:, 0] < reached) & (found.status[:, 0] != OPTIMAL)
     if behind.any():
         fits = smaller.rows(behind).widened(found.indices.shape[2])
         fits.floor[:] = fits.seconds[:] = 0.0  # what was proven of fewer points does not carry over

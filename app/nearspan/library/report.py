@@ -59,8 +59,9 @@ class Report:
         rmse, cosine = self._quality(indices, weights, intercept, distance)
         if options.max_rmse is not None:
             status[rmse > options.max_rmse] = "rejected"
-        if rank == 0 and options.loss == "counts" and indices.shape[1] >= len(options.include or ()):
-            status[np.isnan(distance) & (status == "optimal")] = "infeasible"  # it is proven that there is no fit
+        lacks_some = np.count_nonzero(absent := np.isnan(distance))
+        if lacks_some and rank == 0 and indices.shape[1] >= len(options.include or ()):
+            status[absent & (status == "optimal")] = "infeasible"  # it is proven that there is no fit
         fits = Fits(
             indices=indices,
             weights=weights,
@@ -84,7 +85,7 @@ class Report:
             notes=self.notes,
             point_count=catalog.n,
         )
-        if np.count_nonzero(absent := np.isnan(distance)):
+        if lacks_some:
             for numbers in (fits.lower_bound, *(values for _, values in fits.measures())):
                 numbers[absent] = np.nan
         return fits

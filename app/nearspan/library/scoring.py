@@ -9,6 +9,7 @@ from nearspan.core import criteria
 from nearspan.core.arrays import Bools, Floats, Ints
 from nearspan.core.names import Names
 from nearspan.core.options import AFFINE
+from nearspan.indexes.capacity import fewest_points
 from nearspan.search.found import Found
 from nearspan.search.task import Task
 
@@ -32,7 +33,7 @@ class Scoring:
             usable -= 1 if task.allowed is None else task.allowed[task.members]
         penalties = criteria.penalties(criterion, task.k, in_use, usable)
         if not task.counts:
-            fewest = max(len(task.include), task.family in AFFINE and not task.origin)
+            fewest = max(fewest_points(task), task.family in AFFINE and not task.origin)
             largest = np.maximum(criteria.largest_size(task.k, in_use), fewest)
             penalties[np.arange(task.k + 1) > largest[:, np.newaxis]] = np.inf
         return cls(penalties, in_use, task.counts)

@@ -29,7 +29,7 @@ MOST_SETS = 2000
 _BLOCK_BYTES = 16 << 20  # of sets, held at a time
 _SEARCH_SHARE = 0.5  # of the time left. On long vectors, averaging the sets takes nearly as long as finding them.
 _VALUES_FOR_A_THREAD = 2_000_000  # in the sets' points, below which starting a thread costs more than it saves
-_NO_GAPS, _NO_GROUPS = np.empty((0, 0), np.bool_), np.empty(0, np.int64)
+_NO_GAPS, _NO_GROUPS, _NO_BOUNDS = np.empty((0, 0), np.bool_), np.empty(0, np.int64), np.empty((2, 0))
 _NOTES = {
     CAPPED: f"Some vectors have over {MOST_SETS:,} likely sets, and only that many were counted (enumeration: capped). "
     "Their probabilities may be too high.",
@@ -102,12 +102,14 @@ class Uncertainty:
         sets = Sets(
             indices=np.ascontiguousarray(found.indices),
             weights=np.ascontiguousarray(found.weights),
-            distance=np.where(found.exact, 0.0, found.distance),
+            objective=np.where(found.exact, 0.0, found.objective),
             odds=_odds(self.scoring.scores(found, slice(None)), found.indices),
             missing=_NO_GAPS if self.missing is None else np.ascontiguousarray(self.missing),
             dispersion=found.dispersion[:, 0].copy() if task.counts else np.empty(0),
             sums_to_one=task.family in AFFINE and not task.origin,
             groups=_NO_GROUPS if self.catalog.groups is None else self.catalog.group_numbers,
+            ridge=task.ridge,
+            bounds=_NO_BOUNDS if task.weight_bounds is None else task.weight_bounds,
         )
         space = Space.of(self.structure.points.astype(np.float64, copy=False), task.dimension_weights, task.intercept)
         values = np.count_nonzero(sets.odds) * task.k * task.vectors.shape[1]
@@ -170,5 +172,7 @@ def _error(tallies: Floats, stated: Floats) -> Floats:
 def warm() -> None:
     """Compile the averaging or load it, so that no time limit has to."""
     indices, numbers = np.zeros((1, 1, 1), np.int64), np.ones((1, 1))
-    sets = Sets(indices, np.ones((1, 1, 1)), numbers, numbers, _NO_GAPS, np.empty(0), False, _NO_GROUPS)
+    sets = Sets(
+        indices, np.ones((1, 1, 1)), numbers, numbers, _NO_GAPS, np.empty(0), False, _NO_GROUPS, 0.0, _NO_BOUNDS
+    )
     average(Space.of(numbers, None, False), sets, indices[0], 1, Averages.empty(1, 1, 0, 1), slice(0, 1))

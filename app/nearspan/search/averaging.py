@@ -2,6 +2,8 @@
 
 Within a set, the weights' covariance is that of least squares on its points, or for counts the inverse of the Fisher
 information. It is kept as a factor F, whose product F F' it is, so a group's variance is that of a sum of F's rows.
+A ridge counts as a normal prior on the weights. Bounds can only narrow that covariance, so it stands for theirs, cut to
+what a weight's range allows.
 """
 
 import math
@@ -23,12 +25,14 @@ class Sets(NamedTuple):
 
     indices: Ints  # m x count x k
     weights: Floats  # m x count x k
-    distance: Floats  # m x count, 0 for an exact fit
+    objective: Floats  # m x count, 0 for an exact fit
     odds: Floats  # m x count, in proportion to their probabilities. A set with odds 0 is not read.
     missing: Bools  # with no rows, or the dimensions that each vector lacks
     dispersion: Floats  # empty, or for counts each vector's
     sums_to_one: bool  # of the listed weights, and so not where the origin takes the rest
     groups: Ints  # empty, or each point's group
+    ridge: float
+    bounds: Floats  # with no columns, or as in `Task.weight_bounds`
 
 
 class Averages(NamedTuple):
@@ -117,32 +121,43 @@ def _factorise(
     if len(sets.dispersion):
         _weigh_by_information(space, metric, sets, row, rank, size, scratch)
     fill(start_of(factor), 0.0, k * size)
-    freedom, surplus = in_use - space.intercept, 0
+    freedom, surplus, root = in_use - space.intercept, 0, math.sqrt(sets.ridge)
     for i in range(first, size):
         column = at(directions, i * stride)
         displace(metric, column, _point(space, sets.indices[row, rank, i]), anchor, 1.0)
         scale = normalise(column, stride)
-        length = dot(column, column, stride)
         factor[i, i] = scale  # column i of the factor says which multiples of the points make direction i
+        length = dot(column, column, stride) + _ridge_product(factor, root, first, i, i)
         for before in range(first, i):
             share = dot(at(directions, before * stride), column, stride)
+            share += _ridge_product(factor, root, first, before, i)
             add_multiple(column, column, -share, at(directions, before * stride), stride)
             for j in range(first, before + 1):
                 factor[j, i] -= share * factor[j, before]
-        height = dot(column, column, stride)
+        height = dot(column, column, stride) + _ridge_product(factor, root, first, i, i)
         unit = 1 / math.sqrt(height) if height > _DEPENDENT * length else 0.0
-        freedom -= unit > 0
+        freedom -= unit > 0 and root == 0  # the prior adds an observation for each weight
         surplus += unit == 0 and sets.weights[row, rank, i] != 0
         add_multiple(column, start_of(scratch.rows), unit, column, stride)
         for j in range(first, i + 1):
             factor[j, i] *= unit
-    noise = 1.0 if len(sets.dispersion) else sets.distance[row, rank] / math.sqrt(max(freedom, 1))
+    noise = 1.0 if len(sets.dispersion) else sets.objective[row, rank] / math.sqrt(max(freedom, 1))
     for i in range(first, size):
         for j in range(i, size):
             factor[i, j] *= noise
             if first:
                 factor[0, j] -= factor[i, j]
     return size, surplus
+
+
+@kernel
+def _ridge_product(factor: Floats, root: float, first: int, earlier: int, later: int) -> float:
+    """The ridge's part of the product of two directions: that of their weights, each times the ridge's `root`."""
+    product = earlier_sum = later_sum = 0.0
+    for j in range(first, later + 1 if root else first):
+        one, other = root * factor[j, earlier], root * factor[j, later]
+        product, earlier_sum, later_sum = product + one * other, earlier_sum + one, later_sum + other
+    return product + earlier_sum * later_sum if first else product
 
 
 @kernel
@@ -178,7 +193,10 @@ def _tally_points(sets: Sets, row: int, rank: int, size: int, scratch: _Scratch,
             seen += 1
         for j in range(size):
             variance += scratch.factor[i, j] ** 2
-        _add(tally, sets.odds[row, rank], sets.weights[row, rank, i], variance)
+        weight = sets.weights[row, rank, i]
+        if sets.bounds.shape[1]:
+            variance = min(variance, max(weight - sets.bounds[0, point], sets.bounds[1, point] - weight) ** 2)
+        _add(tally, sets.odds[row, rank], weight, variance)
     return seen
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import schemathesis
 from pyarrow import parquet
 
-from nearspan.core.options import QueryOptions
+from nearspan.core.options import FOR_EACH_POINT, QueryOptions
 
 DIMENSIONS, LABELS = ["r", "s", "t"], ["a", "b", "c"]
 BY_POINT = ("exclude", "include", "only")
@@ -43,6 +43,9 @@ def options(rng, body):
         chosen[name] = ["b"]
     if chosen.get("dimension_weights"):
         chosen["dimension_weights"] = rng.choices(chosen["dimension_weights"], k=3)
+    for name in chosen.keys() & FOR_EACH_POINT:
+        if isinstance(chosen[name], list) and chosen[name]:
+            chosen[name] = rng.choices(chosen[name], k=3)
     return {"k": rng.randint(1, 4), "time_limit": 0.05, **chosen}
 
 

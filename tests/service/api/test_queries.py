@@ -37,6 +37,11 @@ SETTINGS = {
     "max_rmse": 0.3,
     "criterion": "bic",
     "uncertainty": True,
+    "min_weight": 0.05,
+    "max_weight": [0.4, None, 0.5] * 10,
+    "min_origin": 0.1,
+    "max_origin": 0.2,
+    "ridge": 0.3,
 }
 
 TOGETHER = {name: value for name, value in SETTINGS.items() if name != "criterion"}
@@ -91,6 +96,7 @@ def test_counts_come_back_with_their_dispersion_and_score(client):
 @pytest.mark.parametrize("option", [*SETTINGS, "all"])
 def test_each_option_reaches_the_search_and_its_fields_come_back(client, index, option):
     options = {"k": 3, "time_limit": None} | (TOGETHER if option == "all" else {option: SETTINGS[option]})
+    options |= {"origin": True} if option.endswith("origin") else {}
     fits = index.query(VECTORS, family="simplex", **options)
     results = ok(query(client, "named", VECTORS, **options))["results"]
     assert_same(results, fits)
@@ -149,7 +155,10 @@ def test_the_offline_method_is_for_segments(client):
         ({"vectors": None}, "invalid_input", "members"),
         ({"members": [1]}, "invalid_input", "either"),
         ({"k": 0}, "invalid_option", "k: Input should be greater than or equal to 1"),
-        ({"k": 33}, "invalid_option", "32"),
+        ({"k": 257}, "invalid_option", "256"),
+        ({"max_weight": [1, "all"]}, "invalid_option", "max_weight[1]"),
+        ({"max_weight": [1, None]}, "invalid_option", "max_weight has 2 values"),
+        ({"min_weight": 0.5, "max_weight": 0.4}, "invalid_option", "min_weight is above max_weight"),
         ({"epsilom": 1}, "invalid_option", "Did you mean 'epsilon'"),
         ({"exclude": ["nobody"]}, "invalid_option", "nobody"),
         ({"exclude": [10**30]}, "invalid_option", "no point"),

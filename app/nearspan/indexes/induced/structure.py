@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nearspan.core.arrays import Floats, Ints, Points
 from nearspan.core.control import Control
-from nearspan.core.options import Family, IndexOptions, QueryOptions
+from nearspan.core.options import BOUNDS_AND_RIDGE, Family, IndexOptions, QueryOptions
 from nearspan.errors import InvalidOption
 from nearspan.indexes.blocks import in_blocks
 from nearspan.indexes.hnsw import Hnsw, Scan, Vectors, first_copies
@@ -30,7 +30,7 @@ _BLOCK = 256
 _STEP_SECONDS = 0.001  # between two looks at the clock and the cancel switch
 _REFUSED = (
     "exclude", "only", "only_groups", "exclude_groups", "include", "one_per_group", "origin", "intercept",
-    "dimension_weights", "top", "by_size", "min_gain", "criterion", "loss", "uncertainty",
+    "dimension_weights", "top", "by_size", "min_gain", "criterion", "loss", "uncertainty", *BOUNDS_AND_RIDGE,
 )  # fmt: skip
 
 
