@@ -17,6 +17,14 @@ from nearspan.formats.pieces import Contents, Request
 @contextmanager
 def read(request: Request) -> Iterator[Contents]:
     request.refuse(TEXT_OPTIONS, "to a MATLAB file")
+    with as_npz(request) as converted, read_npz(converted) as contents:
+        contents.reading.format = "mat"
+        yield contents
+
+
+@contextmanager
+def as_npz(request: Request) -> Iterator[Request]:
+    """The same request, of a temporary npz file with the same arrays."""
     limit = request.limits.max_unpacked_bytes
     with tempfile.TemporaryDirectory() as folder:
         converted = Path(folder, "arrays.npz")
@@ -31,6 +39,4 @@ def read(request: Request) -> Iterator[Contents]:
         if child.returncode != 0:
             raise ValueError(child.stderr.strip().rpartition("\n")[2] if child.returncode > 0 else "it is malformed")
         request.limits.check_bytes(int(child.stdout.strip() or 0))
-        with read_npz(replace(request, source=replace(request.source, path=converted))) as contents:
-            contents.reading.format = "mat"
-            yield contents
+        yield replace(request, source=replace(request.source, path=converted))

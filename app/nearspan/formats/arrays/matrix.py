@@ -20,6 +20,7 @@ from nearspan.formats.notation import text_of
 from nearspan.formats.pieces import PIECE_BYTES, Contents, Piece, Request, find_column, find_ignored, listing
 
 TEXT_OPTIONS = ("skip_rows", "delimiter", "decimal_mark", "encoding")
+_FIRST_ROWS = 500
 _USUAL_KEYS = {"points": ("points",), "vectors": ("vectors", "queries")}
 
 
@@ -122,6 +123,9 @@ def contents(matrix: Matrix, request: Request, stack: ExitStack) -> Contents:
     parts = _parts(matrix, request, n, d, dimensions)
     if image is None and parts.axis is None and not matrix.described and dimensions is None:
         _ask_about_axis(array, parts, request)
+        _ask_about_layout(array, request)
+    if flipped and parts.axis is not None and options.ignore_columns is None:
+        _ask_about_band_numbers(array, parts.axis)
     if parts.axis is not None:
         dimensions = _texts(array[parts.axis : parts.axis + 1][0])
     kept = np.setdiff1d(np.arange(d), [*parts.other_columns])
@@ -212,6 +216,35 @@ def _ask_about_axis(array: Array, parts: _Parts, request: Request) -> None:
             f"The array's first {'column' if flipped else 'row'} ({first[0]:g}, {first[1]:g}, {first[2]:g}, ...) "
             f"could be an axis, such as wavelengths, or data. {cure}."
         )
+
+
+def _ask_about_layout(array: Array, request: Request) -> None:
+    """With no layout, ask about a long first column that rises steadily where the next columns do not."""
+    options = request.options
+    if any(option is not None for option in (options.layout, options.label_column, options.ignore_columns)):
+        return
+    rows = min(array.shape[0], _FIRST_ROWS, PIECE_BYTES // (8 * array.shape[1]))
+    if rows < 2 * axes.LONG or array.shape[1] < 2:
+        return
+    first, *rest = _floats(array[:rows][:, :9]).T
+    if axes.could_be_axis(first) and first.min() > 0 and 2 * sum(map(axes.is_steady, rest)) <= len(rest):
+        raise AmbiguousFile(
+            f"The array's first column ({first[0]:g}, {first[1]:g}, {first[2]:g}, ...) looks like an axis, such as "
+            f"wavelengths, with the {request.role} in the columns beside it. Set `layout` to 'columns' if so, or to "
+            "'rows' if it is a coordinate."
+        )
+
+
+def _ask_about_band_numbers(array: Array, axis: int) -> None:
+    """In columns, ask about one that counts the bands soon after the axis. Those between may be no data either."""
+    following = _floats(array[axis + 1 : axis + 9])[:, : axes.LONG]
+    counting = [axis + 1 + place for place, values in enumerate(following) if axes.counts(values)]
+    if counting and following.shape[1] == axes.LONG and not axes.is_whole(following):
+        column, others = counting[0], ",".join(map(str, range(axis + 1, counting[0] + 1)))
+        cure = f"Set `ignore_columns` to {others}"
+        if column > axis + 1:
+            cure = f"What stands before it may be their widths. {cure} if so, or else to {column}"
+        raise AmbiguousFile(f"The array's column {column} counts the dimensions, as band numbers do. {cure}.")
 
 
 @dataclass(frozen=True, slots=True)

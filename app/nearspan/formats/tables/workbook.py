@@ -30,7 +30,7 @@ _FILLED_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]*
 @contextmanager
 def read(request: Request) -> Iterator[Contents]:
     request.refuse(["delimiter", "encoding"], "to a workbook")
-    _check_size(request)
+    check_size(request)
     with request.source.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         candidates = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
@@ -57,7 +57,7 @@ def _has_numbers(sheet: CalamineSheet) -> bool:
     return any(kind_of(cell) == Kind.NUMBER for row in sheet.to_python(nrows=HEAD_ROWS) for cell in row)
 
 
-def _check_size(request: Request) -> None:
+def check_size(request: Request) -> None:
     """calamine fills a sheet's whole rectangle and copies a shared text for each cell, so a small file can be huge."""
     limits = request.limits
     is_limited = limits.max_unpacked_bytes is not None

@@ -4,14 +4,14 @@ import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Literal
 
 import numpy as np
 
 from nearspan.core.archive import publish
-from nearspan.core.arrays import Floats
+from nearspan.core.arrays import Floats, Points
 from nearspan.core.fits import Fits
 from nearspan.core.names import Names
 from nearspan.core.tables import used_labels
@@ -129,6 +129,13 @@ class Maps:
                         maps.write(values.reshape(-1, samples), band + 1, window=((start, stop), (0, samples)))
             with path.open("rb") as written:
                 shutil.copyfileobj(written, file, _BLOCK_BYTES)
+
+    def thinned(self, step: int) -> Iterator[tuple[str, Points]]:
+        """Each map's name, with every `step`th sample of every `step`th line."""
+        shape = len(self._names), self._image.lines, self._image.samples
+        self._spool.flush()
+        bands = np.memmap(self._spool, "<f4", "r", shape=shape)
+        return zip(self._names, np.array(bands[:, ::step, ::step], np.float32), strict=True)
 
     def _totals(self, fits: Fits) -> Floats:
         """m x bands total weights."""
