@@ -38,9 +38,12 @@ def test_the_read_only_key_reads_and_queries_and_does_no_more(locked):
     upload(locked.client, "kept", [[1, 2]])
     reader = {"Authorization": "Bearer reader"}
     for method, path, operation in OPERATIONS:
-        allowed = method == "GET" or operation in ("query", "select", "solve", "preview_file")
+        allowed = method == "GET" or operation in ("query", "select", "solve", "preview_file", "excerpt_file")
         assert (locked.client.request(method, path, headers=reader).status_code != 403) == allowed, operation
     ok(locked.client.post("/v1/datasets/kept/query/flat", json={"vectors": [[0, 0]], "k": 1}, headers=reader))
+    build = {"json": {"kind": "graph"}, "headers": reader}
+    assert ok(locked.client.post("/v1/datasets/kept/indexes?dry_run=true", **build))["fits"]
+    refused(locked.client.post("/v1/datasets/kept/indexes?dry_run=true&dry_run=false", **build), 403, "forbidden")
 
 
 def test_with_a_key_any_host_name_will_do(locked):

@@ -109,3 +109,32 @@ def test_a_small_batch_takes_its_turn_beside_a_large_one_which_ends_with_its_dat
     ok(client.delete(f"/v1/datasets/{name}"), 204)
     ended = job(client, large)
     assert (ended["status"], 0 < ended["progress"] < 1) == ("cancelled", True)
+
+
+def test_statuses_are_counted_over_all_the_shards(either, name):
+    client, vectors = either.main.client, np.random.default_rng(0).random((3000, 1000), np.float32)
+    vectors[::100] = np.nan
+    upload(client, name, vectors[1:4])
+    done = ok(submit(client, name, vectors, wait=PATIENCE, k=1), 202)
+    assert len(list((either.data / "jobs" / done["id"] / "fits").iterdir())) > 1
+    assert done["statuses"] == {"optimal": 2970, "no_data": 30}
+
+
+def test_a_datasets_own_batches_are_told_from_a_deleted_namesakes(client, name):
+    upload(client, name, np.eye(3))
+    older = ok(submit(client, name, np.eye(3), wait=PATIENCE, k=1), 202)["id"]
+    ok(client.delete(f"/v1/datasets/{name}"), 204)
+    upload(client, name, np.eye(3))
+    own = ok(submit(client, name, np.eye(3), wait=PATIENCE, k=1), 202)["id"]
+    since = upload(client, name, 2 * np.eye(3), replace=True)["first_created_at"]
+
+    def listed(**more):
+        page = ok(client.get("/v1/jobs", params={"dataset": name, "kind": "batch", **more}))
+        return [each["id"] for each in page["items"]]
+
+    assert (listed(), listed(since=since)) == ([own, older], [own])
+
+
+def test_a_refusal_names_its_options_in_a_header(client, name):
+    upload(client, name, np.eye(3))
+    assert submit(client, name, np.eye(3), k=1, dispersion=1).headers["Nearspan-Options"] == "dispersion, loss"

@@ -60,6 +60,37 @@ def test_a_replacement_brings_the_other_indexes_with_it(client, name):
     assert (reply["dataset_version"], reply["results"][0]["indices"]) == (version, [39])
 
 
+def test_an_index_that_blocks_a_replacement_is_named_with_the_cure(client, name):
+    upload(client, name, POINTS[:7])
+    ok(
+        client.post(f"/v1/datasets/{name}/indexes", json={"kind": "induced", "family": "flat", "k": 6}, params=WAIT),
+        202,
+    )
+    larger = {"json": {"points": rng.random((400, 6)).tolist()}, "params": {"replace": True}}
+    refused(
+        client.put(f"/v1/datasets/{name}", **larger), 422, "limit_exceeded", "'induced-flat-6'", "Delete that index"
+    )
+    ok(client.delete(f"/v1/datasets/{name}/indexes/induced-flat-6"), 204)
+    ok(client.put(f"/v1/datasets/{name}", **larger))
+
+
+def test_a_failed_index_stays_listed_until_it_is_built_again_or_the_points_are_replaced(embedded, client, name):
+    path = f"/v1/datasets/{name}/indexes"
+    upload(client, name, POINTS)
+    next((embedded.data / "datasets" / name).glob("*.points")).write_bytes(b"damaged")
+    for kind in ("gram", "graph"):
+        assert ok(client.post(path, json={"kind": kind}, params=WAIT), 202)["status"] == "failed"
+    assert ok(client.get(f"{path}/graph"))["error"]["code"] == "damaged_file"
+    refused(query(client, name, VECTORS, k=2, index="graph"), 409, "index_not_ready", "damaged")
+    upload(client, name, POINTS)
+    assert ok(client.post(path, json={"kind": "gram"}, params=WAIT), 202)["status"] == "succeeded"
+    upload(client, name, POINTS[::-1], replace=True)
+    assert [(each["id"], each["status"]) for each in ok(client.get(path))["items"]] == [
+        ("auto", "ready"),
+        ("gram", "ready"),
+    ]
+
+
 def test_a_running_build_reports_progress_and_is_cancelled_while_the_old_version_answers(client, name):
     old = upload(client, name, POINTS)["version"]
     large = {"file": ("p.npy", npy(rng.normal(size=(400_000, 16)).astype(np.float32)))}

@@ -53,6 +53,7 @@ def test_a_cube_comes_back_as_maps_and_as_a_wide_table(client, library):
     pixels[1], pixels[2, ::2] = np.nan, 0.9
     job = ok(submit(client, library, cube(pixels), "simplex", "s.tif", PATIENCE, k=2, origin=True, max_rmse=0.01), 202)
     assert job["notes"][0] == "Converted the vectors' axis from nm to µm."
+    assert job["statuses"] == {"optimal": 4, "no_data": 1, "rejected": 1}
     ok(client.delete(f"/v1/datasets/{library}"), 204)
 
     def download(**params):
@@ -64,6 +65,9 @@ def test_a_cube_comes_back_as_maps_and_as_a_wide_table(client, library):
         values = maps.read()
     assert_allclose(values[:, 1, 2], [0.6, 0.4, 0, 0, 0.5, 0], atol=1e-6)
     assert np.isnan(values[:, 0, 1:]).all()
+    seen = ok(client.get(f"/v1/jobs/{job['id']}/maps", params={"shade_normalise": True}))
+    assert [each["name"] for each in seen["items"]] == [*job["bands"], "origin", "distance"]
+    assert_allclose(np.array([each["values"] for each in seen["items"]], float), values, rtol=1e-6)
     with zipfile.ZipFile(io.BytesIO(download(format="envi").content)) as envi:
         assert b"383000, 5824000" in envi.read("maps.hdr")
         assert_allclose(np.frombuffer(envi.read("maps.img"), "<f4")[::6], [0.3, 0.2, 0, 0, 0.5, 0], atol=1e-6)
@@ -72,6 +76,15 @@ def test_a_cube_comes_back_as_maps_and_as_a_wide_table(client, library):
     assert table.status.tolist()[:3] == ["optimal", "no_data", "rejected"]
     refused(download(format="npz", wide=True), 422, "invalid_option", "wide")
     refused(download(shade_normalise=True), 422, "invalid_option", "shade_normalise")
+
+
+def test_a_large_cubes_maps_are_thinned(client, name):
+    upload(client, name, np.eye(2))
+    share = np.tile(np.linspace(0, 1, 700), (5, 1))
+    job = ok(submit(client, name, np.dstack([share, 1 - share]), wait=PATIENCE, k=2), 202)
+    seen = ok(client.get(f"/v1/jobs/{job['id']}/maps"))
+    assert_allclose(seen["items"][0]["values"], share[:: seen["step"], :: seen["step"]], atol=1e-6)
+    assert seen["step"] == 3
 
 
 def test_a_batch_is_checked_for_scale_beyond_its_border(client, library):

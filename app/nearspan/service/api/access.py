@@ -7,7 +7,8 @@ from ipaddress import ip_address
 from nearspan.service.api.errors import Forbidden, Unauthorized
 from nearspan.service.settings import Settings
 
-_READING_POSTS = re.compile(r"/v1/(datasets/[^/]+/(query/[^/]+|select)|solve/[^/]+|preview)")
+_READING_POSTS = re.compile(r"/v1/(datasets/[^/]+/(query/[^/]+|select)|solve/[^/]+|preview|excerpt)")
+_BUILD = re.compile(r"/v1/datasets/[^/]+/indexes")
 _HOST = re.compile(r"\[(.+)\](?::\d+)?|([^:]+)(?::\d+)?")
 
 
@@ -22,6 +23,11 @@ def is_protected(path: str) -> bool:
     return path.startswith(("/v1", "/metrics"))
 
 
+def _only_reads(method: str, path: str, query: bytes) -> bool:
+    is_estimate = query == b"dry_run=true" and _BUILD.fullmatch(path)  # exactly, so that the route reads it alike
+    return method == "GET" or (method == "POST" and bool(is_estimate or _READING_POSTS.fullmatch(path)))
+
+
 class Access:
     def __init__(self, settings: Settings) -> None:
         self._key, self._read_only_key = (
@@ -30,7 +36,7 @@ class Access:
         )
         self._local_host = b"localhost"  # the last that passed, since nearly every request has the same
 
-    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> None:
+    def check(self, method: str, path: str, query: bytes, headers: dict[bytes, bytes]) -> None:
         """Raise `Unauthorized` or `Forbidden` unless the request may go on."""
         if self._key is None:
             self._check_local(path, headers)
@@ -43,7 +49,7 @@ class Access:
                 return
             if self._read_only_key is None or not compare_digest(token, self._read_only_key):
                 raise Unauthorized("The key is wrong. Send the server's NEARSPAN_API_KEY as the bearer token.")
-            if method != "GET" and not (method == "POST" and _READING_POSTS.fullmatch(path)):
+            if not _only_reads(method, path, query):
                 raise Forbidden("This key may only read and query. Changes need the server's NEARSPAN_API_KEY.")
 
     def _check_local(self, path: str, headers: dict[bytes, bytes]) -> None:

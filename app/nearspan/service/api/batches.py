@@ -48,7 +48,8 @@ class BatchUpload(Upload):
         try:
             given = BatchOptions.model_validate_json(self.options)
         except ValidationError as error:
-            raise InvalidOption(f"options: {explain(error.errors(), BatchOptions.model_fields)}") from None
+            place = "options: " if error.errors()[0]["type"] in ("json_invalid", "model_type") else ""
+            raise InvalidOption(place + explain(error.errors(), BatchOptions.model_fields)) from None
         if self.index and given.index and self.index != given.index:
             raise InvalidOption("index is given both as a field and among the options. Give it once.")
         options = QueryOptions(**given.model_dump(exclude={"select", "index"}))

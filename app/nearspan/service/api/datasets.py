@@ -9,7 +9,7 @@ from fastapi import APIRouter, Form, Query, Request
 from pydantic import ConfigDict, Field, StrictFloat, StrictInt, StrictStr
 
 from nearspan.core.options import Options
-from nearspan.formats import Reading
+from nearspan.formats import Reading, ReadOptions
 from nearspan.service.api.bodies import JsonRoute, PointRows
 from nearspan.service.api.common import Cursor, DatasetName, PageSize, Upload, Wait, staging
 from nearspan.service.api.errors import problems
@@ -69,7 +69,13 @@ class Dataset(Record):
     has_dimensions: bool
     reading: Reading | None
     """How its file was read, if it came as one."""
+    file_name: str | None
+    read_options: ReadOptions | None
+    """The options that its file came with."""
     created_at: datetime
+    """When this version came."""
+    first_created_at: datetime | None
+    """When the first version came, if that was recorded. Older jobs of this name belong to a deleted dataset."""
     indexes: list[IndexInfo]
     replacement: Replacement | None
     """The content that will take over when its indexes are built."""
@@ -171,6 +177,7 @@ def _describe(record: DatasetRecord, version: Version) -> Dataset:
             **dict(version),
             "name": record.name,
             "version": version.id,
+            "first_created_at": record.first_created_at,
             "has_groups": version.group_count > 0,
             "status": version.index(AUTO).status,
             "indexes": [IndexInfo.of(index) for index in version.indexes.values()],

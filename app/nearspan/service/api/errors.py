@@ -18,6 +18,7 @@ from nearspan.service.storage.records import Problem
 
 log = logging.getLogger(__name__)
 
+_LONGEST_HEADER = 1000
 DATA_FIELDS = ("add", "points", "vectors", "labels", "groups", "dimensions", "file", "envi_header", "groups_file")
 
 
@@ -126,7 +127,8 @@ def reply(error: BaseException) -> Response:
     if status == 500:
         log.error("a request failed", exc_info=error)
     if isinstance(error, NearspanError):
-        return _reply(status, Problem.of(error), _HEADERS.get(type(error)))
+        named = {"Nearspan-Options": ", ".join(error.options)[:_LONGEST_HEADER]} if error.options else {}
+        return _reply(status, Problem.of(error), _HEADERS.get(type(error), {}) | named)
     return _reply(500, Problem(code="internal_error", message="The server failed. Its log has the details."))
 
 

@@ -1,17 +1,21 @@
 """/v1/jobs: following, cancelling and deleting jobs, and a batch's result."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from datetime import datetime
-from itertools import islice
+from itertools import islice, takewhile
+from pathlib import Path as FilePath
 from typing import Annotated, Literal, Self
 
 from fastapi import APIRouter, Path, Query, Request, Response
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from nearspan.core.options import Family, QueryOptions
+from nearspan.errors import DamagedFile
 from nearspan.formats import Reading, ResultFormat
 from nearspan.formats.writers.maps import MapFormat
-from nearspan.service.api.common import Cursor, PageSize, Wait, binary, download, staging
+from nearspan.service.api.common import Cursor, PageSize, Wait, binary, download, encode, json_reply, staging
 from nearspan.service.api.errors import problems
 from nearspan.service.api.service import Service, service_of
 from nearspan.service.jobs import files
@@ -25,6 +29,7 @@ from nearspan.service.storage.selected import SelectedPoints
 router = APIRouter(tags=["jobs"])
 
 JobId = Annotated[str, Path(pattern=NAME, description="The job's id.", examples=["0657d3c1a9e2f47c1d90ab"])]
+ShadeNormalise = Annotated[bool, Query(description="In maps: fractions add up to 1 without the origin.")]
 
 _BINARY = "application/octet-stream"
 _MEDIA_TYPES = {"csv": "text/csv", "parquet": _BINARY, "npz": _BINARY, "tif": _BINARY, "envi": _BINARY}
@@ -61,6 +66,10 @@ class Job(Record):
     """For a batch: how its file was read, once it has been read to the end."""
     notes: list[str] = Field(default_factory=list)
     """For a batch: what was converted, resampled, left out or paired by position, a sentence each."""
+    statuses: dict[str, int] | None = None
+    """For a batch: how many vectors have each status so far."""
+    bands: list[str] | None = None
+    """For a batch on a cube that can be had as maps: the groups, or else the points, that get one."""
 
     @classmethod
     def of(cls, service: Service, job: JobRecord) -> Self:
@@ -69,6 +78,19 @@ class Job(Record):
         if not job.finished and (later := jobs.find(job.id) or job) != job:  # the files that held it may have gone
             job, progress = later, max(progress, jobs.progress(later))
         return cls.model_validate({**dict(job), **dict(job.work), "dataset_version": job.version, "progress": progress})
+
+
+class Map(Record):
+    name: str
+    values: list[list[float | None]]
+    """Line by line, with null where there is no fit or it is rejected."""
+
+
+class MapList(Record):
+    items: list[Map]
+    """The fractions of the job's `bands`, then any origin and intercept, and last the distance."""
+    step: int
+    """Every step-th sample of every step-th line is given."""
 
 
 class JobList(Record):
@@ -89,6 +111,8 @@ def list_jobs(
     request: Request,
     dataset: Annotated[str | None, Query(description="Only this dataset's jobs.")] = None,
     status: Annotated[JobStatus | None, Query(description="Only the jobs in this state.")] = None,
+    kind: Annotated[Literal["build", "batch"] | None, Query(description="Only the jobs of this kind.")] = None,
+    since: Annotated[AwareDatetime | None, Query(description="Only the jobs made at this time or later.")] = None,
     limit: PageSize = 100,
     cursor: Cursor = None,
 ) -> JobList:
@@ -96,9 +120,12 @@ def list_jobs(
     service = service_of(request)
     ids = service.store.directory.job_ids(unfinished=status in ("queued", "running"))
     jobs = service.store.jobs.each(id for id in reversed(ids) if not cursor or id < cursor)
-    page = list(
-        islice((job for job in jobs if dataset in (None, job.dataset) and status in (None, job.status)), limit + 1)
-    )
+    recent = takewhile(lambda job: since is None or job.created_at >= since, jobs)
+
+    def is_wanted(job: JobRecord) -> bool:
+        return dataset in (None, job.dataset) and status in (None, job.status) and kind in (None, job.work.kind)
+
+    page = list(islice(filter(is_wanted, recent), limit + 1))
     items = [Job.of(service, job) for job in page[:limit]]
     return JobList(items=items, next=items[-1].id if len(page) > limit else None)
 
@@ -137,26 +164,47 @@ async def get_job_result(
     wide: Annotated[
         bool, Query(description="In csv and parquet: a column for each point that any vector uses.")
     ] = False,
-    shade_normalise: Annotated[bool, Query(description="In maps: fractions add up to 1 without the origin.")] = False,
+    shade_normalise: ShadeNormalise = False,
     wait: Wait = 0,
 ) -> Response:
     """A batch's answers, in the order of its vectors."""
+    service, result = service_of(request), files.ResultOptions(format, wide, shade_normalise)
+    async with _reading_result(request, id, result, wait) as (job, shards, staged):
+        target = staged / "result"
+        await service.in_child(files.write_result, shards, job.work, result, target, request=request)
+        return download(target, f"{job.dataset}-{id}.{'zip' if format == 'envi' else format}", _MEDIA_TYPES[format])
+
+
+@router.get("/v1/jobs/{id}/maps", response_model=MapList, responses=problems(404, 409, 507))
+async def get_job_maps(
+    request: Request, id: JobId, shade_normalise: ShadeNormalise = False, wait: Wait = 0
+) -> Response:
+    """A cube's maps, thinned to a size for looking at. The result has them whole."""
+    service, result = service_of(request), files.ResultOptions("envi", False, shade_normalise)
+    async with _reading_result(request, id, result, wait) as (job, shards, staged):
+        step, maps = await service.in_child(files.thinned_maps, shards, job.work, result, staged, request=request)
+    items = [{"name": name, "values": values} for name, values in maps]
+    return json_reply(await asyncio.to_thread(encode, {"items": items, "step": step}))
+
+
+@asynccontextmanager
+async def _reading_result(
+    request: Request, id: str, result: files.ResultOptions, wait: float
+) -> AsyncIterator[tuple[JobRecord, list[FilePath], FilePath]]:
+    """A batch that can give this result, with its shards and a staging folder."""
     service = service_of(request)
     job = await service.wait(request, id, wait)
     if not isinstance(job.work, Batch):
         raise Conflict(f"Job {id} builds an index. Only a batch has a result.")
-    result = files.ResultOptions(format, wide, shade_normalise)
     result.check(job.work)
     if not job.finished:
         raise JobNotFinished(f"Job {id} is {job.status}. Add ?wait=SECONDS, or ask again when it has succeeded.")
     if job.error is not None:
         raise Conflict(f"Job {id} has no result, as its status is {job.status}: {job.error.message}")
     folder = service.store.directory.job(id).fits
-    shards = [folder / name for name in shard_names(job.work.shards or 0)]
     async with staging(service) as staged:
-        target = staged / "result"
         try:
-            await service.in_child(files.write_result, shards, job.work, result, target, request=request)
-        finally:
+            yield job, [folder / name for name in shard_names(job.work.shards or 0)], staged
+        except DamagedFile:
             await asyncio.to_thread(service.store.jobs.get, id)  # deleted meanwhile is a 404, and no damage
-        return download(target, f"{job.dataset}-{id}.{'zip' if format == 'envi' else format}", _MEDIA_TYPES[format])
+            raise

@@ -13,7 +13,7 @@ from nearspan.service.settings import GRACE_SECONDS, Settings
 
 log = logging.getLogger(__name__)
 
-_UPLOADS = ("/file", "/batches", "/preview")
+_UPLOADS = ("/file", "/batches", "/preview", "/excerpt")
 _SLOWEST_UPLOAD = 1024  # bytes a second
 
 
@@ -39,7 +39,7 @@ class Middleware:
             await send(message)
 
         try:
-            self._access.check(method, path, headers)
+            self._access.check(method, path, scope["query_string"], headers)
             if length := int(headers.get(b"content-length", 0)):
                 self._check_size(path, length)
             if length or b"transfer-encoding" in headers:

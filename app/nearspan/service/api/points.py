@@ -10,6 +10,7 @@ from pydantic import Field
 
 from nearspan.errors import DamagedFile, InvalidOption
 from nearspan.formats import Reading
+from nearspan.formats.excerpts import Excerpt
 from nearspan.formats.model import Role
 from nearspan.library.catalog import Catalog
 from nearspan.service.api.common import (
@@ -54,6 +55,11 @@ class Preview(Rows):
     reading: Reading
     values: list[list[float | None]]
     """The sample: points spread evenly through the file, or its first vectors, with null where a value is missing."""
+
+
+class ExcerptList(Record):
+    items: list[Excerpt]
+    """One for a text, or for each of the first few sheets or arrays. None for other formats, or a damaged file."""
 
 
 class PreviewUpload(Upload):
@@ -118,6 +124,18 @@ async def preview_file(
     names = {"labels": table.labels, "groups": table.groups, "dimensions": table.dimensions and list(table.dimensions)}
     content = {"reading": table.reading.model_dump(), "indices": rows, "values": _exact(table.values), **names}
     return json_reply(await asyncio.to_thread(encode, content))
+
+
+@router.post("/v1/excerpt", responses=problems(400, 408, 413, 507))
+async def excerpt_file(
+    request: Request, form: Annotated[Upload, Form(media_type="multipart/form-data")]
+) -> ExcerptList:
+    """A file's first rows as they are stored, to help in choosing its reading options. Nothing is kept."""
+    service = service_of(request)
+    async with staging(service) as folder:
+        source = await asyncio.to_thread(form.stage, folder / "input")
+        arguments = source, form.read_options, service.settings.read_limits("points")
+        return ExcerptList(items=await service.in_child(files.first_rows, *arguments, request=request))
 
 
 def _page(

@@ -32,10 +32,7 @@ class ServingIndexes:
             version = self._store.datasets.get(name).current
             record, key = version.index(id), IndexKey(name, version.id, id)
             if record.error is not None:
-                raise IndexNotReady(
-                    f"The index {id!r} was not built: {record.error.message} "
-                    f"POST its options to /v1/datasets/{name}/indexes to build it again."
-                )
+                raise IndexNotReady(f"The index {id!r} was not built: {record.error.message} Ask for its build again.")
             if record.bytes is not None and (index := self.loaded.peek(key)) is not None:  # even during a rebuild
                 self.hits += 1
                 return version, index
@@ -43,7 +40,7 @@ class ServingIndexes:
                 return version, index
             if monotonic() > deadline:
                 raise IndexNotReady(
-                    f"The index {id!r} is being built. Wait for its job, which GET /v1/datasets/{name} names. "
+                    f"The index {id!r} is being built. Wait for its job, which the dataset's description names. "
                     "If that stays queued, check that Redis and a worker are running."
                 )
             await asyncio.sleep(_POLL)

@@ -41,7 +41,7 @@ def stage(
     new.save(folder / "points")
     (folder / "input").mkdir()
     archive.write(folder / "input" / _CHANGE, {"base": base.id}, {"kept": changed.kept})
-    return new.version(base.reading)
+    return new.version(base.reading).model_copy(update={"file_name": base.file_name, "read_options": base.read_options})
 
 
 def changed_index(control: Control, store: Store, job: JobRecord, record: IndexRecord) -> Index | None:

@@ -1,6 +1,8 @@
 """The work on users' files that a request waits for. It runs in the API's child processes."""
 
-from contextlib import closing
+import math
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from nearspan.core.archive import publish
+from nearspan.core.arrays import Points
 from nearspan.core.control import Control
 from nearspan.core.dimensions import Dimensions
 from nearspan.core.fits import Fits
@@ -25,6 +28,7 @@ from nearspan.formats import (
     stream_vectors,
     write_fits_to,
 )
+from nearspan.formats.excerpts import Excerpt, excerpts
 from nearspan.formats.model import Role
 from nearspan.formats.writers.georeference import check_geotiff
 from nearspan.formats.writers.maps import MapFormat, Maps, too_many_bands
@@ -32,6 +36,8 @@ from nearspan.formats.writers.npz import write_arrays
 from nearspan.formats.writers.results import check_wide
 from nearspan.service.storage.points import PointSet
 from nearspan.service.storage.records import Batch, Version
+
+_MAP_SIDE, _MAP_VALUES = 320, 500_000  # the most pixels along a thinned map's side, and in all the maps
 
 
 def warm_up(control: Control) -> None:
@@ -42,7 +48,7 @@ def stage_points(control: Control, source: Source, options: ReadOptions, limits:
     table = read_points(source, options, limits)
     points = PointSet(table.values, table.labels, table.groups, table.dimensions)
     points.save(target)
-    return points.version(table.reading)
+    return points.version(table.reading).model_copy(update={"file_name": source.name, "read_options": options})
 
 
 def first_vectors(control: Control, source: Source, options: ReadOptions, limits: ReadLimits, rows: int) -> Table:
@@ -70,6 +76,10 @@ def sample(
         rows = list(range(min(most, len(table.values))))
     labels, groups = (names and tuple(names[row] for row in rows) for names in (table.labels, table.groups))
     return rows, replace(table, values=table.values[rows], labels=labels, groups=groups)
+
+
+def first_rows(control: Control, source: Source, options: ReadOptions, limits: ReadLimits) -> list[Excerpt]:
+    return excerpts(source, options, limits)
 
 
 def write_points(control: Control, stored: Path, target: Path) -> None:
@@ -103,20 +113,39 @@ class ResultOptions(NamedTuple):
 
 
 def write_result(control: Control, shards: list[Path], batch: Batch, options: ResultOptions, target: Path) -> None:
-    def read(number: int, path: Path) -> Fits:
-        control.report(number / len(shards))
-        try:
-            return load_fits(path)
-        except (DamagedFile, FileNotFoundError) as error:
-            raise DamagedFile(f"Shard {number} of the result is damaged or missing. Submit the batch again.") from error
-
-    chunks = (read(number, path) for number, path in enumerate(shards))
     with target.open("wb") as file:
         if options.format != "tif" and options.format != "envi":
-            write_fits_to(file, options.format, chunks, batch.fitted_names, options.wide)
+            write_fits_to(file, options.format, _chunks(control, shards), batch.fitted_names, options.wide)
             return
-        assert batch.image is not None
-        with closing(Maps(batch.image, batch.bands or (), options.shade_normalise, target.parent)) as maps:
-            for fits in chunks:
-                maps.add(fits)
+        with _maps(control, shards, batch, options, target.parent) as maps:
             (maps.write_geotiff if options.format == "tif" else maps.write_zipped_envi)(file)
+
+
+def thinned_maps(
+    control: Control, shards: list[Path], batch: Batch, options: ResultOptions, folder: Path
+) -> tuple[int, list[tuple[str, Points]]]:
+    """A cube's maps by name, small enough to look at, after the step between the pixels that they keep."""
+    assert batch.image is not None
+    lines, samples, count = batch.image.lines, batch.image.samples, len(batch.bands or ())
+    step = math.ceil(max(lines / _MAP_SIDE, samples / _MAP_SIDE, math.sqrt(count * lines * samples / _MAP_VALUES)))
+    with _maps(control, shards, batch, options, folder) as maps:
+        return step, list(maps.thinned(step))
+
+
+@contextmanager
+def _maps(control: Control, shards: list[Path], batch: Batch, options: ResultOptions, folder: Path) -> Iterator[Maps]:
+    assert batch.image is not None
+    with closing(Maps(batch.image, batch.bands or (), options.shade_normalise, folder)) as maps:
+        for fits in _chunks(control, shards):
+            maps.add(fits)
+        yield maps
+
+
+def _chunks(control: Control, shards: list[Path]) -> Iterator[Fits]:
+    for number, path in enumerate(shards):
+        control.report(number / len(shards))
+        try:
+            fits = load_fits(path)
+        except (DamagedFile, FileNotFoundError) as error:
+            raise DamagedFile(f"Shard {number} of the result is damaged or missing. Submit the batch again.") from error
+        yield fits

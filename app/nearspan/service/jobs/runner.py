@@ -60,6 +60,7 @@ class Runner:
                 job.attempts = {name: count for name, count in job.attempts.items() if name in left}
                 job.attempts[task] = job.attempts.get(task, 0) + 1
                 job.status, job.started_at = "running", job.started_at or now()
+                self._jobs.count_statuses(job)
             self._jobs.make_folders(job)
             self._jobs.claim(id, task, 0.0)
         log.info("task started", extra={"fields": {"job": id, "task": task, "attempt": job.attempts[task]}})

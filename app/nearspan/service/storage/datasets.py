@@ -28,6 +28,7 @@ from nearspan.service.storage.records import (
     JobStatus,
     Problem,
     Version,
+    now,
 )
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ class Datasets:
             with _record_path(self.directory, name).open("rb", buffering=0) as file:
                 return file.read()
         except FileNotFoundError:
-            raise DatasetNotFound(f"There is no dataset {name!r}. Upload it, or see GET /v1/datasets.") from None
+            raise DatasetNotFound(f"There is no dataset {name!r}. Upload it, or see the list of datasets.") from None
 
     def get(self, name: str) -> DatasetRecord:
         """The record as it is on disk now. The object is shared: never change it."""
@@ -84,7 +85,7 @@ class Datasets:
                     f"The dataset {name!r} exists with other content. Add ?replace=true, or choose another name."
                 )
             else:
-                version.indexes = {id: self._plan(version, old.options) for id, old in record.current.indexes.items()}
+                version.indexes = self._plan_again(version, record.current)
                 if any(index.status == "ready" for index in record.current.indexes.values()):
                     record.pending = version
                 else:
@@ -185,7 +186,7 @@ class Datasets:
                     record.pending = None
                 for index in _indexes_of(record, job):
                     index.status, index.error = "failed", problem
-                    if index.id != AUTO and index.bytes is None:
+                    if index.is_given_up and status == "cancelled":
                         del record.current.indexes[index.id]
                 self.directory.update(_record_path(self.directory, job.dataset), record)
             self.jobs.finish(id, status, problem)
@@ -226,8 +227,9 @@ class Datasets:
             staged = staging / folder.name
             staged.mkdir()
             points.rename(staged / self.directory.points(name, version.id).name)
+            record = DatasetRecord(name=name, current=version, first_created_at=now())
             job = self._build(name, version, [AUTO])
-            write_record(staged / DATASET_RECORD, DatasetRecord(name=name, current=version))
+            write_record(staged / DATASET_RECORD, record)
             move(staged, folder)
         return version, job
 
@@ -239,6 +241,22 @@ class Datasets:
         except LimitExceeded as error:
             raise LimitExceeded(f"Index {id!r} is too large (NEARSPAN_MAX_INDEX_BYTES). {error}") from None
         return IndexRecord(id=id, kind=kind, options=options)
+
+    def _plan_again(self, version: Version, old: Version) -> dict[str, IndexRecord]:
+        """The indexes of `old`, for the version that replaces it."""
+        planned = {}
+        for id, index in old.indexes.items():
+            try:
+                if not index.is_given_up:
+                    planned[id] = self._plan(version, index.options)
+            except LimitExceeded as error:
+                if id == AUTO:
+                    raise
+                raise LimitExceeded(
+                    f"The new points would need the dataset's index {id!r} too. Delete that index, and then try "
+                    f"again. {error}"
+                ) from None
+        return planned
 
     def _build(self, name: str, version: Version, ids: list[str], input: Path | None = None) -> JobRecord:
         """The job that builds or built these indexes. It is a new one if they have none, or it failed."""

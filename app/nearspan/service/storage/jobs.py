@@ -4,12 +4,17 @@ import logging
 import secrets
 import shutil
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
+
+import numpy as np
 
 from nearspan.core.archive import sync_directory
+from nearspan.core.fits import Status
 from nearspan.errors import DamagedFile
 from nearspan.service.storage.directory import DataDirectory, JobPaths, listing, move, parse_record, write_record
 from nearspan.service.storage.errors import JobNotFinished, JobNotFound
@@ -47,7 +52,7 @@ class Jobs:
         try:
             return parse_record(JobRecord, self.directory.job(id).record.read_bytes(), f"job {id}")
         except FileNotFoundError:
-            raise JobNotFound(f"There is no job {id!r}. GET /v1/jobs lists those that exist.") from None
+            raise JobNotFound(f"There is no job {id!r}. It may have been deleted: see the list of jobs.") from None
 
     def each(self, ids: Iterable[str]) -> Iterator[JobRecord]:
         """The records of those that exist and can be read."""
@@ -75,9 +80,23 @@ class Jobs:
         """End a job, unless it has ended. `tidy` then frees its working files."""
         with suppress(JobNotFound), self.changing(id) as job:
             if not job.finished:
+                self.count_statuses(job)
                 job.final_progress = 1.0 if status == "succeeded" else self.progress(job)
                 job.status, job.error, job.finished_at, job.attempts = status, error, now(), {}
                 log.info("job %s", status, extra={"fields": {"job": id, "error": error and error.model_dump()}})
+
+    def count_statuses(self, job: JobRecord) -> None:
+        """Add to a batch's record, which is `changing`, the statuses of the shards fitted since, up to the first gap.
+
+        So each shard counts once, however often it was fitted.
+        """
+        work, folder = job.work, self.directory.job(job.id).fits
+        with suppress(Exception):  # the next shard is not there yet, or is damaged, which reading the result will say
+            while isinstance(work, Batch):
+                with (folder / shard_name(work.counted_shards)).open("rb") as file, np.load(file) as shard:
+                    statuses = shard["status"]
+                found = Counter({name: int((statuses == name).sum()) for name in get_args(Status)})
+                work.statuses, work.counted_shards = dict(Counter(work.statuses) + found), work.counted_shards + 1
 
     def tidy(self) -> None:
         """Delete the working files of the jobs that have ended."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from nearspan.core.fits import Status
 from nearspan.core.options import Family, IndexOptions, Kind, QueryOptions
 from nearspan.errors import NearspanError
 from nearspan.formats import Image, Reading, ReadOptions
@@ -49,6 +50,11 @@ class IndexRecord(Record):
     """Its size in memory, once it has been built."""
     error: Problem | None = None
 
+    @property
+    def is_given_up(self) -> bool:
+        """Whether it is a further index whose first build failed. It is listed only to say why."""
+        return self.id != AUTO and self.status == "failed" and self.bytes is None
+
 
 class Version(Record):
     """One content of a dataset."""
@@ -61,6 +67,8 @@ class Version(Record):
     has_labels: bool
     has_dimensions: bool
     reading: Reading | None = None
+    file_name: str | None = None
+    read_options: ReadOptions | None = None
     created_at: datetime = Field(default_factory=now)
     indexes: dict[str, IndexRecord] = {}
 
@@ -75,6 +83,8 @@ class DatasetRecord(Record):
     current: Version
     pending: Version | None = None
     """A replacement, which becomes `current` when its indexes are built."""
+    first_created_at: datetime | None = None
+    """Older jobs of this name belong to a dataset that was deleted. The first release did not record it."""
 
     @property
     def versions(self) -> list[Version]:
@@ -116,6 +126,9 @@ class Batch(Record):
     shards: int | None = None
     """Known when the whole file has been cut into shards, like `reading`."""
     reading: Reading | None = None
+    statuses: dict[Status, int] | None = None
+    """How many vectors have each status, in the first `counted_shards`."""
+    counted_shards: int = 0
 
 
 class JobRecord(Record):
