@@ -19,6 +19,7 @@ from nearspan.search.rules import (
     LEAPS,
     PARTNERS,
     RELAXATION,
+    SEPARABLE,
     Event,
 )
 from nearspan.search.task import Task
@@ -33,6 +34,10 @@ FIRINGS = {  # the rule that an event needs, and where it should be seen
     Event.POINTS_SET_ASIDE: (RELAXATION, NON_NEGATIVE, problems.spectra, 2, 300),
     Event.HOT_STEP: (RELAXATION, NON_NEGATIVE, problems.spectra, 3, 130),
     Event.LEAPS_CLOSED: (LEAPS, SIGNED, problems.regression, 5, 24),
+    Event.LEAPS_NARROWED: (LEAPS, SIGNED, problems.regression, 5, 24),
+    Event.SEPARABLE_CLOSED: (SEPARABLE, FAMILIES, problems.regression, 5, 24),
+    Event.DIAGONAL_FOUND: (SEPARABLE, FAMILIES, problems.regression, 5, 24),
+    Event.EXCHANGES_IMPROVED: (BEAM, SIGNED, problems.collinear_regression, 8, 18),
     Event.HEAVY_PAIRS_NARROWED: (HEAVY_PAIRS, FAMILIES, problems.regression, 4, 44),
     Event.STORED_ANGLES_SCANNED: (ANGLES, FAMILIES, problems.spectra, 2, 300),
     Event.PARTNERS_NARROWED: (PARTNERS, FAMILIES, problems.planted, 2, 300),

@@ -12,7 +12,18 @@ from nearspan.core.control import Control
 from nearspan.core.fits import UNPROVEN
 from nearspan.core.options import AFFINE, FAMILIES
 from nearspan.search import costs
-from nearspan.search.rules import ALL_RULES, ANGLES, BEAM, COPIES, EAGER, HEAVY_PAIRS, LEAPS, PARTNERS, RELAXATION
+from nearspan.search.rules import (
+    ALL_RULES,
+    ANGLES,
+    BEAM,
+    COPIES,
+    EAGER,
+    HEAVY_PAIRS,
+    LEAPS,
+    PARTNERS,
+    RELAXATION,
+    SEPARABLE,
+)
 from nearspan.search.task import Task
 from tests import problems
 from tests.problems import seeded
@@ -21,6 +32,7 @@ from tests.search.problem import Problem, gram_of
 RULES = {
     "relaxation": RELAXATION | EAGER,
     "leaps": LEAPS | EAGER,
+    "separable": SEPARABLE | EAGER,
     "heavy pairs": HEAVY_PAIRS | EAGER,
     "angles": ANGLES | EAGER,
     "partners": PARTNERS | EAGER,

@@ -8,7 +8,7 @@ from nearspan.jit.simd import LANES, Lanes, bits, count_bits, load, maximum, sto
 from nearspan.search.clock import spend
 from nearspan.search.costs import descent_work, gains_work
 from nearspan.search.goals import finished
-from nearspan.search.gram.rows import fetch, gram_entry, gram_row, lacks, request
+from nearspan.search.gram.rows import HELD_ROWS, fetch, gram_entry, gram_row, lacks, request
 from nearspan.search.incumbents import offer
 from nearspan.search.refit import IDLE
 from nearspan.search.rules import Activity
@@ -53,14 +53,13 @@ def rank_by_gain(search: Search, node: Node, flags: Reals) -> None:
 
 
 @kernel
-def _fetch_likely_rows(search: Search, node: Node, point: int) -> None:
-    """The row of `point`, and those of the candidates that are likely to be tried in its place."""
+def fetch_with_likeliest(search: Search, point: int, count: int) -> None:
+    """Up to `count` rows: that of `point`, and those of the highest `search.priorities`, which may be next."""
     rows = search.problem.rows
     request(rows, point, 0)
-    rank_by_gain(search, node, node.open)
-    for _ in range(4 * _LIKELY_ROWS):
+    for _ in range(4 * count):
         j = place_of_largest(search.priorities, rows.width)
-        if j < 0 or rows.queue_count == _LIKELY_ROWS:
+        if j < 0 or rows.queue_count == count:
             break
         search.priorities[j] = 0.0
         if lacks(rows, j, 0):
@@ -89,7 +88,8 @@ def _project_away(search: Search, node: Node, point: int) -> None:
     """Fill the child's Cholesky row, heights and correlations, and give it the node's candidates."""
     problem, child = search.problem, node[1]
     if not problem.rows.is_stored and lacks(problem.rows, point, 0):
-        _fetch_likely_rows(search, node, point)
+        rank_by_gain(search, node, node.open)
+        fetch_with_likeliest(search, point, min(max(node.places, _LIKELY_ROWS), HELD_ROWS))
     gram, scale = gram_row(problem.rows, point), 1 / np.sqrt(node.heights[point])
     along = node.correlations[point] * scale
     child.inverse_pivot, child.along, child.residual_squared = scale, along, node.residual_squared - along * along

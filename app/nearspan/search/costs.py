@@ -184,21 +184,44 @@ def newton_model_work(size: int, length: int) -> float:
 
 
 @inline
-def sweep_work(prices: Prices, candidates: int) -> float:
-    width = prices.width
-    return _SWEEPS * (30 + width * 0.5 + candidates * (1.5 + width / LANES * (0.7 + width / 400)))
+def rows_work(prices: Prices, count: int) -> float:
+    """Of adding up multiples of `count` rows that are at hand."""
+    return _SWEEPS * (30 + prices.width / LANES * (5 + 0.7 * count) * prices.slowness)
+
+
+@inline
+def block_work(count: int, rows: int) -> float:
+    """Of a pass over the separable bound's working set, which adds up `rows` of its rows."""
+    return _SWEEPS * (60 + count * (12 + 0.1 * rows))
+
+
+@inline
+def pivot_work(prices: Prices, candidates: int) -> float:
+    """Of one of the steps that invert the candidates' Gram matrix."""
+    return _SWEEPS * (60 + prices.width * (3 + 0.02 * candidates))
+
+
+@inline
+def inverse_work(prices: Prices, candidates: int) -> float:
+    return candidates * pivot_work(prices, candidates)
 
 
 @inline
 def whole_bound_work(prices: Prices, candidates: int) -> float:
     """Of the fit on all the candidates."""
-    return candidates * sweep_work(prices, candidates) if prices.signed else 40 * pricing_work(prices, 20)
+    return inverse_work(prices, candidates) if prices.signed else 40 * pricing_work(prices, 20)
 
 
 @inline
 def beam_set_work(prices: Prices, depth: int, places: int) -> float:
     """Of one more set in a beam's width."""
     return _DESCENDING * (100 + (places + 1) * _row(prices, depth) * (4 + places)) + places * prices.fetch
+
+
+@inline
+def tableau_work(prices: Prices, size: int) -> float:
+    """Of adding a point to a tableau of `size` points, or dropping one."""
+    return _BEAMS * (30 + prices.width / LANES * (size + 4) * 1.5 * prices.slowness)
 
 
 @inline

@@ -3,8 +3,8 @@
 from enum import IntEnum
 
 # With no rule, the search is the plain scan of all sets.
-RELAXATION, LEAPS, HEAVY_PAIRS, ANGLES, PARTNERS, COPIES, BEAM = (1 << bit for bit in range(7))
-ALL_RULES = RELAXATION | LEAPS | HEAVY_PAIRS | ANGLES | PARTNERS | COPIES | BEAM
+RELAXATION, LEAPS, HEAVY_PAIRS, ANGLES, PARTNERS, COPIES, BEAM, SEPARABLE = (1 << bit for bit in range(8))
+ALL_RULES = RELAXATION | LEAPS | HEAVY_PAIRS | ANGLES | PARTNERS | COPIES | BEAM | SEPARABLE
 EAGER = 1 << 30  # use each allowed rule wherever it is sound, whatever it costs: for testing them
 
 
@@ -32,6 +32,10 @@ class Event(IntEnum):
     PARTNERS_NARROWED = 18
     DUAL_CLOSED = 19
     DUAL_NARROWED = 20
+    LEAPS_NARROWED = 21
+    SEPARABLE_CLOSED = 22
+    DIAGONAL_FOUND = 23
+    EXCHANGES_IMPROVED = 24
 
 
 EVENTS = len(Event)

@@ -8,11 +8,12 @@ import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
 from nearspan.search import costs, tree
-from nearspan.search.bounds.state import UNTRIED
+from nearspan.search.bounds import separable
+from nearspan.search.bounds.state import OWN_RELAXATIONS, UNTRIED
 from nearspan.search.clock import OUT_OF_TIME, RUNNING, TOO_COARSE, record
 from nearspan.search.counts import nodes as counts
 from nearspan.search.goals import LIFT_ROUNDING, aim_at, hides_sets, size_of, unlifted
-from nearspan.search.heuristics import beam
+from nearspan.search.heuristics import beam, exchanges
 from nearspan.search.incumbents import clear, keep, offer
 from nearspan.search.lift import plant
 from nearspan.search.refit import measure, polish, slope
@@ -33,6 +34,8 @@ def search_sizes(search: Search, seconds: float) -> float:
     smallest = min(fewest, largest) if best.chooses_size else largest
     best.size, search.hot.count, search.pricing.aside_count = largest, 0, 0
     clear(search)
+    separable.forget(search)
+    exchanges.forget(search)
     _plant_for(search, largest)
     _offer_simplest(search)
     if problem.target_squared > 0:
@@ -87,7 +90,8 @@ def _plant_for(search: Search, size: int) -> None:
     search.root = plant(search, search.root[-search.root.depth], places)
     search.side_root = plant(search, search.side_root[-search.side_root.depth], places)
     search.root.bounding = UNTRIED
-    search.sharing.places = 2 if places <= 3 else max(3, places // 2)  # deep enough for many subtrees to share out
+    # Deep enough for many subtrees to share out.
+    search.sharing.places = 2 if places <= 3 else max(3, places // 2, places - OWN_RELAXATIONS + 1)
     aim_at(search, size)
 
 

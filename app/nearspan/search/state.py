@@ -4,7 +4,7 @@ Arrays over the points are `width` long: n, then the origin, then padding to who
 """
 
 from nearspan.jit.memory import Integers, Reals, Struct
-from nearspan.search.bounds.state import FullFit, Hot, Pricing, Relaxation
+from nearspan.search.bounds.state import FullFit, Hot, Inverse, Pricing, Relaxation, Separable
 from nearspan.search.clock import Clock
 from nearspan.search.costs import Prices
 from nearspan.search.counts.state import Counts
@@ -130,7 +130,8 @@ class Node(Struct):
     spent: float  # work on this node and its children
     priced_at: float  # `spent` when all the candidates were last priced
     retry_at: float  # the `spent` at which a failed inverse may be tried again
-    child_start: float  # the clock's work when the child began
+    child_start: float  # the clock's work when the child began; -1 before the first
+    child_work: float  # what the last child took, or a guess at that
     shared: bool  # every thread walks this node alike, and they divide what lies below
     turn: int  # whose the next child is
     bounding: int  # the state of the relaxation or of the leaps
@@ -177,6 +178,8 @@ class Search(Struct):
     whole: Relaxation  # of the root, for a lower bound
     pricing: Pricing
     hot: Hot
+    inverse: Inverse
+    separable: Separable
     pairs: PairFilter
     stored: StoredAngles
     table: TripleTable

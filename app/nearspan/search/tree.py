@@ -11,7 +11,7 @@ from nearspan.jit.memory import copy
 from nearspan.jit.simd import LANES, bits, count_bits, load, store, where
 from nearspan.search import costs
 from nearspan.search.base import complete, descend, offer_base, rank_by_gain, strike
-from nearspan.search.bounds import leaps
+from nearspan.search.bounds import leaps, separable
 from nearspan.search.bounds.gradients import step_work
 from nearspan.search.bounds.nnls import copy_relaxation, reset
 from nearspan.search.bounds.relaxation import (
@@ -24,7 +24,7 @@ from nearspan.search.bounds.relaxation import (
     relax,
     set_aside,
 )
-from nearspan.search.bounds.state import GIVEN_UP, IN_USE, MAX_LEAPS_WIDTH, UNTRIED
+from nearspan.search.bounds.state import GIVEN_UP, IN_USE, OWN_RELAXATIONS, UNTRIED
 from nearspan.search.clock import record
 from nearspan.search.counts import nodes as counts
 from nearspan.search.goals import finished, goal_of, value_for
@@ -40,6 +40,7 @@ from nearspan.search.state import Node, Search
 from nearspan.search.vectors import place_of_largest
 
 CLOSED, UNDECIDED = -1, -2  # in place of a point to branch on
+_FEW_PLACES = 6
 _FEW_GIVEN = 6  # with more, the faces where some of them have weight 0 outnumber the other choices
 
 
@@ -99,10 +100,13 @@ def _begin(search: Search, node: Node) -> bool:
         return False
     is_root = node.depth == search.root.depth
     node.shared = search.sharing.threads > 1 and node.places > search.sharing.places and (is_root or node[-1].shared)
+    node.shared &= problem.signed or node.depth < OWN_RELAXATIONS
+    node.child_work = search.clock.work if is_root else node[-1].child_work / 2
     if offer_base(search, node) and not node.shared:
         return False
     node.child, node.spent, node.filtered, node.bounding = -1, 0.0, False, UNTRIED
     node.priced_at, node.retry_at, node.turn, count = 0.0, 0.0, 0 if is_root else node.point, 0
+    node.child_start = -1.0
     for j in range(0, problem.width, LANES):  # a completion with positive weights has a positive correlation
         needed = load(node.open, j)
         if not problem.signed:
@@ -125,8 +129,8 @@ def _retire_child(search: Search, node: Node) -> None:
     problem, point = search.problem, node.child
     all_fit = problem.signed and node.open_count <= node.places and search.best.top == 1 and not problem.grouped
     strike(problem, node, point)
-    node.child = -1
-    node.spent += 20 * step_work(problem, problem.k) if node.shared else search.clock.work - node.child_start
+    node.child, node.child_work = -1, search.clock.work - node.child_start
+    node.spent += 20 * step_work(problem, problem.k) if node.shared else node.child_work
     # If the child could take every candidate, nothing is left: with free weights, more points never hurt.
     if all_fit:
         node.needed_count = 0
@@ -144,13 +148,16 @@ def _choose(search: Search, node: Node) -> int:
     while node.needed_count > 0 and not finished(search):
         scan = _finishing_work(search, node)
         budget = _bound_share(search, node) * scan - node.spent
-        scan_is_next = node.places == 3 and (budget < 0 or problem.signed)
+        scan_is_next = node.places == 3 and (budget < 0 or (problem.signed and not _has_bound(search, node, budget)))
         widen(search, min(scan, 1e9) if scan_is_next else 0.0)
-        if search.rules & EAGER:
-            budget = np.inf
-        point = _by_leaps(search, node, budget) if problem.signed else _by_relaxation(search, node, budget)
+        allowed = np.inf if search.rules & EAGER else budget
+        point = _by_leaps(search, node, allowed) if problem.signed else _by_relaxation(search, node, allowed)
+        if point == CLOSED or separable.closes(search, node, budget):
+            return CLOSED
         if point != UNDECIDED:
             return point
+        if separable.beats_scan(search, node, budget):
+            return _most_promising(search, node)
         if node.given_count > 0:
             return _any_given(search, node) if node.given_count <= _FEW_GIVEN else _most_promising(search, node)
         if node.places == 1:
@@ -169,6 +176,13 @@ def _choose(search: Search, node: Node) -> int:
             return next_wild(search, 0) if _table_pays(search, node, wild) else _most_promising(search, node)
         scan_triples(search, node, goal, _children_work(search, node, node.needed_count))
     return CLOSED
+
+
+@inline
+def _has_bound(search: Search, node: Node, budget: float) -> bool:
+    """For signed weights: whether a bound is likely to spare the node its scan."""
+    has_inverse = node.depth > search.root.depth and node[-1].bounding == IN_USE
+    return has_inverse or separable.beats_scan(search, node, budget)
 
 
 @inline
@@ -223,6 +237,8 @@ def _finishing_work(search: Search, node: Node) -> float:
 def _still_open(search: Search, node: Node) -> bool:
     """Before the first of many children, see whether heavy pairs leave fewer needed points, or none."""
     worth = node.open_count > 48 and node.needed_count > 8
+    if search.problem.ridge > 0 and search.problem.width > costs.MANY_POINTS and node.child_start < 0:
+        worth = False  # after the first child, the separable bound may close the node for less
     if node.places > 3 and not node.filtered and search.rules & HEAVY_PAIRS and (worth or search.rules & EAGER):
         node.filtered = True
         cover_heavy_pairs(search, node, goal_of(search, node))
@@ -262,25 +278,36 @@ def _by_relaxation(search: Search, node: Node, budget: float) -> int:
 
 @kernel
 def _by_leaps(search: Search, node: Node, budget: float) -> int:
-    problem, sweep = search.problem, costs.sweep_work(search.problem.prices, node.open_count)
-    if not search.rules & LEAPS or problem.width > MAX_LEAPS_WIDTH or budget < sweep:
+    above = node[-1].bounding if node.depth > search.root.depth else UNTRIED
+    has_room = search.inverse.has_room and above != GIVEN_UP  # a node above that one may be using the inverse
+    if not (search.rules & LEAPS and has_room) or budget < leaps.strike_work(search, node):
         node.bounding = GIVEN_UP
-    elif node.bounding == UNTRIED and node.depth > search.root.depth and node[-1].bounding == IN_USE:
-        leaps.inherit(problem, node)
-        node.bounding = IN_USE
-    elif node.bounding == UNTRIED and node.spent >= node.retry_at and budget > node.open_count * sweep:
+    elif node.bounding == UNTRIED and above == IN_USE:
+        leaps.inherit(search.problem, node, node[-1].full)
+    elif node.bounding == UNTRIED and node.spent >= node.retry_at and _inverse_pays(search, node, budget):
         before = node.spent
-        node.bounding = IN_USE if leaps.invert(search, node) else UNTRIED
+        leaps.start(search, node)
         node.retry_at = node.spent + 16 * (node.spent - before)  # later strikes may end the dependence
     if node.bounding != IN_USE:
         return UNDECIDED
-    if leaps.full_bound(search, node, node.full.value) >= goal_of(search, node):
+    if leaps.closes(search, node, goal_of(search, node)):
         record(search.clock, Event.LEAPS_CLOSED)
         return CLOSED
     if not _still_open(search, node):
         return CLOSED
     point = leaps.most_important(search, node)
     return point if point >= 0 else UNDECIDED
+
+
+@kernel
+def _inverse_pays(search: Search, node: Node, budget: float) -> bool:
+    """With many points and few places, heavy pairs may finish the node before an inverse could be made."""
+    work = costs.inverse_work(search.problem.prices, node.open_count)
+    if not node.shared and leaps.is_at_hand(search, node):  # what is at hand differs from thread to thread
+        return True
+    if search.problem.width > costs.MANY_POINTS and 3 < node.places <= _FEW_PLACES and node.spent < work:
+        return _still_open(search, node) and node.needed_count > 2 * node.places
+    return budget > work
 
 
 @kernel
@@ -301,12 +328,14 @@ def _most_promising(search: Search, node: Node) -> int:
 
 @kernel
 def lower_bound(search: Search) -> float:
-    """A value that no set left by an unfinished proof goes below: that of the root's relaxation, or else 0."""
+    """A value that no set left by an unfinished proof goes below: the best of the root's bounds, or else 0."""
     problem, root = search.problem, search.root
+    bound = separable.node_bound(search, root)
     if not problem.signed:
         copy(search.side_root.open, root.open, problem.width)
         reset(problem, search.whole)
-        return search.whole.value if relax(search, search.side_root, search.whole, np.inf, True) == CONVERGED else 0.0
-    if root.bounding != IN_USE and root.places > 1 and problem.width <= MAX_LEAPS_WIDTH and leaps.invert(search, root):
-        root.bounding = IN_USE
-    return max(leaps.full_bound(search, root, root.full.value), 0.0) if root.bounding == IN_USE else 0.0
+        is_solved = relax(search, search.side_root, search.whole, np.inf, True) == CONVERGED
+        return max(search.whole.value, bound) if is_solved else bound
+    if root.bounding != IN_USE and root.places > 1 and search.inverse.has_room:
+        leaps.start(search, root)
+    return max(leaps.node_bound(search, root), bound)

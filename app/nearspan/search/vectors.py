@@ -3,7 +3,7 @@
 import math
 
 from nearspan.jit.compiler import inline, kernel
-from nearspan.jit.memory import Integers, Reals, at
+from nearspan.jit.memory import Integers, Reals, at, fill
 from nearspan.jit.simd import LANES, absolute, bits, first_bit, largest, load, maximum, splat, store, total
 
 ROWS_A_PRODUCT = 32  # rows that share one pass over the points
@@ -59,6 +59,24 @@ def place_of_largest(values: Reals, length: int) -> int:
 
 
 @kernel
+def list_largest(values: Reals, length: int, count: int, out: Reals) -> float:
+    """Put the `count` largest positive values in `out`, falling and padded with 0. Returns the last of them."""
+    fill(out, 0.0, count)
+    least, listed = 0.0, 0
+    for j in range(0, length, LANES):
+        found = bits(load(values, j) > least)
+        while found:
+            value, found = values[j + first_bit(found)], found & (found - 1)
+            if value > least:
+                place = min(listed, count - 1)
+                while place > 0 and out[place - 1] < value:
+                    out[place], place = out[place - 1], place - 1
+                out[place], listed = value, listed + 1
+                least = out[count - 1]
+    return least
+
+
+@inline
 def multiply(
     rows: Reals, count: int, stride: int, panels: Reals, d: int, first: int, stop: int, out: Reals, places: Integers
 ) -> None:
@@ -66,6 +84,30 @@ def multiply(
 
     BLAS would run a thread pool of its own inside ours, and round a vector differently in different batches.
     """
+    _products(rows, count, stride, panels, d, first, stop, out, places, False)
+
+
+@inline
+def add_products(
+    rows: Reals, count: int, panels: Reals, d: int, first: int, stop: int, out: Reals, places: Integers
+) -> None:
+    """As `multiply`, but adding to `out`. The rows lie end to end."""
+    _products(rows, count, d, panels, d, first, stop, out, places, True)
+
+
+@kernel
+def _products(
+    rows: Reals,
+    count: int,
+    stride: int,
+    panels: Reals,
+    d: int,
+    first: int,
+    stop: int,
+    out: Reals,
+    places: Integers,
+    adds: bool,
+) -> None:
     for j in range(first, stop, LANES):
         panel = at(panels, j * d)
         for start in range(0, d, _SUM_BLOCK):
@@ -81,4 +123,4 @@ def multiply(
                 for row, sums in enumerate((sum0, sum1, sum2, sum3)):
                     if i + row < count:
                         place = places[i + row] + j
-                        store(out, place, sums + load(out, place) if start else sums)
+                        store(out, place, sums + load(out, place) if start or adds else sums)

@@ -11,11 +11,14 @@ from nearspan.jit.compiler import entry, kernel
 from nearspan.jit.memory import CACHE_LINE, aligned, at, local, start_of
 from nearspan.jit.simd import LANES
 from nearspan.search.bounds.state import (
-    MAX_LEAPS_WIDTH,
+    OWN_RELAXATIONS,
+    inverse_width,
     new_full_fit,
     new_hot,
+    new_inverse,
     new_pricing,
     new_relaxation,
+    new_separable,
     node_room,
     whole_room,
 )
@@ -90,6 +93,7 @@ def _search(arena: Arena, memory: NDArray[np.uint8], layout: Layout) -> Search:
     _add_bounds(arena, layout, search.root)
     search.whole, search.pricing = new_relaxation(arena, whole_room(layout)), new_pricing(arena, layout)
     search.hot, search.heuristics = new_hot(arena, layout), new_heuristics(arena, layout)
+    search.inverse, search.separable = new_inverse(arena, layout), new_separable(arena, layout)
     search.table, search.counts = new_triple_table(arena, layout), new_counts(arena, layout)
     return search
 
@@ -140,8 +144,7 @@ def _path(arena: Arena, layout: Layout) -> Node:
 
 @kernel
 def _add_bounds(arena: Arena, layout: Layout, nodes: Node) -> None:
-    leaps_width = layout.width if layout.signed and layout.k > 1 and layout.width <= MAX_LEAPS_WIDTH else 0
-    column = reals(arena, leaps_width)
     for depth in range(most_points(layout) + 1):
-        nodes[depth].relaxation = new_relaxation(arena, 0 if layout.signed else node_room(layout))
-        nodes[depth].full = new_full_fit(arena, leaps_width, column)
+        node, room = nodes[depth], 0 if layout.signed else node_room(layout)
+        node.relaxation = new_relaxation(arena, room) if depth <= OWN_RELAXATIONS else node[-1].relaxation
+        node.full = new_full_fit(arena, inverse_width(layout) if layout.signed else 0)

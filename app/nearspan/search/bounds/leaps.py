@@ -1,117 +1,157 @@
-"""Signed weights and independent candidates: Furnival and Wilson's leaps and bounds.
+"""Furnival and Wilson's leaps and bounds. It is sound for any weights, and used for signed ones on independent points.
 
 No completion beats least squares on all the candidates. Striking one out raises that residual by its squared weight
-over its entry on the inverse Gram matrix's diagonal, so the most important goes first. A child starts from its
-parent's inverse, unchanged.
+over its entry on the inverse Gram matrix's diagonal: its *rise*. A point whose rise reaches the goal is in every
+improving completion, so the most important goes first. One inverse serves a whole path and is never changed: each
+strike adds a row, whose outer product corrects it.
 """
 
 import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
-from nearspan.jit.memory import at, copy
-from nearspan.jit.simd import LANES, load, store, where
-from nearspan.search.base import projected
-from nearspan.search.clock import spend
-from nearspan.search.costs import sweep_work
-from nearspan.search.gram.rows import gram_row, look_ahead
-from nearspan.search.rules import Activity
+from nearspan.jit.memory import Reals, at
+from nearspan.jit.simd import LANES, bits, count_bits, load, store, where
+from nearspan.search.bounds.elimination import invert, may_be_independent
+from nearspan.search.bounds.state import GIVEN_UP, IN_USE, UNTRIED, FullFit
+from nearspan.search.clock import record, spend
+from nearspan.search.costs import inverse_work, rows_work
+from nearspan.search.rules import Activity, Event
 from nearspan.search.state import GramProblem, Node, Search
-from nearspan.search.vectors import add_multiple, place_of_largest
-
-_WORST_ERROR = 1e-3  # relative, in the bound. Beyond it, the candidates count as dependent.
+from nearspan.search.vectors import list_largest, place_of_largest
 
 
 @kernel
-def _sweep(search: Search, node: Node, point: int) -> None:
-    """One Gauss-Jordan step on the candidates' rows. It puts `point` into the full fit, or takes it out again."""
-    problem, full, candidates = search.problem, node.full, node.open
-    width, source, target, column = problem.width, full.inverse, full.own_inverse, full.column
-    copy(column, at(source, point * width), width)
-    scale, weight = 1 / column[point], full.weights[point]
-    for i in range(problem.n):
-        if candidates[i] > 0 and i != point:
-            add_multiple(at(target, i * width), at(source, i * width), -column[i] * scale, column, width)
-    for j in range(0, width, LANES):
-        entries = load(column, j)
-        store(full.weights, j, load(full.weights, j) - weight * scale * entries)
-        store(full.pivots, j, load(full.pivots, j) - scale * entries * entries)
-    full.value -= weight * weight * scale
-    full.inverse = target
-    work = sweep_work(problem.prices, node.open_count)
-    node.spent += work
-    spend(search.clock, Activity.SWEEPS, work)
-
-
-@kernel
-def invert(search: Search, node: Node) -> bool:
-    """Fit on all the candidates. False if they are too nearly dependent for the bound to be trusted."""
-    problem, width = search.problem, search.problem.width
-    if node.depth + node.open_count > problem.metric.d + problem.affine and problem.ridge == 0:
-        return False
-    inverse = node.full.inverse = node.full.own_inverse
-    for i in range(problem.n):
-        if node.open[i] > 0:
-            if search.clock.stopped:
-                return False
-            look_ahead(problem.rows, node.open, i, 0)
-            gram = gram_row(problem.rows, i)
-            for j in range(0, width, LANES):
-                entries = projected(problem, node, gram, i, j)
-                store(inverse, i * width + j, where(load(node.open, j) > 0.0, entries, 0.0))
-            inverse[i * width + i] = node.heights[i]
-    copy(node.full.weights, node.correlations, width)
-    node.full.value = node.residual_squared
-    unit = 8 * node.open_count * 2.0**-53
-    for i in range(problem.n):
-        if node.open[i] > 0:
-            row = at(inverse, i * width)
-            pivot, weight = row[i], node.full.weights[i]
-            if not pivot * _WORST_ERROR > unit * node.heights[i] or search.clock.stopped:
-                return False
-            _sweep(search, node, i)
-            for j in range(problem.n):
-                row[j] /= pivot
-                if node.open[j] > 0:
-                    inverse[j * width + i] = row[j]
-            row[i], node.full.weights[i] = -1 / pivot, weight / pivot
-    # Rounding in an entry of the inverse is near unit * sqrt(V_ii V_jj), and the bound weighs it by two correlations.
-    spread = 0.0
-    for i in range(width):
-        node.full.pivots[i] = inverse[i * width + i] if node.open[i] > 0 else -1.0
-        spread += np.sqrt(-node.full.pivots[i] * node.heights[i]) if node.open[i] > 0 else 0.0
-    node.full.error = unit * spread * spread
-    return bool(node.full.error < _WORST_ERROR)
-
-
-@kernel
-def inherit(problem: GramProblem, child: Node) -> None:
-    parent = child[-1]
-    child.full.inverse, child.full.value, child.full.error = parent.full.inverse, parent.full.value, parent.full.error
-    for j in range(0, problem.width, LANES):
-        store(child.full.weights, j, load(parent.full.weights, j))
-        store(child.full.pivots, j, load(parent.full.pivots, j))
+def invert_root(search: Search) -> bool:
+    """Whether the inverse is that of the root with no strikes, which serves every size. Makes it so if it can."""
+    inverse, root = search.inverse, search.side_root
+    if inverse.of_root == UNTRIED and inverse.has_room and may_be_independent(search.problem, root):
+        if invert(search, root, inverse.whole):
+            inverse.of_root = IN_USE
+        elif not search.clock.stopped:
+            inverse.of_root = GIVEN_UP
+    return inverse.of_root == IN_USE
 
 
 @inline
-def full_bound(search: Search, node: Node, value: float) -> float:
+def _is_whole(search: Search, node: Node) -> bool:
+    return node.depth == search.root.depth and node.open_count == search.side_root.open_count and node.places > 0
+
+
+@inline
+def is_at_hand(search: Search, node: Node) -> bool:
+    return search.inverse.of_root == IN_USE and _is_whole(search, node)
+
+
+@kernel
+def start(search: Search, node: Node) -> None:
+    """Fit on all the node's candidates, unless they are dependent. No node above it may be using the inverse."""
+    problem, inverse = search.problem, search.inverse
+    if not may_be_independent(problem, node):
+        return
+    if node.shared or not is_at_hand(search, node):
+        node.spent += inverse_work(problem.prices, node.open_count)
+    if not _is_whole(search, node):
+        inverse.of_root = UNTRIED if inverse.of_root == IN_USE else inverse.of_root
+        node.bounding = IN_USE if invert(search, node, node.full) else node.bounding
+    elif invert_root(search):
+        inherit(problem, node, inverse.whole)
+
+
+@kernel
+def inherit(problem: GramProblem, node: Node, full: FullFit) -> None:
+    node.bounding, node.full.value, node.full.error, node.full.struck = IN_USE, full.value, full.error, full.struck
+    for j in range(0, problem.width, LANES):
+        store(node.full.weights, j, load(full.weights, j))
+        store(node.full.pivots, j, load(full.pivots, j))
+
+
+@inline
+def _sure_part(search: Search, node: Node, value: float) -> float:
     """What is sure of a full fit's value, given the inverse's rounding."""
     return float(value - node.full.error * 2 * np.sqrt(abs(value) * search.problem.target_squared))
+
+
+@inline
+def _room_below(search: Search, node: Node, goal: float) -> float:
+    """The rise at which the sure part of the full fit's value reaches the goal."""
+    doubt = node.full.error * np.sqrt(search.problem.target_squared)
+    return float((doubt + np.sqrt(doubt * doubt + max(goal, 0.0))) ** 2 - node.full.value)
+
+
+@kernel
+def closes(search: Search, node: Node, goal: float) -> bool:
+    """Whether the full fit misses the goal, or more points are vital than there are places.
+
+    Otherwise, if any is vital, the most important becomes the one needed point.
+    """
+    room, vital = _room_below(search, node, goal), 0
+    if room <= 0:
+        return True
+    for j in range(0, search.problem.width, LANES):
+        weights, cost = load(node.full.weights, j), -room * load(node.full.pivots, j)
+        vital += count_bits(bits((weights * weights > cost) & (cost > 0.0) & (load(node.open, j) > 0.0)))
+    if 0 < vital <= node.places and node.needed_count > 1:
+        _rank_by_rise(search, node, node.open)
+        point = place_of_largest(search.priorities, search.problem.width)
+        for j in range(0, search.problem.width, LANES):
+            store(node.needed, j, 0.0 * load(node.open, j))
+        node.needed[point], node.needed_count = 1.0, 1
+        record(search.clock, Event.LEAPS_NARROWED)
+    return vital > node.places
+
+
+@inline
+def strike_work(search: Search, node: Node) -> float:
+    return rows_work(search.problem.prices, node.full.struck if node.bounding == IN_USE else 0)
 
 
 @kernel
 def leap(search: Search, node: Node, struck: int, goal: float) -> bool:
     """Take `struck` out of the full fit. Returns whether the fit on what is left misses the goal."""
-    raised = node.full.value - node.full.weights[struck] ** 2 / node.full.pivots[struck]
-    if full_bound(search, node, raised) >= goal:
+    full, inverse, width = node.full, search.inverse, search.problem.width
+    scale = 1 / np.sqrt(-full.pivots[struck])
+    along = full.weights[struck] * scale
+    if _sure_part(search, node, full.value + along * along) >= goal:
         return True
-    _sweep(search, node, struck)
+    if full.struck == inverse.strike_room:
+        node.bounding = GIVEN_UP
+        return False
+    for j in range(0, width, LANES):
+        entries, row = load(inverse.entries, struck * width + j), inverse.strikes
+        for _ in range(full.struck):
+            entries += row[struck] * load(row, j)
+            row = at(row, width)
+        entries *= scale
+        store(row, j, entries)
+        store(full.weights, j, load(full.weights, j) + along * entries)
+        store(full.pivots, j, load(full.pivots, j) + entries * entries)
+    work = strike_work(search, node)
+    full.value, full.struck, node.spent = full.value + along * along, full.struck + 1, node.spent + work
+    spend(search.clock, Activity.SWEEPS, work)
     return False
 
 
 @kernel
-def most_important(search: Search, node: Node) -> int:
+def _rank_by_rise(search: Search, node: Node, flags: Reals) -> None:
     for j in range(0, search.problem.width, LANES):
         weights = load(node.full.weights, j)
         rises = 1e-300 - weights * weights / load(node.full.pivots, j)
-        store(search.priorities, j, where(load(node.needed, j) > 0.0, rises, 0.0))
+        store(search.priorities, j, where(load(flags, j) > 0.0, rises, 0.0))
+
+
+@inline
+def most_important(search: Search, node: Node) -> int:
+    _rank_by_rise(search, node, node.needed)
     return place_of_largest(search.priorities, search.problem.width)
+
+
+@kernel
+def node_bound(search: Search, node: Node) -> float:
+    """A value that none of the node's sets goes below. Each lacks one of the `places` + 1 most important candidates."""
+    if not search.problem.signed or node.bounding != IN_USE:
+        return 0.0
+    rise = 0.0
+    if node.open_count > node.places:
+        _rank_by_rise(search, node, node.open)
+        rise = list_largest(search.priorities, search.problem.width, node.places + 1, search.gains)
+    return max(_sure_part(search, node, node.full.value + rise), 0.0)

@@ -4,10 +4,13 @@ from nearspan.jit.arena import Arena, integers, new, reals
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Integers, Reals, Struct
 from nearspan.jit.simd import LANES
-from nearspan.search.layout import Layout
+from nearspan.search.layout import Layout, round_up
 
 UNTRIED, IN_USE, GIVEN_UP = range(3)  # the state of a node's bound
-MAX_LEAPS_WIDTH = 1040  # an inverse takes 8 bytes a pair at each depth
+UNKNOWN, RIDGE_ALONE, SETTLED, NO_DIAGONAL = range(4)  # a separable bound's source. The first two may yet improve.
+_SMALL_INVERSE, MAX_INVERSE_WIDTH = 1040, 5008  # an inverse takes 8 bytes a pair
+DELAYED = 32  # pivots whose updates share one pass over the matrix
+OWN_RELAXATIONS = 17  # nodes from this depth on use one and the same, as each takes memory of order k²
 MAX_HOT = 384
 MAX_ASIDE = 256
 
@@ -57,13 +60,56 @@ class Hot(Struct):
 class FullFit(Struct):
     """Least squares on a node's base and all its candidates, for leaps and bounds."""
 
-    inverse: Reals  # minus the inverse Gram matrix of the candidates, an ancestor's until one is struck
-    own_inverse: Reals
     weights: Reals
-    pivots: Reals  # the diagonal of `inverse`
-    column: Reals  # scratch, which all nodes share
+    pivots: Reals  # the diagonal of minus the inverse, as the strikes have left it
     value: float
     error: float  # relative
+    struck: int  # how many of the rows in `Inverse.strikes` hold at this node
+
+
+class Inverse(Struct):
+    """The one inverse that serves a whole path: that of the first node which made one."""
+
+    has_room: bool
+    entries: Reals  # minus the inverse Gram matrix of that node's candidates
+    strikes: Reals  # each point struck since then adds the outer product of one of these rows
+    strike_room: int
+    of_root: int  # IN_USE while `entries` and `whole` are the unstruck root's, and GIVEN_UP if it has none
+    whole: FullFit
+    # Scratch for an elimination.
+    listed: Integers  # the candidates
+    columns: Reals  # of the pivots whose updates are still to be made
+    inverse_pivots: Reals
+    panels: Reals  # those columns, laid out for `add_products`
+    factors: Reals
+    places: Integers
+
+
+class Separable(Struct):
+    """The diagonal D of the separable bound, and the iterate u that one node leaves to the next."""
+
+    room: int  # for the working set; 0 if the bound is not used
+    source: int  # of D
+    diagonal: Reals
+    inverse_roots: Reals  # of D
+    magnitudes: Reals  # lengths at whose size each point's Gram entries round
+    trial: Reals  # scratch: the matrix on which a diagonal is tested
+    pulls: Reals  # c - Q u
+    scores: Reals  # their sizes over the roots of D
+    largest: Reals  # scratch
+    threshold: float  # the score at which a point is worth a place
+    # The working set, outside which u is 0.
+    count: int
+    points: Integers
+    weights: Reals
+    slopes: Reals  # c - (Q + D) u
+    roots: Reals  # of D
+    block: Reals  # room x room of Q + D
+    is_filled: Integers  # for each of its rows
+    base: Reals  # the Cholesky rows of the node's base
+    # When to try the bound.
+    usual_work: float  # of one try
+    patience: float  # a try must stand to save this many times its work
 
 
 @inline
@@ -106,9 +152,43 @@ def new_hot(arena: Arena, layout: Layout) -> Hot:
     return hot
 
 
+@inline
+def inverse_width(layout: Layout) -> int:
+    """0 if there is no room for an inverse. Past a small one, it is no larger than the points themselves."""
+    if layout.signed and layout.k > 1 and layout.width <= _SMALL_INVERSE:
+        return layout.width
+    fits = layout.width <= min(layout.stride + LANES, MAX_INVERSE_WIDTH)
+    return layout.width if fits and layout.k > 2 and not layout.counts else 0
+
+
 @kernel
-def new_full_fit(arena: Arena, width: int, column: Reals) -> FullFit:
+def new_full_fit(arena: Arena, width: int) -> FullFit:
     full = new(arena, FullFit, 1)
-    full.weights, full.pivots, full.column = reals(arena, width), reals(arena, width), column
-    full.own_inverse = reals(arena, width * width)
+    full.weights, full.pivots = reals(arena, width), reals(arena, width)
     return full
+
+
+@kernel
+def new_inverse(arena: Arena, layout: Layout) -> Inverse:
+    inverse, width = new(arena, Inverse, 1), inverse_width(layout)
+    inverse.has_room, inverse.strike_room = width > 0, min(width, _SMALL_INVERSE)
+    inverse.entries, inverse.strikes = reals(arena, width * width), reals(arena, inverse.strike_room * width)
+    inverse.whole, inverse.listed = new_full_fit(arena, width), integers(arena, width)
+    inverse.columns, inverse.panels = reals(arena, DELAYED * width), reals(arena, DELAYED * width)
+    inverse.inverse_pivots, inverse.places = reals(arena, DELAYED), integers(arena, DELAYED)
+    inverse.factors = reals(arena, DELAYED * DELAYED)
+    return inverse
+
+
+@kernel
+def new_separable(arena: Arena, layout: Layout) -> Separable:
+    separable, width = new(arena, Separable, 1), layout.width if layout.k > 2 and not layout.counts else 0
+    room = separable.room = min(width, round_up(640 + 2 * layout.k, LANES))
+    separable.diagonal, separable.inverse_roots = reals(arena, width), reals(arena, width)
+    separable.magnitudes, separable.trial = reals(arena, width), reals(arena, inverse_width(layout) * width)
+    separable.pulls, separable.scores = reals(arena, width), reals(arena, width)
+    separable.largest, separable.block = reals(arena, max(room, layout.k) + 2), reals(arena, room * room)
+    separable.points, separable.is_filled = integers(arena, room), integers(arena, room)
+    separable.weights, separable.slopes, separable.roots = reals(arena, room), reals(arena, room), reals(arena, room)
+    separable.base = reals(arena, (layout.k + 1) * room)
+    return separable

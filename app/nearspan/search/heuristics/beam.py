@@ -11,7 +11,8 @@ from nearspan.search.bounds.relaxation import offer_iterate
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import MANY_POINTS, PROOF_FOR_EACH_BEAM, beam_set_work, pushes_work
 from nearspan.search.goals import aim_at, blur, finished, size_of
-from nearspan.search.heuristics.state import MAX_BEAM, Beam
+from nearspan.search.heuristics import exchanges
+from nearspan.search.heuristics.state import Beam
 from nearspan.search.incumbents import scramble
 from nearspan.search.rules import BEAM, Activity, Event
 from nearspan.search.state import Node, Search
@@ -40,7 +41,8 @@ def improve(search: Search) -> None:
     heuristics.work_before = search.clock.work if search.best.chooses_size else 0.0
     pairs_are_dear = problem.width > MANY_POINTS or not problem.rows.is_direct
     is_blurred = blur(problem, search.best.fits.squared) > 0  # each swap would then refit all its survivors
-    if search.rules & BEAM and not is_blurred and (places > 2 or (places == 2 and pairs_are_dear)):
+    pays = exchanges.applies(search) or places > 2 or (places == 2 and pairs_are_dear)
+    if search.rules & BEAM and not is_blurred and pays:
         _swap(search)
 
 
@@ -49,7 +51,14 @@ def widen(search: Search, coming: float) -> None:
     """Run wider beams while they are cheap beside the work done and `coming`."""
     places = search.root.places
     one = beam_set_work(search.problem.prices, search.root.depth, places)
-    while search.heuristics.beam_width <= MAX_BEAM and search.rules & BEAM and places > 2 and not finished(search):
+    if exchanges.applies(search):
+        exchanges.explore(search, coming)
+    while (
+        search.heuristics.beam_width <= search.heuristics.widest
+        and search.rules & BEAM
+        and places > 2
+        and not finished(search)
+    ):
         if (
             search.heuristics.beam_width * one * PROOF_FOR_EACH_BEAM
             > search.clock.work - search.heuristics.work_before + coming
@@ -105,6 +114,9 @@ def _select_forward(search: Search) -> None:
 @kernel
 def _swap(search: Search) -> None:
     """Exchange one point of the best fit at a time, until none helps."""
+    if exchanges.applies(search):
+        exchanges.explore(search, 0.0)
+        return
     best = search.best
     points, others = search.heuristics.members, search.heuristics.others
     key = np.inf

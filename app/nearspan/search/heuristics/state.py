@@ -6,7 +6,8 @@ from nearspan.jit.memory import Integers, Reals, Struct
 from nearspan.search.bounds.state import Relaxation, new_relaxation
 from nearspan.search.layout import Layout, most_points
 
-MAX_BEAM = 4096
+MANY_PLACES = 8  # with fewer, walking to each set that lacks a point costs less than a tableau
+_WIDEST_BEAM, _BEAM_POINTS = 4096, 4096 * 33  # its sets, and the points in all of them
 
 
 class Beam(Struct):
@@ -17,25 +18,68 @@ class Beam(Struct):
     sets: Integers
 
 
+class Tableau(Struct):
+    size: int
+    points: Integers
+    rows: Reals
+    column: Reals  # scratch
+    heights: Reals  # above the members' span; for a member, minus its entry on the inverse's diagonal
+    correlations: Reals  # with the residual; for a member, its weight
+    value: float
+
+
+class Walk(Struct):
+    """A tabu search, which goes on from one call to the next."""
+
+    tableau: Tableau
+    step: int
+    restart_at: int  # a step
+    free_at: Reals  # the step from which each point may move again
+    floors: Reals  # scratch: the height that a point needs to enter, infinite if it may not
+    key: float  # of the best fit that it knows of
+    is_descending: bool  # every step since that fit has gained
+    has_climbed: bool
+    work: float
+    fruitful_work: float  # `work` at the last improvement that a descent alone would have missed
+
+
 class Heuristics(Struct):
     walked: int  # how many nodes of their path are up to date
     beams: Beam  # two: the sets of one size, and of the next
     beam_width: int  # of the next beam
+    widest: int
     work_before: float  # the work spent on smaller sizes, which pays for no beam
     selected: Relaxation  # forward selection's fit with positive weights
     tried: Relaxation
     members: Integers  # for swaps: the best fit's points
     others: Integers  # and those with one left out
+    walk: Walk
 
 
 @kernel
 def new_heuristics(arena: Arena, layout: Layout) -> Heuristics:
     heuristics, most = new(arena, Heuristics, 1), most_points(layout)
     heuristics.beams = new(arena, Beam, 2)
+    widest = heuristics.widest = min(_WIDEST_BEAM, _BEAM_POINTS // most)
     for turn in range(2):
         beam = heuristics.beams[turn]
-        beam.values, beam.slots = reals(arena, MAX_BEAM), integers(arena, MAX_BEAM)
-        beam.keys, beam.sets = integers(arena, MAX_BEAM), integers(arena, MAX_BEAM * most)
+        beam.values, beam.slots = reals(arena, widest), integers(arena, widest)
+        beam.keys, beam.sets = integers(arena, widest), integers(arena, widest * most)
     heuristics.selected, heuristics.tried = new_relaxation(arena, most), new_relaxation(arena, most)
     heuristics.members, heuristics.others = integers(arena, most), integers(arena, most)
+    heuristics.walk = _new_walk(arena, layout.width if layout.k >= MANY_PLACES and not layout.counts else 0, most)
     return heuristics
+
+
+@kernel
+def _new_walk(arena: Arena, width: int, most: int) -> Walk:
+    walk = new(arena, Walk, 1)
+    tableau = walk.tableau = new(arena, Tableau, 1)
+    tableau.points, tableau.rows, tableau.column = (
+        integers(arena, most),
+        reals(arena, most * width),
+        reals(arena, width),
+    )
+    tableau.heights, tableau.correlations = reals(arena, width), reals(arena, width)
+    walk.free_at, walk.floors = reals(arena, width), reals(arena, width)
+    return walk

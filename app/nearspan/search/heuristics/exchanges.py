@@ -1,0 +1,236 @@
+"""Good fits of many points: a tabu search over single exchanges, priced from a tableau.
+
+Each step makes the best move that is allowed, even one that loses. A point that has moved then stays for a few steps,
+so the walk does not undo itself. Under a criterion, moves that change the size compete too.
+"""
+
+import numpy as np
+
+from nearspan.jit.compiler import inline, kernel
+from nearspan.jit.memory import Struct, at, fill, local
+from nearspan.jit.simd import LANES, bits, first_bit, load, store, where
+from nearspan.search.base import fetch_with_likeliest
+from nearspan.search.clock import record, spend
+from nearspan.search.costs import PROOF_FOR_EACH_BEAM, tableau_work
+from nearspan.search.goals import blur, finished, lifted, nearly_exact, unlifted, value_for
+from nearspan.search.gram.rows import HELD_ROWS, fetch_listed, lacks
+from nearspan.search.heuristics.state import MANY_PLACES
+from nearspan.search.heuristics.tableau import add, drop, empty, row_of
+from nearspan.search.incumbents import offer, scramble
+from nearspan.search.rules import BEAM, Activity, Event
+from nearspan.search.state import Search
+
+_INDEPENDENT = 1e-9  # a lower height, over the squared length, would spoil the tableau
+_PERSISTENCE = 3.0  # a walk goes on for this many times the work that its last improvement took
+
+
+class Move(Struct):
+    leaving: int  # a member's place, or -1
+    entering: int  # a point, or -1
+    value: float  # afterwards; under a criterion, that of an equally good set of the present size
+
+
+@inline
+def applies(search: Search) -> bool:
+    return search.problem.k - search.problem.included >= MANY_PLACES and search.rules & BEAM != 0
+
+
+@kernel
+def forget(search: Search) -> None:
+    walk = search.heuristics.walk
+    walk.key, walk.work, walk.fruitful_work, walk.step, walk.restart_at = np.inf, 0.0, 0.0, 0, 0
+    walk.is_descending = False
+
+
+@kernel
+def explore(search: Search, coming: float) -> None:
+    """Descend from the best fit, if it is new. Walk on while that bears fruit or is cheap beside the work `coming`."""
+    walk, best, clock = search.heuristics.walk, search.best, search.clock
+    while best.count and not finished(search) and blur(search.problem, best.fits.squared) == 0:
+        before, key = clock.work, best.fits.key
+        is_due = walk.work < max(_PERSISTENCE * walk.fruitful_work, (before + coming) / PROOF_FOR_EACH_BEAM)
+        if key < walk.key or (is_due and walk.step >= walk.restart_at):
+            _restart(search)
+        elif not (is_due or walk.is_descending):
+            return
+        has_moved = _step(search)
+        walk.work, walk.key = walk.work + (clock.work - before), best.fits.key
+        walk.is_descending = best.fits.key < key * (1 - 1e-9)
+        if walk.is_descending:
+            walk.restart_at = walk.step + _walk_length(search)
+            walk.fruitful_work = walk.work if walk.has_climbed else walk.fruitful_work
+            record(clock, Event.EXCHANGES_IMPROVED)
+        walk.has_climbed |= not walk.is_descending
+        if not has_moved:
+            walk.restart_at = walk.step
+            return
+
+
+@inline
+def _walk_length(search: Search) -> int:
+    """The steps without an improvement after which a walk starts again from the best fit."""
+    return 60 + 4 * search.best.fits.size
+
+
+@kernel
+def _restart(search: Search) -> None:
+    problem, fit, walk = search.problem, search.best.fits, search.heuristics.walk
+    tableau = walk.tableau
+    empty(problem, tableau)
+    fill(walk.free_at, 0.0, problem.width)
+    for i in range(fit.size):
+        if i % HELD_ROWS == 0:
+            fetch_listed(problem.rows, at(fit.points, i), min(HELD_ROWS, fit.size - i), 0)
+        point = fit.points[i]
+        if tableau.heights[point] > _INDEPENDENT * problem.heights[point] and not search.clock.stopped:
+            add(search, tableau, point)
+    walk.is_descending, walk.has_climbed = fit.key < walk.key, walk.step > 0
+    walk.restart_at = walk.step + _walk_length(search)
+
+
+@inline
+def _size(search: Search) -> int:
+    """As `size_of`, for the tableau."""
+    tableau, size = search.heuristics.walk.tableau, search.problem.included
+    for member in range(tableau.size):
+        size += search.problem.is_given[tableau.points[member]] == 0
+    return size
+
+
+@kernel
+def _step(search: Search) -> bool:
+    """Make the best allowed move, and offer the new set if it ranks. False if there is none."""
+    problem, walk, move = search.problem, search.heuristics.walk, local(Move)
+    tableau = walk.tableau
+    if not tableau.value > nearly_exact(problem):
+        return False
+    _choose(search, move)
+    if (move.leaving < 0 and move.entering < 0) or search.clock.stopped:
+        return False
+    walk.step += 1
+    chance = scramble(walk.step) >> 20 & 0xFFFF
+    if move.leaving >= 0:
+        walk.free_at[tableau.points[move.leaving]] = walk.step + 4 + chance % (8 + tableau.size // 2)
+        drop(search, tableau, move.leaving)
+    if move.entering >= 0:
+        if not problem.rows.is_stored and lacks(problem.rows, move.entering, 0):
+            _rank_by_gain(search)
+            fetch_with_likeliest(search, move.entering, HELD_ROWS)
+        walk.free_at[move.entering] = (
+            0 if walk.is_descending else walk.step + 1 + (chance >> 8) % (2 + tableau.size // 6)
+        )
+        add(search, tableau, move.entering)
+    trial, is_feasible = search.trial, True
+    trial.size = tableau.size
+    for member in range(tableau.size):
+        trial.points[member], trial.weights[member] = (
+            tableau.points[member],
+            tableau.correlations[tableau.points[member]],
+        )
+        is_feasible &= problem.signed or trial.weights[member] > 0
+    if is_feasible and tableau.value < value_for(search, search.best.target_key, _size(search)):
+        offer(search)
+    return True
+
+
+@kernel
+def _rank_by_gain(search: Search) -> None:
+    walk, tableau = search.heuristics.walk, search.heuristics.walk.tableau
+    for j in range(0, search.problem.width, LANES):
+        correlations = load(tableau.correlations, j)
+        gains = correlations * correlations / load(tableau.heights, j)
+        is_wanted = load(walk.floors, j) < np.inf
+        store(
+            search.priorities,
+            j,
+            where(is_wanted if search.problem.signed else is_wanted & (correlations > 0.0), gains, 0.0),
+        )
+
+
+@kernel
+def _choose(search: Search, move: Move) -> None:
+    problem, walk, size = search.problem, search.heuristics.walk, _size(search)
+    tableau, chooses_size = walk.tableau, search.best.chooses_size
+    for j in range(0, problem.width, LANES):
+        is_free = (load(problem.usable, j) > 0.0) & (load(walk.free_at, j) <= walk.step)
+        store(walk.floors, j, where(is_free, _INDEPENDENT * load(problem.heights, j), np.inf))
+    for member in range(tableau.size):
+        walk.floors[tableau.points[member]] = np.inf
+    move.leaving, move.entering, move.value = -1, -1, np.inf
+    if size < problem.k and not (chooses_size and search.best.size_costs[size + 1] == np.inf):
+        _price(search, move, -1)
+        move.value = _at_size(search, move.value, size + 1, size)
+    for g in range(problem.given_count):  # these need no place, so each that gains is taken at once
+        point = problem.given[g]
+        if tableau.heights[point] > walk.floors[point] and _is_allowed(search, -1, point):
+            move.entering = point
+            return
+    for member in range(tableau.size):
+        point = tableau.points[member]
+        if problem.is_given[point] == 0 and walk.free_at[point] <= walk.step and not search.clock.stopped:
+            raised = tableau.value - tableau.correlations[point] ** 2 / tableau.heights[point]
+            dropped = _at_size(search, raised, size - 1, size) if chooses_size and tableau.size > 1 else np.inf
+            if dropped < move.value and _is_allowed(search, member, -1):
+                move.leaving, move.entering, move.value = member, -1, dropped
+            _price(search, move, member)
+
+
+@kernel
+def _at_size(search: Search, value: float, size: int, other: int) -> float:
+    """The value at which a set of the `other` size ranks with one of this size and value."""
+    if not search.best.chooses_size or value == np.inf:
+        return value
+    costs = search.best.size_costs
+    return lifted(search.problem, unlifted(search.problem, value) * (costs[size] / costs[other]))
+
+
+@kernel
+def _price(search: Search, move: Move, member: int) -> None:
+    """Improve `move` by the best point to put in place of `member`, or to add if that is -1."""
+    problem, walk = search.problem, search.heuristics.walk
+    tableau, scale, weight = walk.tableau, 0.0, 0.0
+    row = problem.correlations if member < 0 else row_of(problem, tableau, member)
+    if member >= 0:
+        scale, weight = -1 / tableau.heights[tableau.points[member]], tableau.correlations[tableau.points[member]]
+    raised, checks = tableau.value + weight * weight * scale, 0
+    for first in range(0, problem.width, LANES):
+        shares = load(row, first)
+        heights = load(tableau.heights, first) + scale * shares * shares
+        correlations = load(tableau.correlations, first) + weight * scale * shares
+        hits = (correlations * correlations > (raised - move.value) * heights) & (heights > load(walk.floors, first))
+        lanes = bits(hits if problem.signed else hits & (correlations > 0.0))
+        while lanes:
+            j, lanes = first + first_bit(lanes), lanes & (lanes - 1)
+            correlation = tableau.correlations[j] + weight * scale * row[j]
+            value = raised - correlation * correlation / (tableau.heights[j] + scale * row[j] * row[j])
+            checks += value < move.value
+            if value < move.value and _is_allowed(search, member, j):
+                move.leaving, move.entering, move.value = member, j, value
+    checking = 0.0 if problem.signed else checks * (10.0 + tableau.size)
+    spend(search.clock, Activity.BEAMS, tableau_work(problem.prices, 0) / 3 + checking)
+
+
+@kernel
+def _is_allowed(search: Search, leaving: int, entering: int) -> bool:
+    """Whether a move keeps one point a group, and every weight positive where it must be. Either may be -1."""
+    problem, tableau = search.problem, search.heuristics.walk.tableau
+    for member in range(tableau.size if problem.grouped and entering >= 0 else 0):
+        if member != leaving and problem.groups[tableau.points[member]] == problem.groups[entering]:
+            return False
+    if problem.signed:
+        return True
+    out = tableau.points[max(leaving, 0)] if tableau.size else 0
+    scale = -1 / tableau.heights[out] if leaving >= 0 else 0.0
+    lost, own = tableau.correlations[out], 0.0
+    if entering >= 0:
+        share = row_of(problem, tableau, leaving)[entering] if leaving >= 0 else 0.0
+        own = (tableau.correlations[entering] + lost * scale * share) / (tableau.heights[entering] + scale * share**2)
+        lost -= own * share
+        if not own > 0:
+            return False
+    for member in range(tableau.size):
+        row = row_of(problem, tableau, member)
+        weight = tableau.correlations[tableau.points[member]] + row[out] * scale * lost - own * row[max(entering, 0)]
+        if member != leaving and not weight > 0:
+            return False
+    return True
