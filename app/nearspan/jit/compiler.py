@@ -27,6 +27,11 @@ _SOURCES = hashlib.sha256(
 ).digest()
 
 
+def has_feature(name: str) -> bool:
+    """Of the processor that the kernels are compiled for, as LLVM names it."""
+    return f"+{name}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+
+
 def kernel(function: Function) -> Function:
     """A function that only compiled code calls."""
     return _declare(function, forceinline=False)

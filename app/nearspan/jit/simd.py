@@ -13,10 +13,11 @@ from numba import types
 from numba.core import cgutils, imputils
 from numba.extending import models, register_model, type_callable
 
-from nearspan.jit.compiler import inline, primitive, tag
+from nearspan.jit.compiler import has_feature, inline, primitive, tag
 
 LANES = 16  # of floats
 SHORT_LANES = 32  # of int16
+TILE_LANES = LANES if has_feature("avx512f") else LANES // 2  # of floats: few enough that four sums stay in registers
 
 Lanes: TypeAlias = Any
 _WORD = ir.IntType(32)
@@ -112,16 +113,24 @@ def _place(builder: Any, pointer: Any, offset: Any, vector: Any) -> Any:
     return builder.bitcast(builder.gep(pointer, [offset], inbounds=True), vector.as_pointer())
 
 
-@primitive
-def load(_: Any, pointer: Any, offset: Any) -> Any:
-    """The lanes that start at `pointer[offset]`."""
-    kind = _of(pointer.dtype)
-
+def _loading(kind: _Lanes, pointer: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         place = _place(builder, args[0], args[1], context.get_value_type(kind))
         return tag(builder, builder.load(place, align=2), "lanes")
 
     return kind(pointer, types.int64), emit
+
+
+@primitive
+def load(_: Any, pointer: Any, offset: Any) -> Any:
+    """The lanes that start at `pointer[offset]`."""
+    return _loading(_of(pointer.dtype), pointer)
+
+
+@primitive
+def load_tile(_: Any, pointer: Any, offset: Any) -> Any:
+    """The first TILE_LANES of those, for loops that work on four rows at once."""
+    return _loading(_Lanes(pointer.dtype, TILE_LANES), pointer)
 
 
 @primitive
@@ -151,6 +160,12 @@ def gather(_: Any, pointer: Any, positions: Any) -> Any:
 def splat(_: Any, number: Any) -> Any:
     """`number` in every lane."""
     kind = _of(number)
+    return kind(number), lambda context, builder, signature, args: _widen(context, builder, args[0], number, kind)
+
+
+@primitive
+def splat_tile(_: Any, number: Any) -> Any:
+    kind = _Lanes(number, TILE_LANES)
     return kind(number), lambda context, builder, signature, args: _widen(context, builder, args[0], number, kind)
 
 
@@ -271,15 +286,17 @@ def first_bit(_: Any, number: Any) -> Any:
 
 @primitive
 def prefetch(context: Any, address: Any) -> Any:
-    """Start loading the cache line at an address."""
+    """Start loading the cache line at an address, or at a pointer."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         whole = ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, whole, whole, whole])
         function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), whole(0), whole(3), whole(1)])
+        cast = builder.bitcast if is_pointer else builder.inttoptr
+        builder.call(function, [cast(arguments[0], cgutils.voidptr_t), whole(0), whole(3), whole(1)])
 
-    return types.void(types.intp), emit
+    is_pointer = isinstance(address, types.CPointer)
+    return types.void(address if is_pointer else types.intp), emit
 
 
 @primitive

@@ -4,7 +4,21 @@ import math
 
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Integers, Reals, at, fill
-from nearspan.jit.simd import LANES, absolute, bits, first_bit, largest, load, maximum, splat, store, total
+from nearspan.jit.simd import (
+    LANES,
+    TILE_LANES,
+    absolute,
+    bits,
+    first_bit,
+    largest,
+    load,
+    load_tile,
+    maximum,
+    splat,
+    splat_tile,
+    store,
+    total,
+)
 
 ROWS_A_PRODUCT = 32  # rows that share one pass over the points
 _SUM_BLOCK = 256  # dimensions summed in one run, which keeps rounding well below the ridge
@@ -108,19 +122,19 @@ def _products(
     places: Integers,
     adds: bool,
 ) -> None:
-    for j in range(first, stop, LANES):
-        panel = at(panels, j * d)
+    for j in range(first, stop + -stop % LANES, TILE_LANES):
+        panel = at(panels, (j & -LANES) * d + (j & LANES - 1))
         for start in range(0, d, _SUM_BLOCK):
             for i in range(0, count, 4):
                 last = count - 1
                 row0, row1 = at(rows, i * stride), at(rows, min(i + 1, last) * stride)
                 row2, row3 = at(rows, min(i + 2, last) * stride), at(rows, min(i + 3, last) * stride)
-                sum0 = sum1 = sum2 = sum3 = splat(0.0)
+                sum0 = sum1 = sum2 = sum3 = splat_tile(0.0)
                 for c in range(start, min(start + _SUM_BLOCK, d)):
-                    column = load(panel, c * LANES)
+                    column = load_tile(panel, c * LANES)
                     sum0, sum1 = sum0 + row0[c] * column, sum1 + row1[c] * column
                     sum2, sum3 = sum2 + row2[c] * column, sum3 + row3[c] * column
                 for row, sums in enumerate((sum0, sum1, sum2, sum3)):
                     if i + row < count:
                         place = places[i + row] + j
-                        store(out, place, sums + load(out, place) if start or adds else sums)
+                        store(out, place, sums + load_tile(out, place) if start or adds else sums)

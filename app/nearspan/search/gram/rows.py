@@ -9,7 +9,7 @@ import numpy as np
 from nearspan.jit.arena import Arena, integers, new, reals
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Integers, Reals, Struct, at, fill, start_of
-from nearspan.jit.simd import LANES, load, store
+from nearspan.jit.simd import LANES, TILE_LANES, load, load_tile, store
 from nearspan.search.clock import Clock, record, spend
 from nearspan.search.costs import fetch_work
 from nearspan.search.gram.matrix import GramMatrix, unpack
@@ -231,10 +231,16 @@ def _queued(rows: Rows, place: int) -> tuple[int, Reals, Reals]:
 def _correct_four(rows: Rows, place: int, start: int) -> None:
     (i0, from0, to0), (i1, from1, to1) = _queued(rows, place), _queued(rows, place + 1)
     (i2, from2, to2), (i3, from3, to3) = _queued(rows, place + 2), _queued(rows, place + 3)
-    for j in range(start, rows.width, LANES):
-        g0, g1, g2, g3, lost = load(from0, j), load(from1, j), load(from2, j), load(from3, j), rows.corrections
+    for j in range(start, rows.width, TILE_LANES):
+        g0, g1, g2, g3, lost = (
+            load_tile(from0, j),
+            load_tile(from1, j),
+            load_tile(from2, j),
+            load_tile(from3, j),
+            rows.corrections,
+        )
         for _ in range(rows.correction_count):
-            column = load(lost, j)
+            column = load_tile(lost, j)
             g0, g1, g2, g3 = (
                 g0 - lost[i0] * column,
                 g1 - lost[i1] * column,

@@ -11,7 +11,20 @@ import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import at
-from nearspan.jit.simd import LANES, absolute, bits, count_bits, first_bit, load, minimum, root, store, where
+from nearspan.jit.simd import (
+    LANES,
+    TILE_LANES,
+    absolute,
+    bits,
+    count_bits,
+    first_bit,
+    load,
+    load_tile,
+    minimum,
+    root,
+    store,
+    where,
+)
 from nearspan.search.base import complete, descend, projected_entry, strike
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import four_rows_work, spans_work
@@ -57,25 +70,27 @@ def _with_partners(search: Search, node: Node, rows: Four[int], reaches: Four[fl
     i0, i1, i2, i3 = rows
     gram0, gram1 = gram_row_from(problem.rows, i0, start), gram_row_from(problem.rows, i1, start)
     gram2, gram3 = gram_row_from(problem.rows, i2, start), gram_row_from(problem.rows, i3, start)
-    for j in range(start, width, LANES):
-        lifts, column = load(lift, j), load(pulls, j)
-        h0 = load(gram0, j) + (lifts + lift[i0]) - pulls[i0] * column
-        h1 = load(gram1, j) + (lifts + lift[i1]) - pulls[i1] * column
-        h2 = load(gram2, j) + (lifts + lift[i2]) - pulls[i2] * column
-        h3 = load(gram3, j) + (lifts + lift[i3]) - pulls[i3] * column
+    for j in range(start, width, TILE_LANES):
+        lifts, column = load_tile(lift, j), load_tile(pulls, j)
+        h0 = load_tile(gram0, j) + (lifts + lift[i0]) - pulls[i0] * column
+        h1 = load_tile(gram1, j) + (lifts + lift[i1]) - pulls[i1] * column
+        h2 = load_tile(gram2, j) + (lifts + lift[i2]) - pulls[i2] * column
+        h3 = load_tile(gram3, j) + (lifts + lift[i3]) - pulls[i3] * column
         row = node.row
         for _ in range(node.depth):
-            column = load(row, j)
+            column = load_tile(row, j)
             h0, h1, h2, h3 = h0 - row[i0] * column, h1 - row[i1] * column, h2 - row[i2] * column, h3 - row[i3] * column
             row = at(row, -width)
         if problem.signed:
             h0, h1, h2, h3 = 0.0 - absolute(h0), 0.0 - absolute(h1), 0.0 - absolute(h2), 0.0 - absolute(h3)
-        column = load(spans, j)
+        column = load_tile(spans, j)
         h0, h1 = h0 + reaches[0] * column, h1 + reaches[1] * column
         h2, h3 = h2 + reaches[2] * column, h3 + reaches[3] * column
         if bits(minimum(minimum(h0, h1), minimum(h2, h3)) < 0.0):
             for place, margins in enumerate((h0, h1, h2, h3)):
-                hits = bits(margins < 0.0) & (bits(load(groups, j) != groups[rows[place]]) if problem.grouped else -1)
+                hits = bits(margins < 0.0) & (
+                    bits(load_tile(groups, j) != groups[rows[place]]) if problem.grouped else -1
+                )
                 found |= int(hits != 0) << place
             if found == 15:
                 break
