@@ -1,7 +1,7 @@
 """Brute force with no Gram matrix, and the contract that an answer must keep against it."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -38,12 +38,12 @@ def transformed(points, vector, family, dimension_weights=None, intercept=False,
     return rows[:-1] / scale, rows[-1] / scale, scale
 
 
-def least_squares(rows, target, family):
-    """Weights by SVD, or None where the rows are dependent."""
+def least_squares(rows, target, family, whole=1.0):
+    """Weights by SVD, which for an affine family add up to `whole`. None where the rows are dependent."""
     if family in AFFINE:
         anchor = np.abs(rows).max(axis=1).argmin()
-        others = least_squares(np.delete(rows, anchor, 0) - rows[anchor], -rows[anchor], "subspace")
-        return None if others is None else np.insert(others, anchor, 1 - others.sum())
+        others = least_squares(np.delete(rows, anchor, 0) - rows[anchor], target - whole * rows[anchor], "subspace")
+        return None if others is None else np.insert(others, anchor, whole - others.sum())
     sizes = np.abs(rows).max(axis=1, initial=0)
     if not sizes.all():
         return None
@@ -51,22 +51,52 @@ def least_squares(rows, target, family):
     return weights / sizes if rank == len(rows) else None
 
 
-def candidates(points, vector, family, k, *, exclude=(), include=(), groups=None, origin=False, **metric):
-    """The best fit on each allowed set of points, nearest first, each set of non-zero weights once. Also the scale."""
+def within(rows, target, family, lows, highs):
+    """Every feasible fit that holds some weights at bounds and gives the rest least squares. The best is among them."""
+    lows = np.maximum(lows, 0.0) if family in NON_NEGATIVE else lows
+    choices = [[np.nan, *{bound for bound in pair if np.isfinite(bound)}] for pair in zip(lows, highs, strict=True)]
+    for held in product(*choices):
+        weights = np.array(held, float)
+        free = np.isnan(weights)
+        weights[free] = 0.0
+        if free.any():
+            others = least_squares(rows[free], target - weights @ rows, family, 1 - weights.sum())
+            weights[free] = np.nan if others is None else others
+        elif family in AFFINE and abs(weights.sum() - 1) > 1e-15 * len(rows):
+            continue
+        if ((lows <= weights) & (weights <= highs)).all():
+            yield weights
+
+
+def candidates(points, vector, family, k, *, exclude=(), include=(), groups=None, origin=False, bounds=None, **metric):
+    """The best fit on each allowed set of points, nearest first, each set of non-zero weights once. Also the scale.
+
+    `bounds` is 2 x (n + 1), as in a task.
+    """
     rows, target, scale = transformed(np.asarray(points, float), np.asarray(vector, float), family, **metric)
     n, solved, found = len(points), {}, {}
+
+    def candidate(chosen, weights):
+        own = rows[list(chosen)]
+        residual, shares = weights @ own - target, weights**2 * (own**2).sum(axis=1)
+        used = frozenset(np.array(chosen)[np.abs(weights) > 1e-11].tolist())
+        squares = weights @ weights if family in AFFINE else 0.0
+        return Candidate(used, residual @ residual, 1e-12 * (target @ target + shares.sum()), squares)
 
     def solve(chosen):
         if chosen not in solved:
             solved[chosen] = None
-            own = rows[list(chosen)]
-            weights = least_squares(own, target, family) if chosen or family not in AFFINE else None
+            weights = least_squares(rows[list(chosen)], target, family) if chosen or family not in AFFINE else None
             if weights is not None and not (family in NON_NEGATIVE and (weights < 0).any()):
-                residual, shares = weights @ own - target, weights**2 * (own**2).sum(axis=1)
-                used = frozenset(np.array(chosen)[np.abs(weights) > 1e-11].tolist())
-                squares = weights @ weights if family in AFFINE else 0.0
-                solved[chosen] = Candidate(used, residual @ residual, 1e-12 * (target @ target + shares.sum()), squares)
+                solved[chosen] = candidate(chosen, weights)
         return solved[chosen]
+
+    def fits_on(whole):
+        if bounds is not None:
+            own = list(whole)
+            return [candidate(whole, weights) for weights in within(rows[own], target, family, *bounds[:, own])]
+        faces = [face for count in range(len(whole) + 1) for face in combinations(whole, count)] if given else [whole]
+        return [fit for fit in map(solve, faces) if fit is not None]
 
     given = [*include, n] if origin else [*include]
     free = [j for j in range(n) if j not in exclude and j not in include]
@@ -74,18 +104,15 @@ def candidates(points, vector, family, k, *, exclude=(), include=(), groups=None
         for chosen in combinations(free, size):
             if groups is not None and len({groups[j] for j in (*chosen, *include)}) < size + len(include):
                 continue
-            whole = (*chosen, *given)
-            faces = (
-                [face for count in range(len(whole) + 1) for face in combinations(whole, count)] if given else [whole]
-            )
-            fits = [fit for fit in map(solve, faces) if fit is not None]
-            if fits:
+            if fits := fits_on((*chosen, *given)):
                 best = min(fits, key=lambda fit: fit.squared + fit.slack)
                 found.setdefault(best.points, best)
     return sorted(found.values(), key=lambda fit: fit.squared), scale
 
 
-def check_fit(fits, row, points, vector, family, k, *, exclude=(), include=(), groups=None, origin=False, **metric):
+def check_fit(
+    fits, row, points, vector, family, k, *, exclude=(), include=(), groups=None, origin=False, bounds=None, **metric
+):
     """The fit is feasible, listed as documented, and its distance is that of its weights."""
     points, indices, weights = np.asarray(points, float), fits.indices[row], fits.weights[row]
     used = indices[indices >= 0].tolist()
@@ -103,6 +130,10 @@ def check_fit(fits, row, points, vector, family, k, *, exclude=(), include=(), g
     every[used], every[-1] = weights[: len(used)], fits.origin_weight[row] if origin else 0.0
     if family in NON_NEGATIVE:
         assert (every >= 0).all()
+    if bounds is not None:
+        chosen = [*used, -1] if origin else used
+        assert (bounds[0, chosen] <= every[chosen]).all()
+        assert (every[chosen] <= bounds[1, chosen]).all()
     if family in AFFINE:
         assert abs(every.sum() - 1) <= 1e-14 * np.abs(every).sum()
     rows, target, scale = transformed(points, np.asarray(vector, float), family, **metric)
@@ -116,8 +147,12 @@ def check_fit(fits, row, points, vector, family, k, *, exclude=(), include=(), g
 
 def check(fits, row, points, vector, family, k, epsilon=0.0, **options):
     """Whatever the answer's status and lower bound claim is true."""
-    check_fit(fits, row, points, vector, family, k, **options)
     rivals, scale = candidates(points, vector, family, k, **options)
+    if not rivals:
+        assert fits.status[row] == "infeasible"
+        assert np.isnan(fits.distance[row])
+        return rivals, scale
+    check_fit(fits, row, points, vector, family, k, **options)
     distance, bound = fits.objective[row] / scale, fits.lower_bound[row] / scale
     least = min(rival.allowance(distance) for rival in rivals)
     assert bound**2 <= least * (1 + 1e-14)

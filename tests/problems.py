@@ -123,6 +123,26 @@ def far_vector(rng, n, d):
     return points, vector * 10.0 ** rng.integers(1, 4)
 
 
+def bounds(rng, n, k, style):
+    """2 x (n + 1) bounds on the weights of n points and the origin."""
+    lows, highs = np.full(n + 1, -np.inf), np.full(n + 1, np.inf)
+    if style in ("cap", "cap and buy-in"):
+        highs[:n] = rng.uniform(0.9, 2) / k
+    if style in ("buy-in", "cap and buy-in"):
+        lows[:n] = rng.uniform(0.2, 0.9) / k
+    if style == "equal":  # the sum is met only to rounding
+        lows[:n] = highs[:n] = 1 / rng.integers(1, k + 2)
+    if style == "near the simplex":
+        lows[:], highs[:] = -0.05, 1.05
+    if style == "each its own":
+        lows, highs = np.sort(rng.choice([-np.inf, -0.5, -0.1, 0, 0, 0.1, 0.25, 0.5, 1, np.inf], (2, n + 1)), axis=0)
+        lows, highs = np.minimum(lows, 1), np.maximum(highs, -0.1)
+    elif rng.random() < 0.7:
+        lows[n], highs[n] = rng.choice([-np.inf, 0, 0.1]), rng.choice([0.1, 0.8, np.inf])
+    return np.array([lows, highs])
+
+
+BOUNDS = ("cap", "buy-in", "cap and buy-in", "equal", "near the simplex", "each its own")
 KINDS = (
     gaussian, inside, spectra, regression, collinear_regression, planted, duplicates, near_duplicates, float32_copies,
     opposites, lattice, zero_points, low_rank, exponentials, uneven_norms, extreme_units, offset, outlier, clusters,

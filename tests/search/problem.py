@@ -6,11 +6,11 @@ import numpy as np
 
 from nearspan.core.control import Control
 from nearspan.core.fits import OPTIMAL, WITHIN_EPSILON
-from nearspan.core.options import AFFINE, IndexOptions
+from nearspan.core.options import AFFINE, NON_NEGATIVE, IndexOptions
 from nearspan.indexes.gram import Gram
 from nearspan.search.audit import Audit
 from nearspan.search.task import Task
-from tests import oracle
+from tests import oracle, problems
 
 
 def gram_of(points, stored=True):
@@ -18,8 +18,13 @@ def gram_of(points, stored=True):
     return Gram.build(points, IndexOptions(), np.inf if stored else 0, Control())
 
 
+def bounds_for(rng, n, k, style, family):
+    lows, highs = problems.bounds(rng, n, k, style)
+    return np.array([lows, np.maximum(highs, 0) if family in NON_NEGATIVE else highs])
+
+
 class Problem:
-    def __init__(self, rng, kind, family, k, most, with_options=False, ridge=0.0):
+    def __init__(self, rng, kind, family, k, most, with_options=False, ridge=0.0, bounds=None):
         self.points, self.vector = kind(rng, rng.integers(most // 2, most + 1), rng.choice([k + 2, 12, 40, 200]))
         n, options = len(self.points), {}
         if with_options:
@@ -31,6 +36,8 @@ class Problem:
                 "include": np.sort(order[np.unique(groups[order], return_index=True)[1][: rng.integers(1, k)]]),
             }
             options = {name: value for name, value in choices.items() if rng.random() < 0.4}
+        if bounds:
+            options["weight_bounds"] = bounds_for(rng, n, k, bounds, family)
         ridge *= np.median(np.abs(self.points)) ** 2
         self.task = Task(self.vector[None], family, k, np.full(1, np.inf), ridge=ridge, **options)
         self.rows, self.target, self.scale = oracle.transformed(self.points, self.vector, family, ridge=ridge)
@@ -43,7 +50,7 @@ class Problem:
     def audit(self, **settings):
         """An audit that carries the plain scan's best set."""
         plain = self.plain
-        if plain.status[0, 0] != OPTIMAL:
+        if plain.status[0, 0] != OPTIMAL or np.isnan(plain.objective[0, 0]):
             return Audit(**settings)
         known = plain.indices[0, 0][plain.weights[0, 0] != 0]
         known = np.append(known, len(self.points)) if plain.origin_weight[0, 0] else known
@@ -67,8 +74,10 @@ class Problem:
         for rank in np.flatnonzero(plain.status[0] == OPTIMAL):
             status, distance = found.status[0, rank], found.objective[0, rank] / scale
             if np.isnan(plain.objective[0, rank]):
-                assert np.isnan(distance)
+                is_tie = self.task.weight_bounds is not None and np.isclose(distance * scale, plain.objective, 1e-12, 0)
+                assert np.isnan(distance) or np.any(is_tie)  # an included point's copy may take its weight
                 continue
+            assert status != OPTIMAL or not np.isnan(distance)
             rivals = np.flatnonzero(~np.isnan(plain.objective[0]))  # one with large weights has more slack
             allowed = sorted(self.allowed(rival, distance) for rival in rivals)[rank]
             assert found.lower_bound[0, rank] / scale <= allowed

@@ -5,9 +5,10 @@ import numpy as np
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Reals, at, copy
 from nearspan.jit.simd import LANES, Lanes, bits, count_bits, load, maximum, store, where
+from nearspan.search.box.completion import rank_additions, try_additions
 from nearspan.search.clock import spend
 from nearspan.search.costs import descent_work, gains_work
-from nearspan.search.goals import finished
+from nearspan.search.goals import JITTER, finished
 from nearspan.search.gram.rows import HELD_ROWS, fetch, gram_entry, gram_row, lacks, request
 from nearspan.search.incumbents import offer
 from nearspan.search.refit import IDLE
@@ -15,7 +16,7 @@ from nearspan.search.rules import Activity
 from nearspan.search.state import GramProblem, Node, Search
 from nearspan.search.vectors import place_of_largest
 
-RIDGE = 1e-13  # on the Gram diagonal. It outweighs rounding, so no pivot needs a test.
+RIDGE = JITTER
 _BEST_FIRST = 8  # candidates beyond `top`. If the goal has not passed the rest by then, their order will not help.
 _LIKELY_ROWS = 8  # computing this many takes little longer than computing one
 
@@ -185,7 +186,10 @@ def _offer_with(search: Search, node: Node, extra: int) -> float:
 @kernel
 def offer_base(search: Search, node: Node) -> bool:
     """Offer the base if it would rank. Returns whether it fits exactly, so that more points would get no weight."""
-    return node.residual_squared < search.best.target and _offer_with(search, node, 0) <= IDLE * search.problem.scale
+    is_exact = (
+        node.residual_squared < search.best.target and _offer_with(search, node, 0) <= IDLE * search.problem.scale
+    )
+    return is_exact and not search.box.is_on  # a buy-in gives them weight
 
 
 @kernel
@@ -194,6 +198,10 @@ def complete(search: Search, node: Node) -> None:
     if offer_base(search, node) or not rate(search, node, search.best.target, True):
         return
     gains: Reals = search.gains
+    if search.box.is_on:
+        rank_additions(search, node, gains)
+        try_additions(search, node, 0.0, node.open_count)
+        return
     for _ in range(search.best.top + _BEST_FIRST):
         j = place_of_largest(gains, search.problem.width)
         if j < 0 or node.residual_squared - gains[j] >= search.best.target:

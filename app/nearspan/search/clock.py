@@ -10,7 +10,7 @@ from nearspan.jit.interpreter import handler_raised, now
 from nearspan.jit.memory import Integers, Reals, Struct
 from nearspan.search.rules import ACTIVITIES, EVENTS, Activity, Event
 
-RUNNING, OUT_OF_TIME, OUT_OF_WORK, TOO_COARSE, CANCELLED, SIGNALLED = range(6)
+RUNNING, OUT_OF_TIME, OUT_OF_WORK, OUT_OF_BOUNDS, TOO_COARSE, CANCELLED, SIGNALLED = range(7)
 
 GRACE = 60_000.0  # the work that even a limit of 0 allows: enough for a fair answer
 SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
@@ -21,6 +21,7 @@ class Clock(Struct):
     work: float
     next_look: float  # the work at which to read the clock again
     work_limit: float
+    patience: float  # a limit on work that holds while the best fit breaks a bound
     deadline: float
     next_signal_check: float  # infinite off the main thread
     cancel: Integers  # the caller's flag
@@ -57,6 +58,8 @@ def look(clock: Clock) -> None:
         clock.stopped = OUT_OF_TIME
     elif clock.stopped == RUNNING and clock.work >= clock.work_limit:
         clock.stopped = OUT_OF_WORK
+    elif clock.stopped == RUNNING and clock.work >= clock.patience:
+        clock.stopped = OUT_OF_BOUNDS
 
 
 @inline

@@ -29,15 +29,18 @@ RATES = {
     Activity.BEAMS: 1.0,
     Activity.ROWS: 1.0,
     Activity.NEWTON: 1.0,
+    Activity.BOX: 1.0,
 }
 _DESCENDING, _GAINS, _MEASURING, _PAIRS, _STORED, _TABLES, _TRIPLES, _HITS, *_MORE = (RATES[each] for each in Activity)
-_PRICING, _HOT, _SWEEPS, _BEAMS, _ROWS, _NEWTON = _MORE
+_PRICING, _HOT, _SWEEPS, _BEAMS, _ROWS, _NEWTON, _BOX = _MORE
 
 # A bound may take this share of what a scan would, before the scan takes over. With three places, the relaxation
 # often succeeds at the root and seldom below it. Among many points, the hot ones make its steps cheap.
 POOR_SHARE, USUAL_SHARE, GOOD_SHARE = 0.08, 0.25, 1.0
 MANY_POINTS = 1200
 PROOF_FOR_EACH_BEAM = 16.0  # the beams take about one part of the work in this many
+SWAPS_SHARE = 0.2  # of the work, for swaps within bounds
+PATIENCE = 2e7  # with a search that ignores the bounds, once its best fit breaks one
 BEFORE_SWAPS = 3e5  # most proofs for counts end sooner, and need none
 SOLO_WORK = 1e6  # a proof that takes longer is worth dividing among idle threads
 WORTH_A_THREAD = 4e5
@@ -181,6 +184,11 @@ def newton_step_work(size: int, listed: int, length: int) -> float:
 @inline
 def newton_model_work(size: int, length: int) -> float:
     return _NEWTON * (40 + size * (size + 4) / 2 * (2 + length / 40 + size / 4))
+
+
+@inline
+def box_step_work(members: int, used: int, free: int) -> float:
+    return _BOX * (60 + members * (12 + used / 8) + free * free)
 
 
 @inline

@@ -12,6 +12,8 @@ from nearspan.jit.compiler import inline, kernel
 from nearspan.search.clock import RUNNING
 from nearspan.search.state import GramProblem, Node, Search, Solution
 
+JITTER = 1e-13  # on the Gram diagonal, relative. It outweighs rounding, so no pivot needs a test.
+UNBEATEN = 1e300  # above the value of every fit within bounds
 _DISTANCE_SLACK = 1e-6  # of the squared distance, for each squared weight
 _POINT_SLACK = 1e-12  # of a point's squared distance from the vector, likewise
 LIFT_ROUNDING = 1e-14  # of a lifted value, relative to the lift
@@ -121,7 +123,10 @@ def set_goal(search: Search) -> None:
         fit = best.fits[rank]
         saved = 0.0 if is_exact(search, fit) else fit.squared * (1 - best.shrink)
         best.goal_key = min(max(best.goal_key, fit.key - saved), key)
-    best.target, best.goal = value_for(search, key, best.size), value_for(search, best.goal_key, best.size)
+    best.goal_key = min(best.goal_key, best.ceiling)
+    best.squared_target = _squared_for(search, key, best.size)
+    best.squared_goal = _squared_for(search, best.goal_key, best.size)
+    best.target, best.goal = value_of(search, best.squared_target), value_of(search, best.squared_goal)
 
 
 @inline
@@ -132,12 +137,28 @@ def aim_at(search: Search, size: int) -> None:
         set_goal(search)
 
 
-@kernel
+@inline
 def value_for(search: Search, key: float, size: int) -> float:
     """The value that a set of `size` points must go below, to beat `key`."""
+    return value_of(search, _squared_for(search, key, size))
+
+
+@kernel
+def value_of(search: Search, squared: float) -> float:
+    """The Gram problem's value that every set below `squared` is below, rounding included."""
+    problem = search.problem
+    if squared >= UNBEATEN:
+        return UNBEATEN if search.box.is_on else 2 * problem.target_squared + 1  # above every set's
+    is_far = problem.affine and squared > _LIFT_RANGE * problem.target_squared
+    return lifted(problem, squared) + (LIFT_ROUNDING * problem.target_squared if is_far else 0.0)
+
+
+@kernel
+def _squared_for(search: Search, key: float, size: int) -> float:
+    """The same before the lift. At most 0 once nothing can be nearer by more than the margin."""
     problem, best, squared = search.problem, search.best, key
     if key == np.inf:
-        return 2 * problem.target_squared + 1  # above every set's
+        return UNBEATEN
     if best.costs_add:
         squared -= best.size_costs[size]
     elif best.chooses_size and is_exact_key(key):
@@ -147,17 +168,8 @@ def value_for(search: Search, key: float, size: int) -> float:
     elif best.chooses_size:
         squared /= best.size_costs[size]
         squared = max(squared, nearly_exact(problem) if squared <= EXACT * best.margin else 0.0)
-    is_far = problem.affine and squared > _LIFT_RANGE * problem.target_squared
-    return _value_to_beat(search, squared) + (LIFT_ROUNDING * problem.target_squared if is_far else 0.0)
-
-
-@inline
-def _value_to_beat(search: Search, squared: float) -> float:
-    """At most 0 once nothing can be nearer by more than the margin."""
-    margin, above = search.best.margin, blur(search.problem, squared)
-    if above > 0 and squared <= EXACT * margin:
-        return 0.0
-    return lifted(search.problem, squared - margin + above)
+    above = blur(problem, squared)
+    return 0.0 if above > 0 and squared <= EXACT * best.margin else squared - best.margin + above
 
 
 @kernel

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
+from nearspan.search.box.sets import fit_in_box, keeps_bounds
 from nearspan.search.clock import RUNNING, TOO_COARSE, record, spend
 from nearspan.search.costs import measuring_work
 from nearspan.search.goals import (
@@ -20,14 +21,21 @@ from nearspan.search.state import Search, Solution
 def clear(search: Search) -> None:
     best = search.best
     best.count, best.elsewhere, best.least_unfilled, best.survivor_work = 0, np.inf, np.inf, 0.0
+    best.ceiling = np.inf
     set_goal(search)
 
 
 @kernel
 def offer(search: Search) -> float:
-    """Measure `search.trial`, whose weights solve the Gram problem, and keep it if it ranks. Returns its square."""
+    """Measure `search.trial`, and keep it if it ranks. Returns its square.
+
+    Its weights must solve the Gram problem, unless they have bounds: then they are found here.
+    """
     problem, best, trial = search.problem, search.best, search.trial
-    if problem.affine:
+    if search.box.is_on:
+        if not fit_in_box(search, trial):
+            return np.inf
+    elif problem.affine:
         whole = 0.0
         for i in range(trial.size):
             whole += trial.weights[i]
@@ -46,7 +54,7 @@ def offer(search: Search) -> float:
         _refit_survivor(search, trial, work)
     elif best.top > 1 or (best.chooses_size and trial.squared < nearly_exact(problem)):
         polish(search, trial)  # only then are the non-zero weights known, by which fits differ, or exactness
-    if best.top == 1 or not _lacks_a_given_point(search, trial):
+    if best.top == 1 or search.box.is_on or not _lacks_a_given_point(search, trial):
         keep(search, trial)
     return trial.squared
 
@@ -56,7 +64,8 @@ def _refit_survivor(search: Search, fit: Solution, work: float) -> None:
     """Solve a blurred set without the ridge.
 
     The ridge may push a point out of a simplex, which is then offered without it. So a survivor with a place to spare
-    stands for sets that are never seen, and is noted. A lone given point is simply tried both ways.
+    stands for sets that are never seen, and is noted. A lone given point is simply tried both ways. Within bounds,
+    every survivor is noted, since the ridge may have held the wrong points at theirs.
     """
     problem, best, variant = search.problem, search.best, search.refit.variant
     variant.size = 0
@@ -75,7 +84,7 @@ def _refit_survivor(search: Search, fit: Solution, work: float) -> None:
         polish(search, variant)
         if variant.squared < fit.squared:
             copy_fit(fit, variant)
-    if unfilled and not problem.signed:
+    if (unfilled and not problem.signed) or search.box.is_on:
         best.least_unfilled = min(best.least_unfilled, fit.squared)
     record(search.clock, Event.SURVIVOR_REFITTED)
     best.survivor_work += work
@@ -98,6 +107,8 @@ def keep(search: Search, fit: Solution) -> None:
         move_fit(best.fits[place], best.fits[place - 1])
         place -= 1
     copy_fit(best.fits[place], fit)
+    if search.box.is_watched:
+        search.clock.patience = np.inf if keeps_bounds(search, best.fits) else search.box.patience
     set_goal(search)
 
 

@@ -12,6 +12,7 @@ class Layout(NamedTuple):
     top: int
     signed: bool
     counts: bool
+    boxed: bool  # the weights are kept within bounds
     corrections: int  # the most outer products that a vector's gaps take from the Gram matrix
     slots: int  # Gram rows that can be kept; 0 if all are read straight from a stored matrix
     struct_bytes: int

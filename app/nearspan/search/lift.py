@@ -64,8 +64,10 @@ def pose_linear(search: Search, matrix: GramMatrix, products: Reals) -> bool:
         shift = load(problem.shift, j)
         whole, kept = load(start_of(matrix.diagonal), j) + 2.0 * shift, load(problem.diagonal, j) + 2.0 * shift
         used = (load(usable, j) > 0.0) & (whole > 0.0)  # a zero point adds nothing to a span
+        if search.box.is_on:  # but a given one must keep its bounds
+            used |= (load(usable, j) > 0.0) & (load(problem.is_given, j) > 0.0)
         whole, kept = whole + load(problem.ridges, j), kept + load(problem.ridges, j)
-        heights = kept + RIDGE * whole
+        heights = maximum(kept + RIDGE * whole, 1 / _RANGE**4)
         cancelled |= bits(used & (whole > _MOST_CANCELLED * kept))
         store(problem.lift, j, shift)
         store(problem.heights, j, where(used, heights, maximum(heights, 1.0)))
@@ -97,6 +99,8 @@ def pose_affine(search: Search, matrix: GramMatrix, row: Reals, products: Reals)
         if not search.has_own_matrix:
             return False
         lift, problem.doubtful = 1 / _RANGE, True
+    if search.box.is_on:  # a point at the vector has no slack for the lift's jitter, and may be kept from fitting alone
+        problem.excess_ridge += max(_WITH_ROUNDING * (lift - problem.scale), 0.0)
     problem.target_squared, problem.products, centre = lift, products, start_of(matrix.centre_row)
     problem.own_shift = dot(row, centre, stride) + dot(centre, centre, stride) / 2
     problem.length = off + 2 * problem.own_shift
@@ -108,7 +112,7 @@ def pose_affine(search: Search, matrix: GramMatrix, row: Reals, products: Reals)
         store(problem.heights, j, heights)
         store(problem.correlations, j, lift + 0.0 * lifts)
         store(usable, j, where(load(usable, j) > 0.0, 1.0 / root(heights), 0.0))
-    if problem.signed and problem.k + problem.given_count > 1:
+    if (search.box.has_negative if search.box.is_on else problem.signed) and problem.k + problem.given_count > 1:
         problem.doubtful |= _is_far(search)
     return True
 

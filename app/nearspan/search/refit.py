@@ -5,6 +5,7 @@ import numpy as np
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Reals, at, copy, fill
 from nearspan.jit.simd import LANES
+from nearspan.search.box.state import SUM_ROUNDING
 from nearspan.search.gram.metric import displace
 from nearspan.search.layout import round_up
 from nearspan.search.state import GramProblem, Search, Solution
@@ -66,23 +67,47 @@ def move_fit(target: Solution, source: Solution) -> None:
 
 @kernel
 def polish(search: Search, fit: Solution) -> None:
-    """Refit by Gram-Schmidt, without the points that add nothing. The result is kept if feasible and no worse."""
-    problem, new = search.problem, search.refit.solution
+    """Refit by Gram-Schmidt, without the points that add nothing. The result is kept if feasible and no worse.
+
+    A weight that is at a bound, or would pass one, is held there.
+    """
+    problem, new, is_settled = search.problem, search.refit.solution, False
     copy_fit(new, fit)
-    while True:
+    while not is_settled:
         sort_by_weight(new)
-        size = new.size
-        _solve(search, new)
-        new.size = 0
+        size, free = new.size, _put_held_last(search, new)
+        _solve(search, new, free)
+        new.size, is_settled, whole, mass = 0, True, 0.0, 0.0
         for i in range(size):
-            if new.weights[i] > 0 or (problem.signed and new.weights[i] < 0):
-                new.points[new.size], new.weights[new.size] = new.points[i], new.weights[i]
-                new.size += 1
-        if new.size == size:
-            break
+            weight = _allowed_weight(search, new.points[i], new.weights[i])
+            is_settled &= weight == new.weights[i] and weight != 0
+            new.points[new.size], new.weights[new.size] = new.points[i], weight
+            new.size, whole, mass = new.size + (weight != 0), whole + weight, mass + abs(weight)
     measure(search, new)
-    if new.squared <= fit.squared + 0.1 * search.best.margin and (new.size > 0 or not problem.affine):
+    adds_up = not problem.affine or free > 0 or abs(whole - 1) <= SUM_ROUNDING * mass
+    if new.squared <= fit.squared + 0.1 * search.best.margin and adds_up:
         copy_fit(fit, new)
+
+
+@inline
+def _allowed_weight(search: Search, point: int, weight: float) -> float:
+    """The nearest that the family and the bounds allow. A point that is not given may always be left out."""
+    if not abs(weight) < np.inf:
+        weight = 0.0
+    if search.box.is_on and (weight != 0 or search.problem.is_given[point] > 0):
+        return float(min(max(weight, search.box.lows[point]), search.box.highs[point]))
+    return weight if search.problem.signed else max(weight, 0.0)
+
+
+@kernel
+def _put_held_last(search: Search, fit: Solution) -> int:
+    """Returns how many weights are not at a bound. They keep their order."""
+    box, points, weights, free = search.box, fit.points, fit.weights, 0
+    for i in range(fit.size):
+        if not box.is_on or box.lows[points[i]] < weights[i] < box.highs[points[i]]:
+            points[free], points[i], weights[free], weights[i] = points[i], points[free], weights[i], weights[free]
+            free += 1
+    return free
 
 
 @kernel
@@ -106,21 +131,25 @@ def _column(problem: GramProblem, fit: Solution, i: int, out: Reals, length: int
 
 
 @kernel
-def _solve(search: Search, fit: Solution) -> None:
-    """Least squares on the fit's points, giving weight 0 to the dependent and the idle.
+def _solve(search: Search, fit: Solution, size: int) -> None:
+    """Least squares for the fit's first `size` weights. The dependent and the idle get 0.
 
     An affine fit is the linear one on the edges from its first point.
     """
-    problem, residual, size = search.problem, search.refit.residual, fit.size
-    stride, first = problem.metric.stride + (round_up(size, LANES) if problem.ridge > 0 else 0), int(problem.affine)
+    problem, residual, whole = search.problem, search.refit.residual, 1.0
+    stride, first = problem.metric.stride + (round_up(fit.size, LANES) if problem.ridge > 0 else 0), int(problem.affine)
     lengths, inverse_heights, shares = search.refit.lengths, search.refit.inverse_heights, search.refit.shares
     if size == 0:
         return
     fill(residual, 0.0, stride)
     copy(residual, problem.target, problem.metric.stride)
+    for i in range(size, fit.size):
+        _column(problem, fit, i, search.refit.basis, stride)
+        add_multiple(residual, residual, -fit.weights[i], search.refit.basis, stride)
+        whole -= fit.weights[i]
     if problem.affine:
         _column(problem, fit, 0, search.refit.basis, stride)
-        add_multiple(residual, residual, -1.0, search.refit.basis, stride)
+        add_multiple(residual, residual, -whole, search.refit.basis, stride)
     for i in range(first, size):
         column = at(search.refit.basis, i * stride)
         _column(problem, fit, i, column, stride)
@@ -145,7 +174,7 @@ def _solve(search: Search, fit: Solution) -> None:
         if fit.weights[i] ** 2 * lengths[i] <= IDLE * problem.scale:
             fit.weights[i] = 0.0
     if problem.affine:
-        fit.weights[0] = 1 - others
+        fit.weights[0] = whole - others if abs(whole - others) > SUM_ROUNDING / 4 else 0.0
 
 
 @kernel

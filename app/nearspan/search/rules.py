@@ -4,7 +4,8 @@ from enum import IntEnum
 
 # With no rule, the search is the plain scan of all sets.
 RELAXATION, LEAPS, HEAVY_PAIRS, ANGLES, PARTNERS, COPIES, BEAM, SEPARABLE = (1 << bit for bit in range(8))
-ALL_RULES = RELAXATION | LEAPS | HEAVY_PAIRS | ANGLES | PARTNERS | COPIES | BEAM | SEPARABLE
+UNBOUNDED_FIRST, BOX_SUMS, BOX_GAINS, BOX_RELAXATION, CEILINGS = (1 << bit for bit in range(8, 13))
+ALL_RULES = (1 << 30) - 1
 EAGER = 1 << 30  # use each allowed rule wherever it is sound, whatever it costs: for testing them
 
 
@@ -36,6 +37,10 @@ class Event(IntEnum):
     SEPARABLE_CLOSED = 22
     DIAGONAL_FOUND = 23
     EXCHANGES_IMPROVED = 24
+    BOX_SUMS_NARROWED = 25
+    BOX_GAINS_CLOSED = 26
+    BOX_CLOSED = 27
+    BOX_NARROWED = 28
 
 
 EVENTS = len(Event)
@@ -58,6 +63,7 @@ class Activity(IntEnum):
     BEAMS = 11
     ROWS = 12
     NEWTON = 13
+    BOX = 14
 
 
 ACTIVITIES = len(Activity)

@@ -10,9 +10,11 @@ from nearspan.jit.compiler import inline, kernel
 from nearspan.search import costs, tree
 from nearspan.search.bounds import separable
 from nearspan.search.bounds.state import OWN_RELAXATIONS, UNTRIED
-from nearspan.search.clock import OUT_OF_TIME, RUNNING, TOO_COARSE, record
+from nearspan.search.box import local
+from nearspan.search.clock import OUT_OF_TIME, RUNNING, TOO_COARSE, Clock, record
 from nearspan.search.counts import nodes as counts
-from nearspan.search.goals import LIFT_ROUNDING, aim_at, hides_sets, size_of, unlifted
+from nearspan.search.floors import raise_floor
+from nearspan.search.goals import LIFT_ROUNDING, aim_at, hides_sets, is_exact_key, size_of, unlifted
 from nearspan.search.heuristics import beam, exchanges
 from nearspan.search.incumbents import clear, keep, offer
 from nearspan.search.lift import plant
@@ -26,7 +28,7 @@ def search_sizes(search: Search, seconds: float) -> float:
     """Returns a key that no unseen set goes below: infinite if the goal is proven."""
     problem, best, clock = search.problem, search.best, search.clock
     if search.counts.is_on:
-        return _search_counts(search)
+        return _search_counts(search, seconds)
     largest = problem.k
     while best.chooses_size and best.size_costs[largest] == np.inf:
         largest -= 1
@@ -38,14 +40,15 @@ def search_sizes(search: Search, seconds: float) -> float:
     exchanges.forget(search)
     _plant_for(search, largest)
     _offer_simplest(search)
-    if problem.target_squared > 0:
+    may_gain = problem.target_squared > 0 or search.box.is_on  # bounds may keep a fit from a zero vector
+    if may_gain:
         _find_good_fits(search, smallest, largest)
     search.sharing.key, bound = best.goal_key, -1.0
     for size in range(smallest, largest + 1):
         if smallest < largest:
             _plant_for(search, size)
-            beam.improve(search)
-        if best.goal <= max(bound, 0.0) or problem.target_squared == 0:
+            _improve(search)
+        if best.goal <= max(bound, 0.0) or not may_gain:
             break
         if clock.stopped == RUNNING and not _spans_all(search):
             tree.prove(search)
@@ -53,13 +56,12 @@ def search_sizes(search: Search, seconds: float) -> float:
             return _unseen(search, seconds, size, largest)
         if bound < 0 and size < largest and clock.work > costs.whole_bound_work(problem.prices, search.root.open_count):
             bound = _whole_bound(search, size)
-    if best.count == 0:
-        keep(search, _offer_simplest(search))
+    _keep_some_fit(search)
     return np.inf
 
 
 @kernel
-def _search_counts(search: Search) -> float:
+def _search_counts(search: Search, seconds: float) -> float:
     """The same for counts, where one walk covers all the sizes."""
     best, included = search.best, search.problem.included
     best.size = included
@@ -80,7 +82,11 @@ def _search_counts(search: Search) -> float:
     bound = counts.whole_bound(search)
     if bound >= best.goal:
         return np.inf
-    return bound + (best.size_costs[included] if best.chooses_size else 0.0)
+    floor = max(bound, 0.0) + (best.size_costs[included] if best.chooses_size else 0.0)
+    if _allow_more_time(search.clock, seconds):
+        floor = raise_floor(search, floor)
+        search.problem.doubtful |= search.counts.least_unsolved < best.goal
+    return floor
 
 
 @kernel
@@ -99,18 +105,36 @@ def _plant_for(search: Search, size: int) -> None:
 def _find_good_fits(search: Search, smallest: int, largest: int) -> None:
     best, clock = search.best, search.clock
     if best.goal > 0 or best.chooses_size:
-        beam.start(search)
+        if search.box.is_on:
+            local.start(search)
+        else:
+            beam.start(search)
     if smallest < largest:
         for size in range(smallest, largest + 1):
             if best.count and size <= size_of(search.problem, best.fits) + 1 and not clock.stopped:
                 _plant_for(search, size)
-                beam.improve(search)
+                _improve(search)
     elif best.goal > 0:
-        beam.improve(search)
+        _improve(search)
         if search.sharing.threads > 1:
             beam.widen(search, 1e7)
     if best.top == 1 and clock.stopped == RUNNING and hides_sets(search):
         clock.stopped = TOO_COARSE
+
+
+@inline
+def _improve(search: Search) -> None:
+    if search.box.is_on:
+        local.improve(search)
+    else:
+        beam.improve(search)
+
+
+@kernel
+def _keep_some_fit(search: Search) -> None:
+    """Only bounds can leave a vector with none."""
+    if search.best.count == 0 and not search.box.is_on:
+        keep(search, _offer_simplest(search))
 
 
 @kernel
@@ -136,19 +160,26 @@ def _root_bound(search: Search) -> float:
     return max(tree.lower_bound(search) - LIFT_ROUNDING * search.problem.target_squared, 0.0)
 
 
+@inline
+def _allow_more_time(clock: Clock, seconds: float) -> bool:
+    """A search that has used its `seconds` gets a tenth more, for a lower bound."""
+    if clock.stopped != OUT_OF_TIME or seconds == 0:
+        return False
+    clock.stopped, clock.deadline, clock.work_limit = RUNNING, clock.deadline + seconds / 10 + 2e-4, np.inf
+    return True
+
+
 @kernel
 def _unseen(search: Search, seconds: float, size: int, largest: int) -> float:
-    """What is known of the sets from `size` on, once the clock has stopped. A little more time may go to that."""
+    """What is known of the sets from `size` on, once the clock has stopped."""
     best, clock = search.best, search.clock
-    if best.count == 0:
-        keep(search, _offer_simplest(search))
-    if clock.stopped != OUT_OF_TIME or seconds == 0:
+    _keep_some_fit(search)
+    if is_exact_key(best.goal_key) or not _allow_more_time(clock, seconds):  # no bound tells exact fits from near ones
         return 0.0
-    clock.stopped, clock.deadline, clock.work_limit = RUNNING, clock.deadline + seconds / 10 + 2e-4, np.inf
     bound = _whole_bound(search, size) if size < largest else _root_bound(search)
     if bound >= best.goal:
         return np.inf
-    return unlifted(search.problem, bound) * (best.size_costs[size] if best.chooses_size else 1.0)
+    return raise_floor(search, unlifted(search.problem, bound) * (best.size_costs[size] if best.chooses_size else 1.0))
 
 
 @kernel
@@ -158,7 +189,7 @@ def _spans_all(search: Search) -> bool:
     Then no fit is nearer, while so many tie that no filter would pass them by.
     """
     problem, fit, root = search.problem, search.best.fits, search.root
-    if not (problem.signed and search.best.top == 1 and root.places > 2 and search.rules & BEAM):
+    if not (problem.signed and search.best.top == 1 and root.places > 2 and search.rules & BEAM) or search.box.is_on:
         return False
     for tolerance in (1e-6, 1e-13 / problem.k):  # the refit is paid for only if the test nearly holds without it
         if tolerance < 1e-6:

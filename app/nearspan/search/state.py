@@ -5,6 +5,7 @@ Arrays over the points are `width` long: n, then the origin, then padding to who
 
 from nearspan.jit.memory import Integers, Reals, Struct
 from nearspan.search.bounds.state import FullFit, Hot, Inverse, Pricing, Relaxation, Separable
+from nearspan.search.box.state import Box
 from nearspan.search.clock import Clock
 from nearspan.search.costs import Prices
 from nearspan.search.counts.state import Counts
@@ -84,6 +85,9 @@ class Best(Struct):
     goal: float  # a proof must rule out the sets below this
     target_key: float  # the keys behind those two
     goal_key: float
+    squared_target: float  # and the same two before the lift, for a search within bounds
+    squared_goal: float
+    ceiling: float  # the goal's key stays below this: see `floors.py`
     elsewhere: float  # the key that another thread has reached
     # Under a criterion, as in `Task`.
     chooses_size: bool
@@ -174,6 +178,7 @@ class Search(Struct):
     gains: Reals  # what each candidate would add to a node's base
     base_weights: Reals  # scratch: the base's weights beside each candidate in one set of lanes
     priorities: Reals  # scratch: which candidate to branch on, or whose row to fetch
+    unseen: Reals  # the root's candidates when its proof was stopped
     refit: Refit
     whole: Relaxation  # of the root, for a lower bound
     pricing: Pricing
@@ -185,6 +190,7 @@ class Search(Struct):
     table: TripleTable
     heuristics: Heuristics
     counts: Counts
+    box: Box
     sharing: Sharing
     known: KnownSet
     # A block of vectors as they enter the matrix product, its result, and where each row of that starts.

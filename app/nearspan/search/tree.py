@@ -25,12 +25,14 @@ from nearspan.search.bounds.relaxation import (
     set_aside,
 )
 from nearspan.search.bounds.state import GIVEN_UP, IN_USE, OWN_RELAXATIONS, UNTRIED
+from nearspan.search.box.local import wander
+from nearspan.search.box.nodes import heaviest_in_box, relax_in_box, usable_places
 from nearspan.search.clock import record
 from nearspan.search.counts import nodes as counts
-from nearspan.search.goals import finished, goal_of, value_for
+from nearspan.search.goals import UNBEATEN, finished, goal_of, lifted, value_for
 from nearspan.search.heuristics.beam import widen
 from nearspan.search.known import can_reach, leads_to, ruled_out
-from nearspan.search.rules import ANGLES, EAGER, HEAVY_PAIRS, LEAPS, RELAXATION, Event
+from nearspan.search.rules import ANGLES, BOX_RELAXATION, EAGER, HEAVY_PAIRS, LEAPS, RELAXATION, Event
 from nearspan.search.scans.pairs import cover_heavy_pairs, next_wild, scan_pairs, set_spans
 from nearspan.search.scans.partners import narrow_by_partners, partners_apply
 from nearspan.search.scans.root_pairs import root_pair_work, scan_root_pairs
@@ -95,6 +97,11 @@ def _is_mine(search: Search, node: Node) -> bool:
 def _begin(search: Search, node: Node) -> bool:
     """Set up a new node. False if it is finished already."""
     problem = search.problem
+    if search.box.is_on:
+        node.places = usable_places(search, node)
+        if node.places <= 0:
+            offer_base(search, node)
+            return False
     if node.open_count == 0 or (node.places == 1 and node.given_count == 0):
         complete(search, node)
         return False
@@ -128,6 +135,7 @@ def _begin(search: Search, node: Node) -> bool:
 def _retire_child(search: Search, node: Node) -> None:
     problem, point = search.problem, node.child
     all_fit = problem.signed and node.open_count <= node.places and search.best.top == 1 and not problem.grouped
+    all_fit &= not search.box.is_on
     strike(problem, node, point)
     node.child, node.child_work = -1, search.clock.work - node.child_start
     node.spent += 20 * step_work(problem, problem.k) if node.shared else node.child_work
@@ -149,9 +157,11 @@ def _choose(search: Search, node: Node) -> int:
         scan = _finishing_work(search, node)
         budget = _bound_share(search, node) * scan - node.spent
         scan_is_next = node.places == 3 and (budget < 0 or (problem.signed and not _has_bound(search, node, budget)))
-        widen(search, min(scan, 1e9) if scan_is_next else 0.0)
+        _seek_better_fits(search, min(scan, 1e9) if scan_is_next else 0.0)
         allowed = np.inf if search.rules & EAGER else budget
-        point = _by_leaps(search, node, allowed) if problem.signed else _by_relaxation(search, node, allowed)
+        point = _by_box(search, node, allowed) if search.box.is_on else UNDECIDED
+        if point == UNDECIDED:
+            point = _by_leaps(search, node, allowed) if problem.signed else _by_relaxation(search, node, allowed)
         if point == CLOSED or separable.closes(search, node, budget):
             return CLOSED
         if point != UNDECIDED:
@@ -176,6 +186,16 @@ def _choose(search: Search, node: Node) -> int:
             return next_wild(search, 0) if _table_pays(search, node, wild) else _most_promising(search, node)
         scan_triples(search, node, goal, _children_work(search, node, node.needed_count))
     return CLOSED
+
+
+@inline
+def _seek_better_fits(search: Search, coming: float) -> None:
+    """Unless the time is now for a lower bound."""
+    if search.best.ceiling == np.inf:
+        if search.box.is_on:
+            wander(search)
+        else:
+            widen(search, coming)
 
 
 @inline
@@ -277,6 +297,27 @@ def _by_relaxation(search: Search, node: Node, budget: float) -> int:
 
 
 @kernel
+def _by_box(search: Search, node: Node, budget: float) -> int:
+    """With negative weights the relaxation is dense and often weak, so it gets half the work and what it saves."""
+    box, began = search.box, search.clock.work
+    if usable_places(search, node) <= 0:
+        return CLOSED
+    pays = not box.has_negative or box.relaxing <= search.clock.work / 2 or search.rules & EAGER != 0
+    if not (search.rules & BOX_RELAXATION and pays and budget > step_work(search.problem, node.depth + 2)):
+        return UNDECIDED
+    outcome = relax_in_box(search, node, budget, False)
+    work = search.clock.work - began
+    node.spent, box.relaxing = node.spent + work, box.relaxing + work * (-4 if outcome == CONVERGED else 1)
+    if outcome == CONVERGED:
+        record(search.clock, Event.BOX_CLOSED)
+        return CLOSED
+    if outcome != BELOW_GOAL or node.needed_count <= 2 or (box.has_negative and search.rules & LEAPS):
+        return UNDECIDED
+    point = heaviest_in_box(search, node)
+    return point if point >= 0 else UNDECIDED
+
+
+@kernel
 def _by_leaps(search: Search, node: Node, budget: float) -> int:
     above = node[-1].bounding if node.depth > search.root.depth else UNTRIED
     has_room = search.inverse.has_room and above != GIVEN_UP  # a node above that one may be using the inverse
@@ -331,11 +372,14 @@ def lower_bound(search: Search) -> float:
     """A value that no set left by an unfinished proof goes below: the best of the root's bounds, or else 0."""
     problem, root = search.problem, search.root
     bound = separable.node_bound(search, root)
+    if search.box.is_on and relax_in_box(search, root, np.inf, True) == CONVERGED:
+        least = search.box.relaxed.least
+        bound = UNBEATEN if least == np.inf else max(lifted(problem, least), bound)
     if not problem.signed:
         copy(search.side_root.open, root.open, problem.width)
         reset(problem, search.whole)
         is_solved = relax(search, search.side_root, search.whole, np.inf, True) == CONVERGED
         return max(search.whole.value, bound) if is_solved else bound
-    if root.bounding != IN_USE and root.places > 1 and search.inverse.has_room:
+    if root.bounding != IN_USE and root.places > 1 and search.inverse.has_room and search.rules & LEAPS:
         leaps.start(search, root)
     return max(leaps.node_bound(search, root), bound)

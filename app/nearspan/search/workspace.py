@@ -22,6 +22,7 @@ from nearspan.search.bounds.state import (
     node_room,
     whole_room,
 )
+from nearspan.search.box.state import new_box
 from nearspan.search.clock import Clock, new_clock
 from nearspan.search.costs import Prices
 from nearspan.search.counts.state import new_counts
@@ -36,11 +37,20 @@ from nearspan.search.vectors import ROWS_A_PRODUCT
 
 @lru_cache(maxsize=256)
 def plan(
-    width: int, stride: int, k: int, top: int, signed: bool, counts: bool, corrections: int, slots: int, guard: int
+    width: int,
+    stride: int,
+    k: int,
+    top: int,
+    signed: bool,
+    counts: bool,
+    boxed: bool,
+    corrections: int,
+    slots: int,
+    guard: int,
 ) -> tuple[Layout, int]:
     """A layout, and the bytes that it needs wherever they start. Most are never touched, and so cost nothing."""
     most_structs = 2 * (k + 2) + top + 8  # of one kind: the nodes of two paths, their bounds, or the solutions
-    layout = Layout(width, stride, k, top, signed, counts, corrections, slots, struct_room(most_structs), guard)
+    layout = Layout(width, stride, k, top, signed, counts, boxed, corrections, slots, struct_room(most_structs), guard)
     return layout, _dry_run(layout, 0)[0] + CACHE_LINE
 
 
@@ -95,6 +105,7 @@ def _search(arena: Arena, memory: NDArray[np.uint8], layout: Layout) -> Search:
     search.hot, search.heuristics = new_hot(arena, layout), new_heuristics(arena, layout)
     search.inverse, search.separable = new_inverse(arena, layout), new_separable(arena, layout)
     search.table, search.counts = new_triple_table(arena, layout), new_counts(arena, layout)
+    search.box, search.unseen = new_box(arena, layout), reals(arena, width)
     return search
 
 

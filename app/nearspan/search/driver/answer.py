@@ -4,6 +4,7 @@ import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import at, copy, start_of
+from nearspan.search.box.sets import keeps_bounds
 from nearspan.search.found import Found
 from nearspan.search.goals import hides_sets, is_exact, is_exact_key, largest_blur, offset_of, set_goal, set_key
 from nearspan.search.gram.metric import displace
@@ -16,8 +17,10 @@ from nearspan.search.vectors import dot
 def write(search: Search, unseen: float, found: Found, row: int) -> None:
     """`unseen` is a key that no unseen set goes below, or infinite if the goal is proven."""
     best, unit = search.best, search.problem.loss_scale
-    is_sound = not search.problem.doubtful and not hides_sets(search)
+    is_out_of_reach = search.box.is_on and best.count == 0 and not search.problem.incomplete  # by the bounds alone
+    is_sound = is_out_of_reach or not (search.problem.doubtful or hides_sets(search))
     is_sound &= unseen == np.inf or largest_blur(search) == 0
+    is_sound &= not (search.box.is_on and search.box.least_unsolved < best.squared_goal)
     if best.top == 1 and best.count and not search.counts.is_on:
         posted = best.fits.key if best.chooses_size else np.inf
         polish(search, best.fits)
@@ -30,9 +33,13 @@ def write(search: Search, unseen: float, found: Found, row: int) -> None:
     found.floor[row] = _merit(floor, unit) if is_sound else 0.0
     for rank in range(best.count):
         fit = best.fits[rank]
+        merit = 0.0 if is_exact(search, fit) and not best.chooses_size else _merit(fit.key, unit)
+        if search.box.is_watched and not keeps_bounds(search, fit):
+            found.floor[row] = min(found.floor[row], merit)
+            return
         found.distance[row, rank] = found.objective[row, rank] = np.sqrt(fit.squared) / unit
         found.exact[row, rank], found.offset[row, rank] = is_exact(search, fit), offset_of(search, fit)
-        found.merit[row, rank] = 0.0 if is_exact(search, fit) and not best.chooses_size else _merit(fit.key, unit)
+        found.merit[row, rank] = merit
         _write_weights(search, fit, found, row, rank)
         if search.counts.is_on or search.problem.ridge > 0:
             measure(search, fit)

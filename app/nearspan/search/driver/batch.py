@@ -5,6 +5,7 @@ import numpy as np
 from nearspan.jit.compiler import entry, kernel
 from nearspan.jit.interpreter import now, reraise
 from nearspan.jit.memory import Reals, at, copy, fill, start_of
+from nearspan.search.box.sets import open_box, pose_box
 from nearspan.search.clock import (
     CANCELLED,
     GRACE,
@@ -15,7 +16,7 @@ from nearspan.search.clock import (
     TOO_COARSE,
     look,
 )
-from nearspan.search.costs import set_prices
+from nearspan.search.costs import PATIENCE, set_prices
 from nearspan.search.counts.pilot import pose_counts
 from nearspan.search.driver.answer import write
 from nearspan.search.driver.request import MORE_THREADS, NOTHING, OWN_MATRIX, Queries, SearchOptions, Share, Watch
@@ -61,6 +62,7 @@ def solve(
             seconds = max(min(queries.seconds[row], share.deadline - began), 0.0)
             clock.work, clock.next_look, clock.deadline = 0.0, GRACE if began < share.deadline else 0.0, began + seconds
             clock.stopped, clock.work_limit = RUNNING, share.work_limit
+            clock.patience, search.box.patience = np.inf, min(PATIENCE, seconds * 1e9 / 4)
             _load_costs(search, queries, row)
             problem.vector_scale = _load_vector(search, matrix, queries, row, i)
             if _pose(search, matrix, options, i, queries.members[row] if len(queries.members) else -1):
@@ -113,6 +115,7 @@ def _configure(search: Search, matrix: GramMatrix, options: SearchOptions, share
         1 / (1 + options.epsilon) ** 2,
         options.own_matrix_work / 4,
     )
+    open_box(search.box, options.weight_bounds, options.by_bound, options.boxed)
     search.rules, search.has_own_matrix = options.rules, options.own_matrix_work == 0
     clock.cancel, clock.enough, clock.last_event = start_of(share.cancel), start_of(share.enough), Event.NONE.value
     clock.next_signal_check = now() + SECONDS_BETWEEN_SIGNAL_CHECKS if share.handles_signals else np.inf
@@ -190,6 +193,8 @@ def _pose(search: Search, matrix: GramMatrix, options: SearchOptions, i: int, me
     set_prices(
         problem.prices, problem.width, problem.metric.stride, problem.signed, not rows.is_stored, rows.correction_count
     )
+    if search.box.is_on:
+        pose_box(search)
     search.best.margin = 1e-13 * problem.scale / (options.k + options.usable[problem.n])  # the origin has a weight too
     return True
 

@@ -8,17 +8,24 @@ from nearspan.search.costs import own_rows_work
 from nearspan.search.driver.request import SearchOptions
 from nearspan.search.gram.matrix import GramMatrix
 from nearspan.search.gram.pair_table import PairTable
-from nearspan.search.rules import COPIES, Event
+from nearspan.search.rules import COPIES, LEAPS, UNBOUNDED_FIRST, Event
 from nearspan.search.task import Task
 
 NONE = np.empty(0, np.int64)
+_NO_BOUNDS = np.empty((0, 0))
 
 
 def options_for(matrix: GramMatrix, task: Task, table: PairTable | None, is_own: bool) -> SearchOptions:
     n, d = matrix.space.points.shape
-    usable, stand_ins, signed = usable_points(task, n), NONE, task.family not in NON_NEGATIVE
+    bounds, by_bound, rules = _NO_BOUNDS if task.weight_bounds is None else task.weight_bounds, NONE, task.rules
+    boxed = task.weight_bounds is not None and not task.rules & UNBOUNDED_FIRST
+    usable, stand_ins, signed = usable_points(task, n), NONE, boxed or task.family not in NON_NEGATIVE
+    if boxed:  # a bounded fit lies in the span of its points, so the rules for signed weights hold
+        bounds = np.maximum(bounds, [[0.0], [-np.inf]]) if task.family in NON_NEGATIVE else bounds
+        by_bound = np.argsort(bounds[:, :n] * [[1], [-1]]).ravel()
+        rules &= ~LEAPS if task.family in NON_NEGATIVE else -1
     given = np.append(task.include, n) if task.origin else task.include
-    has_spare_copies = matrix.has_copies and not task.ridge  # under a ridge, copies gain by sharing their weight
+    has_spare_copies = matrix.has_copies and not (task.ridge or boxed)  # else copies may gain by sharing a weight
     if has_spare_copies and signed and len(given):  # a given point's copies add nothing to its span
         usable &= ~np.isin(matrix.originals, matrix.originals[given])
         usable[given] = True
@@ -34,12 +41,15 @@ def options_for(matrix: GramMatrix, task: Task, table: PairTable | None, is_own:
         affine=task.family in AFFINE,
         epsilon=float(task.epsilon),
         ridge=float(task.ridge),
+        weight_bounds=np.ascontiguousarray(bounds),
+        boxed=boxed,
+        by_bound=by_bound,
         usable=usable,
         stand_ins=stand_ins,
         groups=NONE if task.groups is None else task.groups,
         given=given,
         dispersion=np.nan if task.dispersion is None else float(task.dispersion),
-        rules=task.rules,
+        rules=rules,
         table=PairTable.none(n) if table is None or task.ridge else table,  # a ridge changes the angles
         own_matrix_work=0.0 if is_own else own_rows_work(n, d, signed),
     )

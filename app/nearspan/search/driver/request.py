@@ -21,6 +21,9 @@ class SearchOptions(NamedTuple):
     affine: bool
     epsilon: float
     ridge: float
+    weight_bounds: Floats  # with no rows, or as in `Task` with the family's signs
+    boxed: bool  # the search keeps those. Otherwise it only leaves out the fits that break them.
+    by_bound: Ints  # if so, the points by rising low and then by falling high
     usable: Bools  # for each point and then the origin
     stand_ins: Ints  # for each unusable copy of a point, the copy that is searched in its place; else empty
     groups: Ints  # empty unless one_per_group

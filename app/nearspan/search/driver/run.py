@@ -49,8 +49,8 @@ class Runner:
         corrections = 0 if task.missing is None else int(task.missing.sum(axis=1).max()) + 1
         slots = FEWEST_SLOTS + min(row_bytes // (8 * width), width) if keeps_rows else 0
         guard = 0 if task.audit is None else task.audit.guard
-        sizes = width, len(matrix.space.roots), options.k, options.top, options.signed, task.counts, corrections, slots
-        self.layout, self.nbytes = workspace.plan(*sizes, guard)
+        sizes = width, len(matrix.space.roots), options.k, options.top, options.signed, task.counts, options.boxed
+        self.layout, self.nbytes = workspace.plan(*sizes, corrections, slots, guard)
 
     def each(self, found: Found, work_limit: float) -> None:
         """The threads take vectors in chunks, which grow while they are quick and shrink toward the end."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearspan.core.arrays import Floats, Ints
 from nearspan.core.control import Control
+from nearspan.core.fits import UNPROVEN
 from nearspan.core.options import AFFINE, NON_NEGATIVE
 from nearspan.core.threads import for_each
 from nearspan.search import costs
@@ -20,7 +21,7 @@ from nearspan.search.gram.budget import Budget
 from nearspan.search.gram.matrix import GramMatrix, linear_matrix, vector_matrix, width_of
 from nearspan.search.gram.metric import Space
 from nearspan.search.gram.pair_table import PairTable
-from nearspan.search.rules import Event
+from nearspan.search.rules import UNBOUNDED_FIRST, Event
 from nearspan.search.task import Task
 
 CORRECTED_ROW_BYTES = 128 << 20  # for one call. They are quick to make again, so more would gain little.
@@ -33,6 +34,27 @@ class Prepared(NamedTuple):
 
 def search(prepared: Prepared, budget: Budget[Any], task: Task) -> Found:
     """Answer every vector of the task, whose metric must be the matrix's but for `task.missing`."""
+    if task.weight_bounds is None or not task.rules & UNBOUNDED_FIRST:
+        return _settle(prepared, budget, task)
+    boxed = task.rules & ~UNBOUNDED_FIRST
+    if task.top > 1 and _has_buy_in(task.weight_bounds):  # a point that only the buy-in keeps makes another fit
+        return _settle(prepared, budget, replace(task, rules=boxed))
+    found = _settle(prepared, budget, task)  # what is best without the bounds and keeps them is best within them
+    if UNPROVEN in found.status:
+        may_gain = np.isnan(found.merit[:, -1]) | (found.seconds < task.seconds)
+        rows = np.flatnonzero((found.status == UNPROVEN).any(axis=1) & may_gain)
+        if len(rows):
+            second = _settle(prepared, budget, replace(_rest_of(task, found, rows, task.control.silent()), rules=boxed))
+            found.put(rows, best_of_tries([second, found.rows(rows)], task.epsilon))
+    return found
+
+
+def _has_buy_in(bounds: Floats) -> bool:
+    return bool((bounds[0, :-1] > 0).any() or (bounds[1, :-1] < 0).any())
+
+
+def _settle(prepared: Prepared, budget: Budget[Any], task: Task) -> Found:
+    """Search on the shared matrix, and then on one of its own for each vector that needs that."""
     found, wants = _first_try(prepared, budget, task, is_own=False)
     if np.count_nonzero(wants):
         rows, points = np.flatnonzero(wants == OWN_MATRIX), prepared.matrix.space.points
@@ -51,7 +73,8 @@ def _first_try(prepared: Prepared, budget: Budget[Any], task: Task, is_own: bool
     (matrix, table), m, threads = prepared, len(task.vectors), task.control.threads
     options, found = options_for(matrix, task, table, is_own), Found.empty(m, task.top, task.k)
     # Threads must see the same entries to divide a proof, and computed ones depend on which rows are at hand.
-    divides = m < threads and options.k - len(task.include) > 2 and matrix.is_stored and not task.counts
+    divides = m < threads and options.k - len(task.include) > 2 and matrix.is_stored
+    divides &= not (task.counts or options.boxed)  # whose solvers start from what each thread did last
     at_once = threads if divides else min(threads, m)
     with budget.lease(_row_bytes(matrix, task, at_once)) as granted:
         runner = Runner(matrix, options, task, granted // at_once)
@@ -74,9 +97,9 @@ def _row_bytes(matrix: GramMatrix, task: Task, threads: int) -> int:
     return 0 if task.missing is None or task.k <= 2 or task.counts else min(every_row, CORRECTED_ROW_BYTES)
 
 
-def _rest_of(task: Task, found: Found, one: slice, control: Control) -> Task:
-    """The task for one vector, in the time that its earlier tries have left."""
-    return replace(task.rows(one), seconds=np.maximum(task.seconds[one] - found.seconds[one], 0.0), control=control)
+def _rest_of(task: Task, found: Found, rows: Ints | slice, control: Control) -> Task:
+    """The task for some vectors, in the time that their earlier tries have left."""
+    return replace(task.rows(rows), seconds=np.maximum(task.seconds[rows] - found.seconds[rows], 0.0), control=control)
 
 
 def _on_own_matrix(points: Floats, budget: Budget[Any], task: Task) -> Found:

@@ -73,7 +73,7 @@ def widen(search: Search, coming: float) -> None:
 
 
 @kernel
-def _walk(search: Search, points: Integers, count: int) -> Node:
+def walk(search: Search, points: Integers, count: int) -> Node:
     """The node of the side path with `points` as its base. What the last walk shares with this one is kept."""
     node = search.side_root
     for step in range(count):
@@ -90,7 +90,7 @@ def _select_forward(search: Search) -> None:
     problem, fit, tried, gains = search.problem, search.heuristics.selected, search.heuristics.tried, search.gains
     reset(problem, fit)
     for _ in range(4 * (problem.k + 1)):
-        node = _walk(search, fit.points, fit.size)
+        node = walk(search, fit.points, fit.size)
         if node.open_count == 0 or search.best.goal <= 0 or not rate(search, node, node.residual_squared, False):
             break
         chosen, value = -1, fit.value
@@ -130,7 +130,7 @@ def _swap(search: Search) -> None:
                 return
             copy(others, points, size)
             copy(at(others, left_out), at(points, left_out + 1), size - left_out - 1)
-            node = _walk(search, others, size - int(left_out < size))
+            node = walk(search, others, size - int(left_out < size))
             if node.open_count:
                 complete(search, node)
         if best.fits.key < key:
@@ -151,7 +151,7 @@ def _beam(search: Search, width: int, every_size: bool) -> None:
             if search.best.goal <= 0 or (width > 1 and finished(search)):
                 return
             points = at(kept.sets, slot * most)
-            node = _walk(search, points, size)
+            node = walk(search, points, size)
             if node.open_count == 0 or node.places + node.given_count <= 1:
                 if every_size and search.best.chooses_size and node.open_count:
                     offer_base(search, node)

@@ -45,7 +45,8 @@ def root_pair_work(search: Search, node: Node) -> float:
 def scan_root_pairs(search: Search, node: Node) -> bool:
     """False if the vector is too far from the points for the table, or if too many pairs tie."""
     problem, best, table, row = search.problem, search.best, search.stored.panels, search.stored.row
-    if best.top > 1 or node.depth or blur(problem, best.fits.squared) > 0 or not (problem.affine or problem.signed):
+    is_plain = best.top == 1 and node.depth == 0 and not search.box.is_on
+    if not is_plain or blur(problem, best.fits.squared) > 0 or not (problem.affine or problem.signed):
         settle_wild(search, node)  # otherwise the best single point has been offered, and so none is wild
     goal, signed = best.goal, problem.signed
     if node.needed_count == 0 or finished(search):

@@ -1,0 +1,1 @@
+"""Bounds on the weights: the box that a fit must lie in."""

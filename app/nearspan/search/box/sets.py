@@ -1,0 +1,92 @@
+"""One set's weights against the bounds: whether they keep them, and the best that do."""
+
+import numpy as np
+
+from nearspan.core.arrays import Floats, Ints
+from nearspan.jit.compiler import inline, kernel
+from nearspan.jit.memory import Integers, at, fill, start_of
+from nearspan.search.box.members import assign, clear
+from nearspan.search.box.solver import SOLVED, STALLED, solve
+from nearspan.search.box.state import Box
+from nearspan.search.state import Search, Solution
+
+
+@kernel
+def open_box(box: Box, bounds: Floats, by_bound: Ints, boxed: bool) -> None:
+    """Take a call's options."""
+    box.is_on, box.is_watched, box.has_negative = boxed, len(bounds) > 0 and not boxed, False
+    box.given_lows, box.given_highs = start_of(bounds), at(start_of(bounds), bounds.shape[1])
+    box.by_low, box.by_high = start_of(by_bound), at(start_of(by_bound), len(by_bound) // 2)
+    for j in range(bounds.shape[1] - 1 if boxed else 0):
+        box.has_negative |= box.given_lows[j] < 0
+
+
+@kernel
+def pose_box(search: Search) -> None:
+    """Put the bounds in the posed problem's units. The scales are powers of two, so a weight at a bound stays there."""
+    problem, box = search.problem, search.box
+    fill(box.lows, 0.0, problem.width)
+    fill(box.highs, 0.0, problem.width)
+    for j in range(problem.n + 1):
+        unit = problem.vector_scale / problem.scales[j]
+        box.lows[j], box.highs[j] = box.given_lows[j] * unit, box.given_highs[j] * unit
+    clear(problem, box.one)
+    clear(problem, box.relaxed)
+    box.least_unsolved, box.relaxing, box.moving, box.moves = np.inf, 0.0, 0.0, 0
+
+
+@kernel
+def keeps_bounds(search: Search, fit: Solution) -> bool:
+    """A given point that the fit lacks has weight 0, which its bounds must then allow."""
+    problem, lows, highs, keeps = search.problem, search.box.given_lows, search.box.given_highs, True
+    for i in range(fit.size):
+        j = fit.points[i]
+        keeps &= lows[j] <= fit.weights[i] * (problem.scales[j] / problem.vector_scale) <= highs[j]
+    for g in range(problem.given_count):
+        j = problem.given[g]
+        keeps &= lows[j] <= 0 <= highs[j] or _holds(fit, j)
+    return keeps
+
+
+@inline
+def _holds(fit: Solution, point: int) -> bool:
+    holds = False
+    for i in range(fit.size):
+        holds |= fit.points[i] == point
+    return holds
+
+
+@kernel
+def solve_set(search: Search, points: Integers, count: int) -> int:
+    """Leave in `search.box.one` the best weights for the points, starting from what it shares with the last set."""
+    fit = search.box.one
+    assign(search, fit, points, count, fit.weights, False)
+    outcome = solve(search, fit)
+    if outcome == STALLED:  # a fresh factor and a start near 0 have the least rounding
+        clear(search.problem, fit)
+        assign(search, fit, points, count, fit.weights, False)
+        outcome = solve(search, fit)
+    return outcome
+
+
+@kernel
+def fit_in_box(search: Search, trial: Solution) -> bool:
+    """Give the trial's points, with the given ones, their best weights within the bounds. False if they cannot rank.
+
+    Points whose weights are 0 leave the trial.
+    """
+    problem, box, fit = search.problem, search.box, search.box.one
+    for g in range(problem.given_count):
+        if not _holds(trial, problem.given[g]):
+            trial.points[trial.size], trial.size = problem.given[g], trial.size + 1
+    outcome = solve_set(search, trial.points, trial.size)
+    if outcome == STALLED:
+        box.least_unsolved = min(box.least_unsolved, fit.least)
+    is_feasible = outcome == SOLVED or (outcome == STALLED and fit.shortfall == 0)
+    if not (is_feasible and fit.value < search.best.squared_target):
+        return False
+    trial.size = 0
+    for i in range(fit.size):
+        trial.points[trial.size], trial.weights[trial.size] = fit.points[i], fit.weights[i]
+        trial.size += fit.weights[i] != 0
+    return True
