@@ -8,8 +8,9 @@ import numpy as np
 from nearspan.core.arrays import Bools, Floats, Ints, Points
 from nearspan.core.fits import combine
 from nearspan.core.options import AFFINE, NON_NEGATIVE
-from nearspan.indexes.graph.shortlist import Rules, aim, shortlist
+from nearspan.indexes.graph.shortlist import shortlist
 from nearspan.indexes.graph.sketched import SketchedGraph
+from nearspan.indexes.graph.spans import Aims, Rules, aim
 from nearspan.indexes.views import Centred, unit
 from nearspan.search.found import Found
 from nearspan.search.task import Task
@@ -83,17 +84,23 @@ class CandidateFinder:
         if not self.own_metric:
             return near
         supports, origins = np.empty((len(near), 0), np.int64), np.full(len(near), task.origin)
-        correlated = self.correlated(task, supports, origins, 4 * count, new_groups=False)
+        correlated = self.correlated(task, supports, origins, 4 * count)
         return self.shortlist(task, supports, origins, [near, correlated], count)
 
-    def correlated(self, task: Task, supports: Ints, origins: Bools, count: int, *, new_groups: bool) -> Ints:
+    def correlated(self, task: Task, supports: Ints, origins: Bools, count: int) -> Ints:
         """Points that correlate with what each support leaves of its vector."""
-        directions, pivots = aim(self.points, task.vectors, supports, origins, self.rules)
-        taken = np.empty((len(supports), 0), np.int64)
-        if new_groups and task.groups is not None:
-            taken = np.where(supports < 0, -1, task.groups[supports])
-        pivots = self.graph.index.view(pivots) if self.rules.affine else pivots
-        return self.graph.sketch.most_correlated(directions, pivots, count, self.rules.signed, self.rules.groups, taken)
+        return self.sieve(aim(self.points, task.vectors, supports, origins, self.rules), count)
+
+    def sieve(self, aims: Aims, count: int, supports: Ints | None = None) -> Ints:
+        """The sketch's best points for each aim. Under `one_per_group`, none has a group that its support has."""
+        groups, view = self.rules.groups, self.graph.index.view
+        taken = np.empty((len(aims.gaps), 0), np.int64)
+        if supports is not None and len(groups):
+            taken = np.where(supports < 0, -1, groups[supports])
+        if self.rules.affine:
+            assert isinstance(view, Centred)
+            aims = Aims(aims.directions, view(aims.pivots), aims.gaps / view.scale)
+        return self.graph.sketch.most_correlated(aims, count, self.rules.signed, groups, taken)
 
     def replacements(self, task: Task, found: Found, count: int) -> Ints:
         """Points near p + r / t, for each point p of weight t in a fit with residual r. That would fit exactly."""
@@ -123,10 +130,19 @@ class CandidateFinder:
 
     def shortlist(self, task: Task, supports: Ints, origins: Bools, replies: list[Ints], width: int) -> Ints:
         """Each support, then the `width` replies that promise most, with the best addition first."""
-        members = np.full(len(supports), -1) if task.members is None else task.members
-        merged = np.concatenate(replies, axis=1, dtype=np.int64)
-        merged.sort()
-        return shortlist(self.points, task.vectors, members, supports, origins, merged, width, self.rules)
+        return shortlist(self.points, task.vectors, members(task), supports, origins, merged(replies), width, self.rules)
+
+
+def members(task: Task) -> Ints:
+    """The point that each vector may not use, or -1."""
+    return np.full(len(task.vectors), -1) if task.members is None else task.members
+
+
+def merged(replies: list[Ints]) -> Ints:
+    """All the replies for each vector, sorted."""
+    joined = np.concatenate(replies, axis=1, dtype=np.int64)
+    joined.sort()
+    return joined
 
 
 def _ask(graph: SketchedGraph, targets: Floats, count: int, allowed: Bools | None) -> Ints:

@@ -4,20 +4,26 @@ Effort is set by counts and never by the clock, which only cuts it short, so the
 """
 
 from dataclasses import replace
+from itertools import pairwise
 from math import ceil
 from time import monotonic
 
 import numpy as np
 
-from nearspan.core.arrays import Ints
+from nearspan.core.arrays import Bools, Ints
 from nearspan.indexes.graph.candidates import CandidateFinder
+from nearspan.indexes.graph.forward import ForwardSelection
 from nearspan.indexes.pools import search_pools
+from nearspan.search.certificate import best_of_tries
 from nearspan.search.found import Found
 from nearspan.search.task import Task
 
 DEFAULT_EF = 32
 _SIEVED = 6  # replies from the sketch, for each unit of ef
 _FIRST_POOL = 24  # points beyond k and top
+_MANY = 32  # points in a fit, beyond which the replies' heights above its span cost too much
+_RISKY = 1.0  # k times `SketchedGraph.crowding`. Matching pursuit begins to fail at about twice this.
+_MOST_EXCHANGED = 64
 
 # The exact search's effort, in its rough nanoseconds. It is enough to finish a pool at k = 3.
 _WORK_FOR_A_PAIR, _WORK_FOR_A_FIT = 8.0, 1e4  # of the pool's points; for each point of each fit asked for
@@ -38,31 +44,40 @@ def pursue(finder: CandidateFinder, task: Task) -> Found:
     task = replace(task, vectors=np.require(task.vectors, requirements="W"), control=task.control.silent())
     if finder.count <= (1024 if finder.graph.crowding > _CROWDED else 256):  # the pools would grow to hold them all
         return _fit(finder, task, np.tile(finder.allowed_points(), (len(task.vectors), 1)), deadline)
-    found = _fit(finder, task, _gather(finder, task, deadline), deadline)
+    near = finder.near(task, task.vectors, max(task.ef or DEFAULT_EF, task.top))
+    best = _fit(finder, task, _gather(finder, task, near, deadline), deadline)
     if len(task.include) < task.k:
-        _explore(finder, task, found, deadline)
-    return found
+        if _is_risky(finder, task):
+            _restart(finder, task, near, best, deadline)
+            _exchange(finder, task, near, best, deadline)
+        if task.k <= _LEADING_POINTS:
+            _explore(finder, task, best, deadline)
+    return best
 
 
-def _gather(finder: CandidateFinder, task: Task, deadline: float) -> Ints:
+def _gather(finder: CandidateFinder, task: Task, near: Ints, deadline: float) -> Ints:
     """Pools that hold each vector's forward selection among the replies, and the best rivals to it."""
     m, ef, places = len(task.vectors), task.ef or DEFAULT_EF, task.k - len(task.include)
     supports, origins = np.tile(task.include, (m, 1)), np.full(m, task.origin)
-    pools, sieves = finder.near(task, task.vectors, max(ef, task.top)), _sieves(finder, task)
-    for step in range(places):
+    if places == 0:
+        return supports
+    forward = ForwardSelection(finder, task, supports, origins, near, places, by_angle=task.k > _MANY)
+    sieves = _sieves(finder, task)
+    for step, stop in pairwise(sorted({0, *sieves, places - 1, places})):
         task.control.report(0.0)
-        replies = [pools]
+        replies = []
         if step in sieves and (step == sieves[0] or monotonic() < deadline):
-            replies.append(finder.correlated(task, supports, origins, _SIEVED * max(ef, task.k), new_groups=True))
-        width = _FIRST_POOL if step == places - 1 else 2 * min(ef, 128)
-        pools = finder.shortlist(task, supports, origins, replies, width + task.k + task.top)
-        supports = pools[:, : supports.shape[1] + 1].copy()
-    return pools if places else supports
+            replies.append(forward.sieve(_SIEVED * max(ef, task.k)))
+        if stop < places:
+            forward.advance(replies, stop - step, 2 * min(ef, 128) + task.k + task.top)
+    return finder.shortlist(task, forward.supports, origins, [forward.rivals, *replies], _FIRST_POOL + task.k + task.top)
 
 
 def _sieves(finder: CandidateFinder, task: Task) -> list[int]:
-    """The steps of forward selection at which to consult the sketch."""
+    """The steps of the first forward selection at which to consult the sketch."""
     places = task.k - len(task.include)
+    if task.k > _MANY:
+        return list(range(0, places, task.k // 16))
     if finder.graph.crowding >= _ROOMY:
         return list(range(places))
     if finder.rules.affine:  # a first point at weight 1 overshoots, and skews the next residual
@@ -71,6 +86,66 @@ def _sieves(finder: CandidateFinder, task: Task) -> list[int]:
     # the first point, unless the task makes that something other than a near neighbour.
     altered = finder.own_metric or task.allowed is not None or len(task.include)
     return [0] * bool(altered or places == 1) + list(range(1, places, 3))
+
+
+def _is_risky(finder: CandidateFinder, task: Task) -> bool:
+    """Whether chance points explain enough of a vector to lead forward selection astray."""
+    places = task.k - len(task.include)
+    return places > 1 and places * finder.graph.crowding / finder.effective_share > _RISKY
+
+
+def _restart(finder: CandidateFinder, task: Task, near: Ints, best: Found, deadline: float) -> None:
+    """Improve `best` by the path that matching pursuit takes over all the points, as nearly as the sketch can tell.
+
+    A flat or simplex also tries the path of a fit whose weights have no sum to keep, which no first point skews.
+    """
+    places = task.k - len(task.include)
+    for origin in (False, True) if finder.rules.affine and not task.origin else (task.origin,):
+        rows = np.flatnonzero(~best.exact[:, -1])
+        if len(rows) == 0 or monotonic() > deadline:
+            return
+        part, origins = task.rows(rows), np.full(len(rows), origin)
+        supports, by_angle = np.tile(task.include, (len(rows), 1)), origin == task.origin or task.k > _MANY
+        forward = ForwardSelection(finder, part, supports, origins, near[rows], places, by_angle)
+        if _walk(forward, part, places, deadline):
+            _improve(best, rows, _fit(finder, part, forward.supports, deadline), task)
+
+
+def _exchange(finder: CandidateFinder, task: Task, near: Ints, best: Found, deadline: float) -> None:
+    """Improve `best` by selecting on past k and searching among those points, for as long as that pays.
+
+    The points that belong come in late, and only then do those that stood in for them lose their weight.
+    """
+    finder = replace(finder, rules=finder.rules._replace(groups=np.empty(0, np.int64)))  # the search keeps that rule
+    more = min(task.k + 2, _MOST_EXCHANGED)
+    rows = np.flatnonzero(~best.exact[:, -1])
+    for _ in range(_ROUNDS):
+        if len(rows) == 0 or monotonic() > deadline:
+            return
+        part, origins = task.rows(rows), np.full(len(rows), task.origin or finder.rules.affine)
+        forward = ForwardSelection(finder, part, best.indices[rows, 0], origins, near[rows], more, task.k > _MANY)
+        if not _walk(forward, part, more, deadline):
+            return
+        paid = _improve(best, rows, _fit(finder, part, forward.supports, deadline), task)
+        rows = rows[paid & ~best.exact[rows, -1]]
+
+
+def _walk(forward: ForwardSelection, task: Task, steps: int, deadline: float) -> bool:
+    """Consult the sketch at every step. Returns whether there was time for them all."""
+    ef = task.ef or DEFAULT_EF
+    for _ in range(steps):
+        task.control.report(0.0)
+        if monotonic() > deadline:
+            return False
+        forward.advance([forward.sieve(2 * _SIEVED * ef)], 1, 2 * min(ef, 128))
+    return True
+
+
+def _improve(best: Found, rows: Ints, found: Found, task: Task) -> Bools:
+    """Take the better fits for some rows into `best`. Returns where the first gained enough to count."""
+    before = np.nan_to_num(best.merit[rows, 0], nan=np.inf)
+    best.put(rows, best_of_tries([best.rows(rows), found], task.epsilon))
+    return best.merit[rows, 0] < before * (1 - _PROGRESS)
 
 
 def _explore(finder: CandidateFinder, task: Task, best: Found, deadline: float) -> None:
@@ -93,11 +168,8 @@ def _explore(finder: CandidateFinder, task: Task, best: Found, deadline: float) 
         part, kept = task.rows(rows), ceil(_LEADING_POINTS * scale / max(task.k, 3))
         pools = _widen(finder, part, leaders, kept, scale, np.random.default_rng(number))
         leaders = _fit(finder, replace(part, top=max(task.top, kept)), pools, deadline)
-        before, after = best.merit[rows, 0], leaders.merit[:, 0]
-        no_worse = after <= before * (1 + 1e-12)
-        best.put(rows[no_worse], leaders.first(task.top).rows(no_worse))
-        idle = np.where(after < before * (1 - _PROGRESS), 0, idle + 1)
-        rugged = (crowding > _CROWDED) & (after < first[rows] * (1 - _RUGGED))
+        idle = np.where(_improve(best, rows, leaders.first(task.top), task), 0, idle + 1)
+        rugged = (crowding > _CROWDED) & (leaders.merit[:, 0] < first[rows] * (1 - _RUGGED))
         going = (idle < patience * np.where(rugged, 3, 1)) & ~best.exact[rows, -1]
         rows, idle, leaders = rows[going], idle[going], leaders.rows(going)
         share, cost = min(2 * share, 1.0), (monotonic() - start) * going.mean()
@@ -116,7 +188,7 @@ def _widen(
     each = task.rows(np.repeat(np.arange(m), count))
     fits = first.apart()
     supports, origins = fits.indices[:, 0].copy(), fits.origin_weight[:, 0] != 0
-    correlated = finder.correlated(each, supports, origins, _SIEVED * ef, new_groups=False)
+    correlated = finder.correlated(each, supports, origins, _SIEVED * ef)
     replies = [correlated, finder.replacements(each, fits, ef)]
     swaps = finder.shortlist(each, supports, origins, replies, ceil(_SWAPS * scale / count))
     near = finder.nearest(task, ceil(_NEAREST * scale))

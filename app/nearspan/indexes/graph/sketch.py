@@ -14,17 +14,20 @@ from numpy.typing import NDArray
 
 from nearspan.core.arrays import Bools, Floats, Ints, Points
 from nearspan.core.control import Control
+from nearspan.indexes.graph.spans import Aims
 from nearspan.indexes.views import View, sample
 from nearspan.jit.compiler import compiled
 from nearspan.jit.simd import disagreement
 
-LANES = 1024  # points in a tile. A pass keeps the best point of each lane, which needs no branch.
+LANES = 1024  # points in a tile. A pass keeps the best two points of each lane, which needs no branch.
 _MOST_BITS = 512
 _SAMPLE_VALUES = 1 << 22
 _UNEVEN = 4  # dimensions for each effective one
 _TYPICAL = 64  # the stored length of a typical point
+_WIDEST_GAP = 1000  # beside which the stored lengths hardly differ
 _STEP = 0.65  # of a residual's coordinates, in standard deviations: they are rounded to -3..3 steps
 
+Bytes = NDArray[np.uint8]
 Words = NDArray[np.uint32]
 Counts = NDArray[np.int32]
 Singles = NDArray[np.float32]
@@ -32,7 +35,7 @@ Singles = NDArray[np.float32]
 
 class Sketch(NamedTuple):
     signs: Words  # tiles x words x LANES
-    lengths: NDArray[np.uint8]  # tiles x LANES: a point's coordinates are about its signs times this; 0 for no point
+    lengths: Bytes  # tiles x LANES: a point's coordinates are about its signs times this; 0 for no point
     mean: Floats  # d
     variances: Floats  # of the points along their principal axes
     dual: Singles  # d x bits: <r, p - mean> is about <r @ dual, length * signs>
@@ -92,15 +95,13 @@ class Sketch(NamedTuple):
         lengths.ravel()[: len(allowed)] *= allowed
         return self._replace(lengths=lengths)
 
-    def most_correlated(
-        self, residuals: Floats, pivots: Floats, count: int, signed: bool, groups: Ints, taken: Ints
-    ) -> NDArray[Any]:
-        """For each unit residual r, up to `count` points with a large <r, p - pivot>, padded with -1.
+    def most_correlated(self, aims: Aims, count: int, signed: bool, groups: Ints, taken: Ints) -> NDArray[Any]:
+        """For each aim, up to `count` of the points that would help most, padded with -1.
 
-        With `signed` the size of that product counts. Each row of `taken` names `groups` to pass over.
+        With `signed` a point may help with either sign. Each row of `taken` names `groups` to pass over.
         """
-        scores, best = _sieve(self, residuals, pivots, signed, groups, taken)
-        return best[np.arange(len(best))[:, np.newaxis], scores.argpartition(-min(count, LANES))[:, -count:]]
+        scores, best = _sieve(self, aims, signed, groups, taken)
+        return best[np.arange(len(best))[:, np.newaxis], scores.argpartition(-min(count, 2 * LANES))[:, -count:]]
 
 
 def _bits(d: int) -> int:
@@ -179,16 +180,40 @@ def _count(signs: Words, planes: Words, against: Counts) -> None:
 
 
 @compiled
-def _sieve(
-    sketch: Sketch, residuals: Floats, pivots: Floats, signed: bool, groups: Ints, taken: Ints
-) -> tuple[Singles, Counts]:
-    """For each residual and lane, the best score and its point. All the residuals use a tile while it is in cache."""
-    m, (tiles, words, _) = len(residuals), sketch.signs.shape
-    planes, totals, offsets = np.zeros((m, words, 3), np.uint32), np.empty(m, np.int32), np.empty(m, np.float32)
+def _rate(against: Counts, lengths: Bytes, total: int, offset: float, gap: float, signed: bool, out: Singles) -> None:
+    """One tile's scores, from its disagreements. `gap` is in the units of `lengths`."""
+    shift, flip, whole = np.float32(offset), np.float32(-1 if signed else 1), np.int32(total)
+    for lane in range(LANES):
+        score = np.float32(np.int32(whole - 2 * against[lane])) * np.float32(lengths[lane]) + shift
+        out[lane] = max(score, flip * score) if lengths[lane] else np.float32(-np.inf)
+    if gap < _WIDEST_GAP:  # without this, long points would crowd out the short ones that fit better
+        square = np.float32(gap * gap + 1)
+        for lane in range(LANES):
+            out[lane] *= abs(out[lane]) / (np.float32(lengths[lane]) * np.float32(lengths[lane]) + square)
+
+
+@compiled
+def _keep_best(new: Singles, tile: int, scores: Singles, tiles: Counts) -> None:
+    """Each lane's best score and tile are in the first half of `scores` and `tiles`, and its second best after."""
+    number = np.int32(tile)
+    for lane in range(LANES):
+        score, first, second = new[lane], scores[lane], scores[LANES + lane]
+        first_tile, second_tile = tiles[lane], tiles[LANES + lane]
+        loser, loser_tile = (first, first_tile) if score > first else (score, number)
+        scores[lane], tiles[lane] = (score, number) if score > first else (first, first_tile)
+        scores[LANES + lane], tiles[LANES + lane] = (loser, loser_tile) if loser > second else (second, second_tile)
+
+
+@compiled
+def _sieve(sketch: Sketch, aims: Aims, signed: bool, groups: Ints, taken: Ints) -> tuple[Singles, Counts]:
+    """For each aim, each lane's two best scores and their points. All the aims use a tile while it is in cache."""
+    m, (tiles, words, _) = len(aims.gaps), sketch.signs.shape
+    planes, totals, offsets = np.zeros((m, words, 3), np.uint32), np.empty(m, np.int64), np.empty(m)
     for row in range(m):
-        totals[row], offsets[row] = _round(sketch, residuals[row], pivots[row], planes[row])
-    scores, winners = np.full((m, LANES), -np.inf, np.float32), np.full((m, LANES), -1, np.int32)
-    against, untaken, flip = np.zeros(LANES, np.int32), np.empty(LANES, np.uint8), np.float32(-1 if signed else 1)
+        totals[row], offsets[row] = _round(sketch, aims.directions[row], aims.pivots[row], planes[row])
+    gaps = aims.gaps * (_TYPICAL / np.sqrt(sketch.variances.sum()))
+    scores, winners = np.full((m, 2 * LANES), -np.inf, np.float32), np.full((m, 2 * LANES), -1, np.int32)
+    against, untaken, new = np.zeros(LANES, np.int32), np.empty(LANES, np.uint8), np.empty(LANES, np.float32)
     for tile in range(tiles):
         tile_groups = groups[tile * LANES : (tile + 1) * LANES]
         for row in range(m):
@@ -199,14 +224,10 @@ def _sieve(
                     untaken[lane] = lengths[lane] * (tile_groups[lane] != group)
                 untaken[len(tile_groups) :] = 0
                 lengths = untaken
-            total, offset, best, best_tiles = totals[row], offsets[row], scores[row], winners[row]
-            for lane in range(LANES):
-                score = np.float32(np.int32(total - 2 * against[lane])) * np.float32(lengths[lane]) + offset
-                score = max(score, flip * score) if lengths[lane] else np.float32(-np.inf)
-                if score > best[lane]:
-                    best[lane], best_tiles[lane] = score, tile
+            _rate(against, lengths, totals[row], offsets[row], gaps[row], signed, new)
+            _keep_best(new, tile, scores[row], winners[row])
             against[:] = 0
     for row in range(m):
-        for lane in range(LANES):
-            winners[row, lane] = max(winners[row, lane] * LANES + lane, -1)
+        for place in range(2 * LANES):
+            winners[row, place] = max(winners[row, place] * LANES + place % LANES, -1)
     return scores, winners
