@@ -102,6 +102,12 @@ class CandidateFinder:
             aims = Aims(aims.directions, view(aims.pivots), aims.gaps / view.scale)
         return self.graph.sketch.most_correlated(aims, count, self.rules.signed, groups, taken)
 
+    def lacking(self, task: Task, found: Found, count: int) -> Ints:
+        """Points that correlate with the best fits' own residuals, which bounds or a ridge leave partly in the span."""
+        directions = unit(np.nan_to_num(self.reach(task, found)[0]))
+        fits = combine(self.points, found.indices[:, 0], np.nan_to_num(found.weights[:, 0]))
+        return self.sieve(Aims(directions, fits * self.rules.affine, np.full(len(fits), np.inf)), count)
+
     def replacements(self, task: Task, found: Found, count: int) -> Ints:
         """Points near p + r / t, for each point p of weight t in a fit with residual r. That would fit exactly."""
         residuals, reach = self.reach(task, found)

@@ -11,10 +11,13 @@ from time import monotonic
 import numpy as np
 
 from nearspan.core.arrays import Bools, Ints
+from nearspan.core.fits import UNPROVEN
+from nearspan.core.options import NON_NEGATIVE
 from nearspan.indexes.graph.candidates import CandidateFinder
 from nearspan.indexes.graph.forward import ForwardSelection
+from nearspan.indexes.graph.separation import separate
 from nearspan.indexes.pools import search_pools
-from nearspan.search.certificate import best_of_tries
+from nearspan.search.certificate import best_of_tries, with_floor
 from nearspan.search.found import Found
 from nearspan.search.task import Task
 
@@ -24,6 +27,7 @@ _FIRST_POOL = 24  # points beyond k and top
 _MANY = 32  # points in a fit, beyond which the replies' heights above its span cost too much
 _RISKY = 1.0  # k times `SketchedGraph.crowding`. Matching pursuit begins to fail at about twice this.
 _MOST_EXCHANGED = 64
+_VALUES_A_PLACE = 2e6  # an exact pass over this many values costs about as much as finding one point of a fit
 
 # The exact search's effort, in its rough nanoseconds. It is enough to finish a pool at k = 3.
 _WORK_FOR_A_PAIR, _WORK_FOR_A_FIT = 8.0, 1e4  # of the pool's points; for each point of each fit asked for
@@ -47,11 +51,14 @@ def pursue(finder: CandidateFinder, task: Task) -> Found:
     near = finder.near(task, task.vectors, max(task.ef or DEFAULT_EF, task.top))
     best = _fit(finder, task, _gather(finder, task, near, deadline), deadline)
     if len(task.include) < task.k:
-        if _is_risky(finder, task):
+        if is_risky := _is_risky(finder, task):
             _restart(finder, task, near, best, deadline)
+        if is_risky or _restrains_weights(task):
             _exchange(finder, task, near, best, deadline)
         if task.k <= _LEADING_POINTS:
             _explore(finder, task, best, deadline)
+        if task.family in NON_NEGATIVE and task.size_costs is None:
+            _bound(finder, task, best, deadline)
     return best
 
 
@@ -94,6 +101,10 @@ def _is_risky(finder: CandidateFinder, task: Task) -> bool:
     return places > 1 and places * finder.graph.crowding / finder.effective_share > _RISKY
 
 
+def _restrains_weights(task: Task) -> bool:
+    return task.weight_bounds is not None or task.ridge > 0
+
+
 def _restart(finder: CandidateFinder, task: Task, near: Ints, best: Found, deadline: float) -> None:
     """Improve `best` by the path that matching pursuit takes over all the points, as nearly as the sketch can tell.
 
@@ -126,7 +137,10 @@ def _exchange(finder: CandidateFinder, task: Task, near: Ints, best: Found, dead
         forward = ForwardSelection(finder, part, best.indices[rows, 0], origins, near[rows], more, task.k > _MANY)
         if not _walk(forward, part, more, deadline):
             return
-        paid = _improve(best, rows, _fit(finder, part, forward.supports, deadline), task)
+        pools = [forward.supports]
+        if _restrains_weights(task):  # a fit then lacks more of what its span already has
+            pools.append(finder.lacking(part, best.rows(rows), 2 * (task.ef or DEFAULT_EF) + more))
+        paid = _improve(best, rows, _fit(finder, part, np.hstack(pools), deadline), task)
         rows = rows[paid & ~best.exact[rows, -1]]
 
 
@@ -194,6 +208,29 @@ def _widen(
     near = finder.nearest(task, ceil(_NEAREST * scale))
     some = np.tile(finder.sample(ceil(_RANDOM * scale), random), (m, 1))
     return np.hstack([leaders.indices.reshape(m, -1), swaps.reshape(m, -1), near, some])
+
+
+def _bound(finder: CandidateFinder, task: Task, best: Found, deadline: float) -> None:
+    """Give simplices and cones a floor, where an exact pass over the points is cheap or may well end in a proof.
+
+    A fit with a place to spare is the nearest of its pool's whole hull. A pass proves it, or finds points that it lacks.
+    """
+    is_cheap = finder.points.size <= _VALUES_A_PLACE * task.k or task.epsilon > 0
+    rows = np.flatnonzero(~np.isnan(best.merit[:, 0]))
+    for _ in range(_ROUNDS):
+        spare = (best.indices[rows, 0, -1] < 0) & (not _restrains_weights(task)) & (task.groups is None)
+        wanted = (best.status[rows, 0] == UNPROVEN) & (spare | (is_cheap and task.family == "simplex"))
+        rows, spare = rows[wanted], spare[wanted]
+        if len(rows) == 0 or monotonic() > deadline:
+            return
+        floors, rivals = separate(finder.points, finder.rules.centre, task.rows(rows), best.rows(rows), deadline)
+        with_floor(best, rows, np.maximum(best.floor[rows], floors), task.epsilon)
+        going = spare & (best.status[rows, 0] == UNPROVEN)
+        rows, before = rows[going], best.merit[rows[going], 0]
+        if len(rows):
+            pools = np.hstack([best.indices[rows, 0], rivals[going]])
+            _improve(best, rows, _fit(finder, task.rows(rows), pools, deadline), task)
+            rows = rows[best.merit[rows, 0] < before]
 
 
 def _fit(finder: CandidateFinder, task: Task, pools: Ints, deadline: float) -> Found:

@@ -14,6 +14,7 @@ from nearspan.errors import InvalidOption
 from nearspan.indexes.blocks import in_blocks
 from nearspan.indexes.graph.candidates import CandidateFinder
 from nearspan.indexes.graph.pursuit import pursue
+from nearspan.indexes.graph.separation import separate
 from nearspan.indexes.graph.sketched import SketchedGraph
 from nearspan.indexes.protocol import Structure, rehearsal
 from nearspan.indexes.refusals import refuse
@@ -85,7 +86,9 @@ class Graph(Structure):
 
     @classmethod
     def rehearse(cls, points: Points) -> None:
-        cls.build(points, IndexOptions(), np.inf, Control()).search(rehearsal(points, 2))
+        task = rehearsal(points, 2)
+        found = cls.build(points, IndexOptions(), np.inf, Control()).search(task)
+        separate(points, np.zeros(points.shape[1]), task, found, np.inf)
 
     def search(self, task: Task) -> Found:
         finder = CandidateFinder.of(self.points, self.graphs[0], self.graphs[-1], task)
