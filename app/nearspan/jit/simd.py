@@ -105,6 +105,9 @@ for _function in (operator.and_, operator.iand):
     _binary(_function, lambda builder, _, a, b: builder.and_(a, b))
 for _function in (operator.or_, operator.ior):
     _binary(_function, lambda builder, _, a, b: builder.or_(a, b))
+_binary(operator.xor, lambda builder, _, a, b: builder.xor(a, b))
+_binary(operator.lshift, lambda builder, _, a, b: builder.shl(a, b))
+_binary(operator.rshift, lambda builder, _, a, b: builder.lshr(a, b))  # zeros come in, whatever the sign
 _binary(maximum, _extreme(">"))
 _binary(minimum, _extreme("<"))
 
@@ -297,19 +300,3 @@ def prefetch(context: Any, address: Any) -> Any:
 
     is_pointer = isinstance(address, types.CPointer)
     return types.void(address if is_pointer else types.intp), emit
-
-
-@primitive
-def disagreement(context: Any, signs: Any, planes: Any) -> Any:
-    """Of 32 numbers given as bit planes (sign, ones, twos), the total size of those whose sign is not in `signs`.
-
-    Numba's own operators would widen the words to 64 bits, and so halve the words that an instruction handles.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        negative, odd, large = (builder.extract_value(arguments[1], plane) for plane in range(3))
-        differs = builder.xor(arguments[0], negative)
-        ones, twos = builder.ctpop(builder.and_(differs, odd)), builder.ctpop(builder.and_(differs, large))
-        return builder.add(ones, builder.add(twos, twos))
-
-    return types.int32(types.uint32, types.UniTuple(types.uint32, 3)), emit

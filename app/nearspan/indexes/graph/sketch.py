@@ -14,27 +14,20 @@ from numpy.typing import NDArray
 
 from nearspan.core.arrays import Bools, Floats, Ints, Points
 from nearspan.core.control import Control
+from nearspan.indexes.graph.sieve import LANES, RUN, Bytes, Singles, sieve
 from nearspan.indexes.graph.spans import Aims
 from nearspan.indexes.views import View, sample
 from nearspan.jit.compiler import compiled
-from nearspan.jit.simd import disagreement
 
-LANES = 1024  # points in a tile. A pass keeps the best two points of each lane, which needs no branch.
 _MOST_BITS = 512
 _SAMPLE_VALUES = 1 << 22
 _UNEVEN = 4  # dimensions for each effective one
 _TYPICAL = 64  # the stored length of a typical point
-_WIDEST_GAP = 1000  # beside which the stored lengths hardly differ
-_STEP = 0.65  # of a residual's coordinates, in standard deviations: they are rounded to -3..3 steps
-
-Bytes = NDArray[np.uint8]
-Words = NDArray[np.uint32]
-Counts = NDArray[np.int32]
-Singles = NDArray[np.float32]
+_BITS = (1 << np.arange(8, dtype=np.uint8))[:, np.newaxis, np.newaxis]
 
 
 class Sketch(NamedTuple):
-    signs: Words  # tiles x words x LANES
+    signs: Bytes  # a plane for each coordinate, with a bit for each point
     lengths: Bytes  # tiles x LANES: a point's coordinates are about its signs times this; 0 for no point
     mean: Floats  # d
     variances: Floats  # of the points along their principal axes
@@ -51,15 +44,15 @@ class Sketch(NamedTuple):
         mean = np.median(some, axis=0)
         forward, dual, variances = _whitening(some - mean, _bits(d))
         tiles = -(-n // LANES)
-        signs, lengths = np.zeros((tiles, _bits(d) // 32, LANES), np.uint32), np.zeros(tiles * LANES)
+        signs, lengths = np.zeros((tiles * LANES, _bits(d) // 8), np.uint8), np.zeros(tiles * LANES)
         for tile in range(tiles):
             control.report(tile / tiles)
-            words, sizes = _encode((view(points[tile * LANES : (tile + 1) * LANES]) - mean) @ forward)
-            signs[tile, :, : len(sizes)], lengths[tile * LANES :][: len(sizes)] = words.T, sizes
+            rows = slice(tile * LANES, min((tile + 1) * LANES, n))
+            signs[rows], lengths[rows] = _encode((view(points[rows]) - mean) @ forward)
         step = np.median(lengths[lengths > 0]) / _TYPICAL if lengths.any() else 1.0
         lengths[:n] = np.clip(np.rint(lengths[:n] / step), 1, 255)
         stored = lengths.astype(np.uint8).reshape(tiles, LANES)
-        return cls(signs, stored, mean, variances, (dual * step).astype(np.float32))
+        return cls(_by_bit(signs), stored, mean, variances, (dual * step).astype(np.float32))
 
     def change(self, points: Points, kept: Ints, view: View, control: Control) -> Self:
         """The sketch of `points`, which are this one's at the positions `kept`, and then new ones.
@@ -67,11 +60,8 @@ class Sketch(NamedTuple):
         It keeps its maps, unless a new point lies too far out for them.
         """
         n, tiles = len(points), -(-len(points) // LANES)
-        signs, lengths = np.zeros((tiles * LANES, self.signs.shape[1]), np.uint32), np.zeros(tiles * LANES, np.uint8)
-        signs[: len(kept)], lengths[: len(kept)] = (
-            self.signs[kept // LANES, :, kept % LANES],
-            self.lengths.ravel()[kept],
-        )
+        signs, lengths = np.zeros((tiles * LANES, len(self.signs) // 8), np.uint8), np.zeros(tiles * LANES, np.uint8)
+        signs[: len(kept)], lengths[: len(kept)] = _by_point(self.signs)[kept], self.lengths.ravel()[kept]
         if n > len(kept):
             centred = view(points[len(kept) :]) - self.mean
             rotated: Any = np.linalg.lstsq(self.dual.astype(np.float64), centred.T, rcond=1e-7)[0]  # undoes the dual
@@ -79,15 +69,18 @@ class Sketch(NamedTuple):
             if sizes.max() > 255:
                 return self.build(points, view, control)
             signs[len(kept) : n], lengths[len(kept) : n] = words, np.maximum(np.rint(sizes), 1)
-        tiled = np.ascontiguousarray(signs.reshape(tiles, LANES, -1).transpose(0, 2, 1))
-        return self._replace(signs=tiled, lengths=lengths.reshape(tiles, LANES))
+        return self._replace(signs=_by_bit(signs), lengths=lengths.reshape(tiles, LANES))
 
     @classmethod
     def restore(cls, arrays: Mapping[str, NDArray[Any]], prefix: str) -> Self:
-        return cls._make(arrays[prefix + name] for name in cls._fields)
+        sketch = cls._make(arrays[prefix + name] for name in cls._fields)
+        words = np.ascontiguousarray(sketch.signs.transpose(0, 2, 1), "<u4").reshape(sketch.lengths.size, -1)
+        return sketch._replace(signs=_by_bit(words.view(np.uint8)))
 
     def arrays(self, prefix: str) -> dict[str, NDArray[Any]]:
-        return {prefix + name: array for name, array in self._asdict().items()}
+        """The signs are stored by point, as tiles x 32-bit words x LANES."""
+        words = _by_point(self.signs).view("<u4").reshape(*self.lengths.shape, -1).transpose(0, 2, 1).copy()
+        return {prefix + name: array for name, array in (self._asdict() | {"signs": words}).items()}
 
     def only(self, allowed: Bools) -> Self:
         """The sketch of the allowed points."""
@@ -100,18 +93,19 @@ class Sketch(NamedTuple):
 
         With `signed` a point may help with either sign. Each row of `taken` names `groups` to pass over.
         """
-        scores, best = _sieve(self, aims, signed, groups, taken)
+        gaps = aims.gaps * (_TYPICAL / np.sqrt(self.variances.sum()))
+        scores, best = sieve(self.signs, self.lengths, *_rotate(self, aims), gaps, signed, groups, taken)
         return best[np.arange(len(best))[:, np.newaxis], scores.argpartition(-min(count, 2 * LANES))[:, -count:]]
 
 
 def _bits(d: int) -> int:
-    """A quarter more than d, in whole passes of four words."""
+    """A quarter more than d, in a whole number of the 128 that `sieve` needs."""
     return min(ceil(1.25 * d / 128) * 128, _MOST_BITS)
 
 
-def _encode(rotated: Floats) -> tuple[Words, Floats]:
+def _encode(rotated: Floats) -> tuple[Bytes, Floats]:
     """Each row's signs, and its length: an unbiased one if the coordinates are normal."""
-    signs = np.packbits(np.ascontiguousarray(rotated < 0), axis=1, bitorder="little").view("<u4")
+    signs = np.packbits(np.ascontiguousarray(rotated < 0), axis=1, bitorder="little")
     return signs, np.abs(rotated).mean(axis=1) * np.pi / 2
 
 
@@ -137,97 +131,34 @@ def _whitening(centred: Floats, bits: int) -> tuple[Floats, Floats, Floats]:
     return axes / spreads @ rotation, axes * spreads @ rotation, variances
 
 
-@compiled
-def _triple(planes: Words, word: int) -> tuple[np.uint32, np.uint32, np.uint32]:
-    """Three words as values, which a loop can keep in registers."""
-    return planes[word, 0], planes[word, 1], planes[word, 2]
+def _by_bit(signs: Bytes) -> Bytes:
+    """Points x bytes of signs, in whole tiles, as the bit planes that `sieve` reads."""
+    planes = np.empty((8 * signs.shape[1], len(signs) // 8), np.uint8)
+    for start in range(0, len(signs), LANES):
+        flags = np.unpackbits(signs[start : start + LANES], axis=1, bitorder="little")
+        packed = np.bitwise_or.reduce(flags.reshape(-1, 8, RUN // 8, len(planes)) * _BITS, axis=1)
+        planes[:, start // 8 : (start + LANES) // 8] = packed.reshape(-1, len(planes)).T
+    return planes
+
+
+def _by_point(planes: Bytes) -> Bytes:
+    """Undoes `_by_bit`."""
+    signs = np.empty((8 * planes.shape[1], len(planes) // 8), np.uint8)
+    for start in range(0, len(signs), LANES):
+        packed = planes[:, start // 8 : (start + LANES) // 8].T.copy().reshape(-1, 1, RUN // 8, len(planes))
+        signs[start : start + LANES] = np.packbits((packed & _BITS).reshape(LANES, -1), axis=1, bitorder="little")
+    return signs
 
 
 @compiled
-def _round(sketch: Sketch, residual: Floats, pivot: Floats, planes: Words) -> tuple[int, float]:
-    """Write the rotated residual's signs and the two bits of its sizes. Returns their total, and <r, mean - pivot>."""
-    rotated, offset = np.zeros(sketch.dual.shape[1], np.float32), 0.0
-    for i in range(len(residual)):
-        offset += residual[i] * (sketch.mean[i] - pivot[i])
-        factor, row = np.float32(residual[i]), sketch.dual[i]
-        for bit in range(len(rotated)):
-            rotated[bit] += factor * row[bit]
-    square = 0.0
-    for bit in range(len(rotated)):
-        square += np.float64(rotated[bit]) ** 2
-    step, total = max(_STEP * np.sqrt(square / len(rotated)), 1e-30), 0
-    for bit, value in enumerate(rotated):
-        size = int(min(abs(value) / step + 0.5, 3.0))
-        total += size
-        for plane, flag in enumerate((int(value < 0), size & 1, size >> 1)):
-            planes[bit // 32, plane] |= flag << bit % 32
-    return total, min(max(offset / step, -1e6), 1e6)
-
-
-@compiled
-def _count(signs: Words, planes: Words, against: Counts) -> None:
-    """Add each point's disagreement over one tile to `against`."""
-    for word in range(0, len(signs), 4):
-        a, b, c, d = (
-            _triple(planes, word),
-            _triple(planes, word + 1),
-            _triple(planes, word + 2),
-            _triple(planes, word + 3),
-        )
-        for lane in range(LANES):
-            first = disagreement(signs[word, lane], a) + disagreement(signs[word + 1, lane], b)
-            against[lane] += first + disagreement(signs[word + 2, lane], c) + disagreement(signs[word + 3, lane], d)
-
-
-@compiled
-def _rate(against: Counts, lengths: Bytes, total: int, offset: float, gap: float, signed: bool, out: Singles) -> None:
-    """One tile's scores, from its disagreements. `gap` is in the units of `lengths`."""
-    shift, flip, whole = np.float32(offset), np.float32(-1 if signed else 1), np.int32(total)
-    for lane in range(LANES):
-        score = np.float32(np.int32(whole - 2 * against[lane])) * np.float32(lengths[lane]) + shift
-        out[lane] = max(score, flip * score) if lengths[lane] else np.float32(-np.inf)
-    if gap < _WIDEST_GAP:  # without this, long points would crowd out the short ones that fit better
-        square = np.float32(gap * gap + 1)
-        for lane in range(LANES):
-            out[lane] *= abs(out[lane]) / (np.float32(lengths[lane]) * np.float32(lengths[lane]) + square)
-
-
-@compiled
-def _keep_best(new: Singles, tile: int, scores: Singles, tiles: Counts) -> None:
-    """Each lane's best score and tile are in the first half of `scores` and `tiles`, and its second best after."""
-    number = np.int32(tile)
-    for lane in range(LANES):
-        score, first, second = new[lane], scores[lane], scores[LANES + lane]
-        first_tile, second_tile = tiles[lane], tiles[LANES + lane]
-        loser, loser_tile = (first, first_tile) if score > first else (score, number)
-        scores[lane], tiles[lane] = (score, number) if score > first else (first, first_tile)
-        scores[LANES + lane], tiles[LANES + lane] = (loser, loser_tile) if loser > second else (second, second_tile)
-
-
-@compiled
-def _sieve(sketch: Sketch, aims: Aims, signed: bool, groups: Ints, taken: Ints) -> tuple[Singles, Counts]:
-    """For each aim, each lane's two best scores and their points. All the aims use a tile while it is in cache."""
-    m, (tiles, words, _) = len(aims.gaps), sketch.signs.shape
-    planes, totals, offsets = np.zeros((m, words, 3), np.uint32), np.empty(m, np.int64), np.empty(m)
-    for row in range(m):
-        totals[row], offsets[row] = _round(sketch, aims.directions[row], aims.pivots[row], planes[row])
-    gaps = aims.gaps * (_TYPICAL / np.sqrt(sketch.variances.sum()))
-    scores, winners = np.full((m, 2 * LANES), -np.inf, np.float32), np.full((m, 2 * LANES), -1, np.int32)
-    against, untaken, new = np.zeros(LANES, np.int32), np.empty(LANES, np.uint8), np.empty(LANES, np.float32)
-    for tile in range(tiles):
-        tile_groups = groups[tile * LANES : (tile + 1) * LANES]
-        for row in range(m):
-            _count(sketch.signs[tile], planes[row], against)
-            lengths = sketch.lengths[tile]
-            for group in taken[row]:
-                for lane in range(len(tile_groups)):
-                    untaken[lane] = lengths[lane] * (tile_groups[lane] != group)
-                untaken[len(tile_groups) :] = 0
-                lengths = untaken
-            _rate(against, lengths, totals[row], offsets[row], gaps[row], signed, new)
-            _keep_best(new, tile, scores[row], winners[row])
-            against[:] = 0
-    for row in range(m):
-        for place in range(2 * LANES):
-            winners[row, place] = max(winners[row, place] * LANES + place % LANES, -1)
-    return scores, winners
+def _rotate(sketch: Sketch, aims: Aims) -> tuple[Singles, Floats]:
+    """Each direction r in the sketch's coordinates, and <r, mean - pivot>. BLAS would round them by the batch."""
+    rotated, offsets = np.zeros((len(aims.gaps), sketch.dual.shape[1]), np.float32), np.zeros(len(aims.gaps))
+    for row, direction in enumerate(aims.directions):
+        out = rotated[row]
+        for i in range(len(direction)):
+            offsets[row] += direction[i] * (sketch.mean[i] - aims.pivots[row, i])
+            factor, axis = np.float32(direction[i]), sketch.dual[i]
+            for bit in range(len(out)):
+                out[bit] += factor * axis[bit]
+    return rotated, offsets
