@@ -112,14 +112,16 @@ def compare(index, k, family, count, seed):
 
 
 def main(names, cache, count, seed):
-    heading("Data", "k", "Family", "ms", "Far from OMP", "Worst", "OMP is far", "Far from the planted set")
+    """A row holds `count` vectors of each family."""
+    heading("Data", "k", "ms", "Far from OMP", "Worst ratio", "OMP far from `graph`", "Far from the planted set")
     for name in names:
         index = DATA[name](cache)
         for k in (3, 8):
-            for family in FAMILIES:
-                _, seconds, over_omp, over_truth = compare(index, k, family, count, seed)
-                far, omp_far, missed = (f"{(ratio > FAR).mean():.1%}" for ratio in (over_omp, 1 / over_omp, over_truth))
-                row(name, k, family, f"{1e3 * seconds / count:.3g}", far, f"{over_omp.max():.3g}", omp_far, missed)
+            _, seconds, *ratios = zip(*(compare(index, k, family, count, seed) for family in FAMILIES), strict=True)
+            over_omp, over_truth = map(np.concatenate, ratios)
+            omp_far, missed = (f"{(ratio > FAR).mean():.1%}" for ratio in (1 / over_omp, over_truth))
+            far, worst = f"{np.count_nonzero(over_omp > FAR)} of {len(over_omp)}", f"{over_omp.max():.3g}"
+            row(name, k, f"{1e3 * sum(seconds) / len(over_omp):.2g}", far, worst, omp_far, missed)
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ def test_an_added_point_gets_the_sketch_that_a_build_would_give_it():
     index = Index(points, kind="graph")
     again = index.change(points[:50], remove=range(50))
     for old, new in zip(index._structure.graphs, again._structure.graphs, strict=True):
-        signs, moved = (np.hstack(list(each.sketch.signs))[:, :N] for each in (old, new))
+        signs, moved = (np.hstack(list(each.sketch.arrays("")["signs"]))[:, :N] for each in (old, new))
         assert np.bitwise_count(np.roll(signs, -50, axis=1) ^ moved).sum() <= 2  # a coordinate may round across 0
         lengths, moved = (each.sketch.lengths.ravel()[:N].astype(int) for each in (old, new))
         assert np.abs(np.roll(lengths, -50) - moved).max() <= 1

@@ -139,7 +139,8 @@ def test_the_estimate_is_the_size(graph):
 def test_other_answers_are_unproven_and_repeatable(graph, vectors):
     fits = graph.query(vectors, 5, "simplex", threads=1, time_limit=None)
     assert set(fits.status) == {"unproven"}
-    assert not fits.lower_bound.any()
+    assert (fits.lower_bound < fits.distance).all()
+    assert not graph.query(vectors, 5, "subspace").lower_bound.any()
     assert np.array_equal(graph.query(vectors, 5, "simplex", threads=2, time_limit=None).indices, fits.indices)
     assert np.array_equal(graph.query(vectors[7], 5, "simplex", time_limit=None).indices[0], fits.indices[7])
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from nearspan.indexes.graph.shortlist import Rules, aim, shortlist
+from nearspan.indexes.graph.shortlist import shortlist
+from nearspan.indexes.graph.spans import Rules, aim
 from tests import oracle
 
 NONE = np.empty(0, np.int64)
@@ -35,7 +36,7 @@ def test_the_first_choices_are_the_best_addition_and_swaps(family, intercept, or
         (pool[4], pool[6]) == (best_with([first], pool[:4]), best_with([second], pool[:6]))
         for first, second in [(3, 4), (4, 3)]
     )
-    (direction,), (pivot,) = aim(points, vectors, supports, origins, rules)
+    (direction,), (pivot,), _ = aim(points, vectors, supports, origins, rules)
     lacking = residual([3, 4]) * np.sqrt(weights)
     assert direction == pytest.approx(lacking / np.linalg.norm(lacking))
     assert (points[[3, 4]] - pivot) @ direction == pytest.approx([0, 0], abs=1e-12)

@@ -136,7 +136,9 @@ class CandidateFinder:
 
     def shortlist(self, task: Task, supports: Ints, origins: Bools, replies: list[Ints], width: int) -> Ints:
         """Each support, then the `width` replies that promise most, with the best addition first."""
-        return shortlist(self.points, task.vectors, members(task), supports, origins, merged(replies), width, self.rules)
+        return shortlist(
+            self.points, task.vectors, members(task), supports, origins, merged(replies), width, self.rules
+        )
 
 
 def members(task: Task) -> Ints:

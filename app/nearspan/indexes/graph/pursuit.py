@@ -1,4 +1,4 @@
-"""Answering a block of vectors: gather a pool greedily, search it exactly, then explore for as long as that pays.
+"""Answering a block of vectors: gather a pool greedily, search it exactly, improve on that while it pays, and bound it.
 
 Effort is set by counts and never by the clock, which only cuts it short, so the same call gives the same answer.
 """
@@ -77,7 +77,9 @@ def _gather(finder: CandidateFinder, task: Task, near: Ints, deadline: float) ->
             replies.append(forward.sieve(_SIEVED * max(ef, task.k)))
         if stop < places:
             forward.advance(replies, stop - step, 2 * min(ef, 128) + task.k + task.top)
-    return finder.shortlist(task, forward.supports, origins, [forward.rivals, *replies], _FIRST_POOL + task.k + task.top)
+    return finder.shortlist(
+        task, forward.supports, origins, [forward.rivals, *replies], _FIRST_POOL + task.k + task.top
+    )
 
 
 def _sieves(finder: CandidateFinder, task: Task) -> list[int]:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from nearspan.core.arrays import Floats, Ints
 from nearspan.jit import simd
 from nearspan.jit.compiler import entry, inline, kernel
-from nearspan.jit.memory import at, start_of
-from nearspan.jit.simd import Lanes, load, prefetch, store, where
+from nearspan.jit.memory import aligned, at, start_of
+from nearspan.jit.simd import Lanes, load, store, where
 
 Bytes = NDArray[np.uint8]
 Words = NDArray[np.uint32]
@@ -73,7 +73,7 @@ def sieve(
     squares = np.square(magnitudes, dtype=np.float64).sum(axis=1) + 1e-200
     offsets = np.clip(offsets * (magnitudes[rows, planes] * sizes).sum(axis=1) / squares, -1e6, 1e6)
     residuals = _Residuals(planes, flips, levels, total, max(total.bit_length() - 8, 0), offsets, gaps)
-    digits = np.empty((_STRETCH // RUN, _DIGITS, simd.LANES), np.uint32)
+    digits = aligned(_STRETCH // RUN, _DIGITS, simd.LANES, dtype=np.uint32)
     against = np.empty(_STRETCH, np.uint8)
     work = _Work(digits, against, against.view(np.uint32), np.empty(LANES, np.uint8), np.empty(LANES, np.float32))
     scores, points = np.full((m, 2 * LANES), -np.inf, np.float32), np.full((m, 2 * LANES), -1, np.int32)
@@ -100,7 +100,6 @@ def _add(a: Lanes, b: Lanes, c: Lanes) -> tuple[Lanes, Lanes]:
 def _plane(signs: Words, residuals: _Residuals, row: int, place: int, word: int) -> Lanes:
     """One run's disagreements with one coordinate."""
     start = residuals.planes[row, np.uint64(place)] * signs.shape[1] + word
-    prefetch(np.intp(signs.ctypes.data) + 4 * start + _STRETCH // 8)
     return load(start_of(signs), start) ^ residuals.flips[row, np.uint64(place)]
 
 

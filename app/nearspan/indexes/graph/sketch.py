@@ -18,6 +18,7 @@ from nearspan.indexes.graph.sieve import LANES, RUN, Bytes, Singles, sieve
 from nearspan.indexes.graph.spans import Aims
 from nearspan.indexes.views import View, sample
 from nearspan.jit.compiler import compiled
+from nearspan.jit.memory import aligned
 
 _MOST_BITS = 512
 _SAMPLE_VALUES = 1 << 22
@@ -133,7 +134,7 @@ def _whitening(centred: Floats, bits: int) -> tuple[Floats, Floats, Floats]:
 
 def _by_bit(signs: Bytes) -> Bytes:
     """Points x bytes of signs, in whole tiles, as the bit planes that `sieve` reads."""
-    planes = np.empty((8 * signs.shape[1], len(signs) // 8), np.uint8)
+    planes = aligned(8 * signs.shape[1], len(signs) // 8, dtype=np.uint8)
     for start in range(0, len(signs), LANES):
         flags = np.unpackbits(signs[start : start + LANES], axis=1, bitorder="little")
         packed = np.bitwise_or.reduce(flags.reshape(-1, 8, RUN // 8, len(planes)) * _BITS, axis=1)

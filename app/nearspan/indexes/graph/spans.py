@@ -67,7 +67,9 @@ def new_spans(m: int, points: int, d: int) -> Span:
 @compiled
 def span_at(spans: Span, row: int) -> Span:
     shift, scales, basis, duals, owners, residual, coordinates, work = spans
-    return Span(shift[row], scales[row], basis[row], duals[row], owners[row], residual[row], coordinates[row], work[row])
+    return Span(
+        shift[row], scales[row], basis[row], duals[row], owners[row], residual[row], coordinates[row], work[row]
+    )
 
 
 @compiled

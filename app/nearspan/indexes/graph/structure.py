@@ -1,7 +1,7 @@
 """The `graph` kind: what it builds and stores."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +22,7 @@ from nearspan.indexes.views import Centred, View, unit
 from nearspan.search.found import Found
 from nearspan.search.task import Task
 
-_BLOCK = 32
+_BLOCK, _BLOCK_PLACES = 32, 512  # the most vectors in a block, and points in their fits
 _MOST_CHANGES = 0.1  # of the points. Each leaves the links and the sketch a little worse than a build would.
 _SAME_LENGTH = 1e-4  # lengths this close give one order of neighbours by angle and by distance
 
@@ -87,12 +87,13 @@ class Graph(Structure):
     @classmethod
     def rehearse(cls, points: Points) -> None:
         task = rehearsal(points, 2)
-        found = cls.build(points, IndexOptions(), np.inf, Control()).search(task)
+        graph = cls.build(points, IndexOptions(), np.inf, Control())
+        found = graph.search(replace(task, intercept=True, seconds=np.full(1, np.inf)))
         separate(points, np.zeros(points.shape[1]), task, found, np.inf)
 
     def search(self, task: Task) -> Found:
         finder = CandidateFinder.of(self.points, self.graphs[0], self.graphs[-1], task)
-        return in_blocks(lambda block: pursue(finder, block), task, _BLOCK)
+        return in_blocks(lambda block: pursue(finder, block), task, min(_BLOCK, _BLOCK_PLACES // task.k))
 
 
 def _views(points: Points) -> list[View]:

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from benchmarks.graph import FAR, omp, planted
+from nearspan import Index
+from nearspan.core.options import FAMILIES
+from tests import oracle, problems
+
+
+@pytest.fixture(scope="module")
+def uneven():
+    """Points whose lengths vary some tenfold."""
+    random = np.random.default_rng(0)
+    return Index((random.normal(size=(6000, 48)) + 0.5) * random.lognormal(0, 0.6, (6000, 1)), kind="graph", threads=1)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("k", [3, 6])
+def test_planted_mixtures_are_never_far_from_a_full_scan(family, k, uneven):
+    vectors, _ = planted(uneven.points, 40, k, family, problems.seeded(family, str(k)))
+    distances = uneven.query(vectors, k, family, time_limit=None).distance
+    assert (distances <= FAR * omp(uneven.points, vectors, k, family) + 1e-9).all()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("k", [40, 256])
+def test_many_points_come_as_near_as_a_full_scan(family, k):
+    random = np.random.default_rng(1)
+    points, vector = random.normal(size=(1100, 400)), random.normal(size=400)
+    graph = Index(points / np.linalg.norm(points, axis=1, keepdims=True), kind="graph", threads=1)
+    fits, hurried = (graph.query(vector / 50, k, family, time_limit=limit) for limit in (None, 0))
+    for each in (fits, hurried):
+        oracle.check_fit(each, 0, graph.points, vector / 50, family, k)
+    assert fits.distance[0] <= min(hurried.distance[0], 1.01 * omp(graph.points, vector[None] / 50, k, family)[0])
