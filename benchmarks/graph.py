@@ -1,6 +1,6 @@
 """How often `graph` ends far from a full scan's answer: python -m benchmarks.graph [DATA...] [--cache FOLDER]
 
-The vectors are planted mixtures, with noise at 30 dB and without. With --cache each index is built once and then loaded.
+The vectors are planted mixtures, with noise at 30 dB and without. With --cache each index is built only once.
 """
 
 import argparse

@@ -130,9 +130,9 @@ class CandidateFinder:
         if isinstance(view, Centred):
             sizes = np.array(view.scale)
         else:
-            sizes = _lengths(self.points[indices.ravel()]).reshape(indices.shape)
+            sizes = lengths(self.points[indices.ravel()]).reshape(indices.shape)
         with np.errstate(all="ignore"):  # padding has weight 0, and so is out of reach
-            return residuals, _lengths(residuals)[:, np.newaxis] / (np.abs(weights) * sizes * self.graph.spread)
+            return residuals, lengths(residuals)[:, np.newaxis] / (np.abs(weights) * sizes * self.graph.spread)
 
     def shortlist(self, task: Task, supports: Ints, origins: Bools, replies: list[Ints], width: int) -> Ints:
         """Each support, then the `width` replies that promise most, with the best addition first."""
@@ -168,7 +168,7 @@ def _ask(graph: SketchedGraph, targets: Floats, count: int, allowed: Bools | Non
     return replies
 
 
-def _lengths(vectors: Points) -> Floats:
+def lengths(vectors: Points) -> Floats:
     """Lengths whose squares may overflow."""
-    lengths: Floats = np.vecdot(vectors, unit(vectors))
-    return lengths
+    sizes: Floats = np.vecdot(vectors, unit(vectors))
+    return sizes

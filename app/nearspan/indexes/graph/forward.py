@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearspan.core.arrays import Bools, Floats, Ints, Points
-from nearspan.indexes.graph.candidates import CandidateFinder, members, merged
+from nearspan.indexes.graph.candidates import CandidateFinder, lengths, members, merged
 from nearspan.indexes.graph.spans import (
     DEPENDENT,
     Aims,
@@ -50,7 +50,10 @@ class ForwardSelection:
 
     def sieve(self, count: int) -> Ints:
         """The sketch's replies to the present residuals."""
-        return self._finder.sieve(self._aims, count, self._supports[:, : self._filled])
+        aims, rules = self._aims, self._finder.rules
+        if self._by_angle and rules.affine:  # angles are seen from the fit, and not from its whole flat
+            aims = aims._replace(gaps=lengths(aims.pivots - rules.centre))
+        return self._finder.sieve(aims, count, self._supports[:, : self._filled])
 
     def advance(self, replies: list[Ints], steps: int, kept: int) -> None:
         """Take some steps among the rivals and `replies`, and keep the `kept` best of the rest as rivals."""
@@ -143,7 +146,7 @@ def _advance(
                 for i in range(len(lifted)):
                     span.residual[i] -= along * span.basis[measured, i]
         for rank in range(min(kept, len(usable))):
-            best = np.argmax(gains[: len(usable)])
+            best = int(np.argmax(gains[: len(usable)]))
             rivals[row, rank], gains[best] = usable[best], -np.inf
         sizes[row] = size
         set_aim(span, size, vectors[row], rules, aims, row)

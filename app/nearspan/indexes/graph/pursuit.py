@@ -120,7 +120,7 @@ def _restart(finder: CandidateFinder, task: Task, near: Ints, best: Found, deadl
         part, origins = task.rows(rows), np.full(len(rows), origin)
         supports, by_angle = np.tile(task.include, (len(rows), 1)), origin == task.origin or task.k > _MANY
         forward = ForwardSelection(finder, part, supports, origins, near[rows], places, by_angle)
-        if _walk(forward, part, places, deadline):
+        if _walk(forward, part, places, 4 * _SIEVED, deadline):
             _improve(best, rows, _fit(finder, part, forward.supports, deadline), task)
 
 
@@ -137,7 +137,7 @@ def _exchange(finder: CandidateFinder, task: Task, near: Ints, best: Found, dead
             return
         part, origins = task.rows(rows), np.full(len(rows), task.origin or finder.rules.affine)
         forward = ForwardSelection(finder, part, best.indices[rows, 0], origins, near[rows], more, task.k > _MANY)
-        if not _walk(forward, part, more, deadline):
+        if not _walk(forward, part, more, _SIEVED, deadline):
             return
         pools = [forward.supports]
         if _restrains_weights(task):  # a fit then lacks more of what its span already has
@@ -146,14 +146,14 @@ def _exchange(finder: CandidateFinder, task: Task, near: Ints, best: Found, dead
         rows = rows[paid & ~best.exact[rows, -1]]
 
 
-def _walk(forward: ForwardSelection, task: Task, steps: int, deadline: float) -> bool:
-    """Consult the sketch at every step. Returns whether there was time for them all."""
+def _walk(forward: ForwardSelection, task: Task, steps: int, sieved: int, deadline: float) -> bool:
+    """At every step, ask the sketch for `sieved` times ef replies. Returns whether there was time for them all."""
     ef = task.ef or DEFAULT_EF
     for _ in range(steps):
         task.control.report(0.0)
         if monotonic() > deadline:
             return False
-        forward.advance([forward.sieve(2 * _SIEVED * ef)], 1, 2 * min(ef, 128))
+        forward.advance([forward.sieve(sieved * ef)], 1, 2 * min(ef, 128))
     return True
 
 
@@ -161,7 +161,8 @@ def _improve(best: Found, rows: Ints, found: Found, task: Task) -> Bools:
     """Take the better fits for some rows into `best`. Returns where the first gained enough to count."""
     before = np.nan_to_num(best.merit[rows, 0], nan=np.inf)
     best.put(rows, best_of_tries([best.rows(rows), found], task.epsilon))
-    return best.merit[rows, 0] < before * (1 - _PROGRESS)
+    paid: Bools = best.merit[rows, 0] < before * (1 - _PROGRESS)
+    return paid
 
 
 def _explore(finder: CandidateFinder, task: Task, best: Found, deadline: float) -> None:
@@ -215,7 +216,7 @@ def _widen(
 def _bound(finder: CandidateFinder, task: Task, best: Found, deadline: float) -> None:
     """Give simplices and cones a floor, where an exact pass over the points is cheap or may well end in a proof.
 
-    A fit with a place to spare is the nearest of its pool's whole hull. A pass proves it, or finds points that it lacks.
+    A fit with a place to spare is the nearest of its pool's whole hull. A pass proves it, or finds what it lacks.
     """
     is_cheap = finder.points.size <= _VALUES_A_PLACE * task.k or task.epsilon > 0
     rows = np.flatnonzero(~np.isnan(best.merit[:, 0]))

@@ -88,7 +88,7 @@ class Graph(Structure):
     def rehearse(cls, points: Points) -> None:
         task = rehearsal(points, 2)
         graph = cls.build(points, IndexOptions(), np.inf, Control())
-        found = graph.search(replace(task, intercept=True, seconds=np.full(1, np.inf)))
+        found = graph.search(replace(task, seconds=np.full(1, np.inf)))
         separate(points, np.zeros(points.shape[1]), task, found, np.inf)
 
     def search(self, task: Task) -> Found:
