@@ -15,6 +15,7 @@ from nearspan.search.driver.run import Runner, Worker
 from nearspan.search.found import Found
 from nearspan.search.gram.matrix import NEAREST_SCALE, OWN_SCALES, GramMatrix, fill_matrix, scratch_for
 from nearspan.search.gram.metric import Space
+from nearspan.search.rules import UNBOUNDED_FIRST
 from nearspan.search.task import Task
 
 
@@ -75,6 +76,7 @@ def _search_alike(
     matrix = GramMatrix.empty(Space.of(own, task.dimension_weights, task.intercept), stored=True)
     groups = None if task.groups is None else np.arange(room)
     local = replace(task, allowed=None, members=None, include=np.arange(len(task.include)), groups=groups)
+    local = replace(local, rules=local.rules & ~UNBOUNDED_FIRST)  # a pool gets one try, within the bounds
     options = options_for(matrix, local, None, is_own=True)
     worker, scratch = Worker(Runner(matrix, options, local), task.control), scratch_for(matrix)
     for row in rows:

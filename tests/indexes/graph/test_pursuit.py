@@ -32,3 +32,23 @@ def test_many_points_come_as_near_as_a_full_scan(family, k):
     for each in (fits, hurried):
         oracle.check_fit(each, 0, graph.points, vector / 50, family, k)
     assert fits.distance[0] <= min(hurried.distance[0], 1.01 * omp(graph.points, vector[None] / 50, k, family)[0])
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        ("simplex", {"max_weight": 0.4}),
+        ("simplex", {"min_weight": 0.3}),
+        ("cone", {"max_weight": 0.2}),
+        ("subspace", {"ridge": 30.0}),
+        ("flat", {"ridge": 30.0, "min_weight": -0.2}),
+    ],
+)
+def test_bounds_and_a_ridge_come_near_the_best(family, options):
+    random = np.random.default_rng(2)
+    points = random.normal(size=(400, 100)) * random.lognormal(0, 0.3, (400, 1))
+    vectors = np.array([problems.mixture(random, points, 2, 0.1) for _ in range(6)])
+    indexes = (Index(points, kind=kind) for kind in ("graph", "gram"))
+    fits, best = (index.query(vectors, 3, family, time_limit=None, **options) for index in indexes)
+    assert (fits.lower_bound <= best.objective * (1 + 1e-9)).all()
+    assert fits.objective.mean() <= 1.02 * best.objective.mean()
