@@ -215,6 +215,12 @@ def inverse_work(prices: Prices, candidates: int) -> float:
 
 
 @inline
+def diagonal_due(prices: Prices, candidates: int) -> float:
+    """The work after which a search seeks the separable bound's diagonal. With signed weights it has the inverse."""
+    return 3e5 + (1.5 if prices.signed else 3.0) * inverse_work(prices, candidates)
+
+
+@inline
 def whole_bound_work(prices: Prices, candidates: int) -> float:
     """Of the fit on all the candidates."""
     return inverse_work(prices, candidates) if prices.signed else 40 * pricing_work(prices, 20)

@@ -14,14 +14,14 @@ from nearspan.search.bounds.elimination import ROUNDING, may_be_independent, sta
 from nearspan.search.bounds.leaps import invert_root
 from nearspan.search.bounds.state import IN_USE, NO_DIAGONAL, RIDGE_ALONE, SETTLED, UNKNOWN
 from nearspan.search.clock import record, spend
-from nearspan.search.costs import inverse_work, rows_work
+from nearspan.search.costs import diagonal_due, rows_work
 from nearspan.search.incumbents import scramble
 from nearspan.search.rules import EAGER, Activity, Event
 from nearspan.search.state import Node, Search
 from nearspan.search.vectors import dot
 
 _SPARE = 1e-10  # of a point's squared magnitude is left in the matrix. It outweighs the rounding of a working set.
-_USEFUL = 1e-3  # of the points' heights, on average: a smaller diagonal is not worth its test
+_USEFUL = 0.02  # of the points' heights, on average: a smaller diagonal is not worth its test
 _POWER_STEPS = 20
 _TRIED_SHARES = (0.88, 0.7, 0.4)  # of the guess, which is always too large
 
@@ -42,7 +42,7 @@ def _seek(search: Search, node: Node) -> None:
         _adopt(search, problem.ridges, _SPARE)
         separable.source = RIDGE_ALONE
     if search.inverse.has_room and may_be_independent(problem, whole):
-        is_due = search.clock.work > 2 * inverse_work(problem.prices, whole.open_count) or search.rules & EAGER
+        is_due = search.clock.work > diagonal_due(problem.prices, whole.open_count) or search.rules & EAGER
         if not (is_due and whole.places > 0) or _uses_another_inverse(search, node):
             return
         if invert_root(search) and _take_from_inverse(search):
@@ -95,7 +95,7 @@ def _take_from_inverse(search: Search) -> bool:
     for share in _TRIED_SHARES:
         for j in range(0, problem.width, LANES):
             store(shares, j, where(load(whole.open, j) > 0.0, -share / largest / load(pivots, j), 0.0))
-        if gained > _USEFUL * count and stays_definite(search, whole, shares, separable.trial):
+        if gained > (0.0 if search.rules & EAGER else _USEFUL * count) and stays_definite(search, whole, shares, separable.trial):
             _measure_magnitudes(search)
             _adopt(search, shares, _SPARE + 8 * (count + whole.depth + 1) ** 2 * ROUNDING)
             return True

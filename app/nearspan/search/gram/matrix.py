@@ -13,9 +13,10 @@ from nearspan.jit.compiler import entry, inline, kernel
 from nearspan.jit.memory import Reals, aligned, at, local, start_of
 from nearspan.jit.simd import LANES
 from nearspan.search.gram.metric import Metric, Space, displace, measure_distances, point_or_origin, set_metric
-from nearspan.search.vectors import ROWS_A_PRODUCT, dot, inverse_power, multiply
+from nearspan.search.vectors import dot, inverse_power, multiply
 
 OWN_SCALES, NEAREST_SCALE = -1.0, 0.0  # in place of a matrix's unit: each point's length, or the least
+_ROWS_A_PASS = 6 * LANES  # with fewer, reading the points takes longer than multiplying them
 _WIDEST_RANGE = 1e50  # of lengths that one scale can hold, given that the search squares their squares
 
 
@@ -87,7 +88,9 @@ def width_of(n: int) -> int:
 def shared_centre(space: Space) -> tuple[Floats, bool]:
     """A centre for the affine families, and whether a matrix about it is accurate for the linear ones too."""
     n, d = space.points.shape
-    median = np.median(space.points[:: max(1, n // 64)], axis=0)  # no outlier can drag it
+    sample = space.points[:: max(1, n // 64)].T.copy()
+    sample.sort()  # several times quicker than `np.median`, on many short rows
+    median = sample[:, (sample.shape[1] - 1) // 2 : sample.shape[1] // 2 + 1].mean(axis=1)  # no outlier can drag it
     lengths, around = space.distances(np.zeros(d))[:n], space.distances(median)
     offset = around[n]
     if offset <= 8 * np.median(around[:n]):
@@ -118,14 +121,15 @@ def vector_matrix(space: Space, vector: Floats, usable: Bools, stored: bool, con
 
 
 def scratch_for(matrix: GramMatrix) -> Scratch:
-    return Scratch(np.empty((ROWS_A_PRODUCT, len(matrix.space.roots))), np.empty(ROWS_A_PRODUCT, np.int64))
+    rows = min(_ROWS_A_PASS, len(matrix.diagonal))
+    return Scratch(np.empty((rows, len(matrix.space.roots))), np.empty(rows, np.int64))
 
 
 def _build(space: Space, centre: Floats, usable: Bools, unit: float, stored: bool, control: Control) -> GramMatrix:
     matrix = GramMatrix.empty(space, stored)
     matrix.centre[:] = centre
     height, width = matrix.gram.shape
-    step = max(1, 10**7 // (ROWS_A_PRODUCT * width * len(centre))) * ROWS_A_PRODUCT * 8  # some milliseconds' worth
+    step = max(1, 4 * 10**7 // (_ROWS_A_PASS * width * len(centre))) * _ROWS_A_PASS * 2  # some milliseconds' worth
     fill_matrix(matrix, usable, unit, min(step, height), scratch_for(matrix))
     starts = range(step, height, step)
 
@@ -188,8 +192,8 @@ def _multiply_rows(matrix: GramMatrix, start: int, stop: int, scratch: Scratch) 
     """Rows start..stop of the Gram matrix up to the diagonal, and their mirror image."""
     width, d, gram, panels = len(matrix.gram), len(matrix.centre), start_of(matrix.gram), start_of(matrix.panels)
     block, stride, places = start_of(scratch.block), scratch.block.shape[1], start_of(scratch.places)
-    for first in range(start, stop, ROWS_A_PRODUCT):
-        last = min(first + ROWS_A_PRODUCT, stop)
+    for first in range(start, stop, _ROWS_A_PASS):
+        last = min(first + _ROWS_A_PASS, stop)
         for j in range(first, last):
             unpack(panels, d, j, at(block, (j - first) * stride))
             places[j - first] = j * width

@@ -53,6 +53,7 @@ def widen(search: Search, coming: float) -> None:
     one = beam_set_work(search.problem.prices, search.root.depth, places)
     if exchanges.applies(search):
         exchanges.explore(search, coming)
+        one *= 2  # the two divide their share
     while (
         search.heuristics.beam_width <= search.heuristics.widest
         and search.rules & BEAM

@@ -48,7 +48,7 @@ def explore(search: Search, coming: float) -> None:
     walk, best, clock = search.heuristics.walk, search.best, search.clock
     while best.count and not finished(search) and blur(search.problem, best.fits.squared) == 0:
         before, key = clock.work, best.fits.key
-        is_due = walk.work < max(_PERSISTENCE * walk.fruitful_work, (before + coming) / PROOF_FOR_EACH_BEAM)
+        is_due = walk.work < max(_PERSISTENCE * walk.fruitful_work, (before + coming) / PROOF_FOR_EACH_BEAM / 2)
         if key < walk.key or (is_due and walk.step >= walk.restart_at):
             _restart(search)
         elif not (is_due or walk.is_descending):
