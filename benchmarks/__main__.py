@@ -17,6 +17,8 @@ TABLES = {
     "digits": "search_rows.digits",
     "costs": "search_rows.rates",
     "reach": "search_reach.reach",
+    "regression": "regression.proofs",
+    "guesses": "regression.guesses",
     "plot": "search_reach.plot",
     "interfaces": "interfaces.table",
 }

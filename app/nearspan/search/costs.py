@@ -217,7 +217,7 @@ def inverse_work(prices: Prices, candidates: int) -> float:
 @inline
 def diagonal_due(prices: Prices, candidates: int) -> float:
     """The work after which a search seeks the separable bound's diagonal. With signed weights it has the inverse."""
-    return 3e5 + (1.5 if prices.signed else 3.0) * inverse_work(prices, candidates)
+    return 3e5 + (2.0 if prices.signed else 3.0) * inverse_work(prices, candidates)
 
 
 @inline

@@ -95,7 +95,7 @@ def _plant_for(search: Search, size: int) -> None:
     places = size - search.problem.included
     search.root = plant(search, search.root[-search.root.depth], places)
     search.side_root = plant(search, search.side_root[-search.side_root.depth], places)
-    search.root.bounding = UNTRIED
+    search.root.bounding, search.root.child, search.root.child_start = UNTRIED, -1, 0.0
     # Deep enough for many subtrees to share out.
     search.sharing.places = 2 if places <= 3 else max(3, places // 2, places - OWN_RELAXATIONS + 1)
     aim_at(search, size)

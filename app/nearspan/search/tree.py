@@ -334,7 +334,8 @@ def _by_leaps(search: Search, node: Node, budget: float) -> int:
     if leaps.closes(search, node, goal_of(search, node)):
         record(search.clock, Event.LEAPS_CLOSED)
         return CLOSED
-    if not _still_open(search, node):
+    is_due = node.spent > _pair_work(search, node) or search.rules & EAGER  # a few strikes often close it for less
+    if is_due and not _still_open(search, node):
         return CLOSED
     point = leaps.most_important(search, node)
     return point if point >= 0 else UNDECIDED

@@ -95,7 +95,9 @@ def _take_from_inverse(search: Search) -> bool:
     for share in _TRIED_SHARES:
         for j in range(0, problem.width, LANES):
             store(shares, j, where(load(whole.open, j) > 0.0, -share / largest / load(pivots, j), 0.0))
-        if gained > (0.0 if search.rules & EAGER else _USEFUL * count) and stays_definite(search, whole, shares, separable.trial):
+        if gained > (0.0 if search.rules & EAGER else _USEFUL * count) and stays_definite(
+            search, whole, shares, separable.trial
+        ):
             _measure_magnitudes(search)
             _adopt(search, shares, _SPARE + 8 * (count + whole.depth + 1) ** 2 * ROUNDING)
             return True

@@ -21,7 +21,7 @@ from nearspan.search.bounds.elimination import ROUNDING
 from nearspan.search.bounds.state import NO_DIAGONAL, UNKNOWN, UNTRIED, Separable
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import block_work, rows_work
-from nearspan.search.gram.rows import HELD_ROWS, fetch_listed, gram_row
+from nearspan.search.gram.rows import HELD_ROWS, fetch_listed, gram_row, lacks
 from nearspan.search.layout import round_up
 from nearspan.search.rules import EAGER, SEPARABLE, Activity, Event
 from nearspan.search.state import Node, Search
@@ -205,6 +205,8 @@ def _recruit(search: Search, node: Node) -> None:
 def _fill_row(search: Search, node: Node, i: int) -> None:
     problem, separable = search.problem, search.separable
     point, row = separable.points[i], at(separable.block, i * separable.room)
+    if not problem.rows.is_stored and lacks(problem.rows, point, 0):
+        fetch_listed(problem.rows, at(separable.points, i), min(HELD_ROWS, separable.count - i), 0)
     gram = gram_row(problem.rows, point)
     for j in range(0, separable.count, LANES):
         others, base = at(separable.points, j), separable.base

@@ -52,7 +52,7 @@ def widen(search: Search, coming: float) -> None:
     places = search.root.places
     one = beam_set_work(search.problem.prices, search.root.depth, places)
     if exchanges.applies(search):
-        exchanges.explore(search, coming)
+        exchanges.explore(search, max(coming, exchanges.foreseen_work(search)))
         one *= 2  # the two divide their share
     while (
         search.heuristics.beam_width <= search.heuristics.widest

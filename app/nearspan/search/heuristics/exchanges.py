@@ -7,20 +7,21 @@ so the walk does not undo itself. Under a criterion, moves that change the size 
 import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
-from nearspan.jit.memory import Struct, at, fill, local
-from nearspan.jit.simd import LANES, bits, first_bit, load, store, where
+from nearspan.jit.memory import Reals, Struct, at, fill, local
+from nearspan.jit.simd import LANES, Lanes, bits, first_bit, load, maximum, store, where
 from nearspan.search.base import fetch_with_likeliest
 from nearspan.search.clock import record, spend
-from nearspan.search.costs import PROOF_FOR_EACH_BEAM, tableau_work
+from nearspan.search.costs import PROOF_FOR_EACH_BEAM, SOLO_WORK, pair_scan_work, tableau_work
 from nearspan.search.goals import blur, finished, lifted, nearly_exact, unlifted, value_for
 from nearspan.search.gram.rows import HELD_ROWS, fetch_listed, lacks
-from nearspan.search.heuristics.state import MANY_PLACES
+from nearspan.search.heuristics.state import MANY_PLACES, Tableau
 from nearspan.search.heuristics.tableau import add, drop, empty, row_of
 from nearspan.search.incumbents import offer, scramble
 from nearspan.search.rules import BEAM, Activity, Event
-from nearspan.search.state import Search
+from nearspan.search.state import GramProblem, Search
 
 _INDEPENDENT = 1e-9  # a lower height, over the squared length, would spoil the tableau
+_DEEP = 4
 _PERSISTENCE = 3.0  # a walk goes on for this many times the work that its last improvement took
 
 
@@ -66,6 +67,22 @@ def explore(search: Search, coming: float) -> None:
             return
 
 
+@kernel
+def foreseen_work(search: Search) -> float:
+    """Work that the proof is sure to have ahead of it, by which the walk may measure its own.
+
+    A proof that has spent nearly all its time under one deep node is out of reach, and the walk then gets most of it.
+    """
+    problem, node, work = search.problem, search.root, search.clock.work
+    if node.child_start < 0 and node.places >= MANY_PLACES and problem.signed and problem.ridge == 0:
+        return 16 * pair_scan_work(problem.prices, 0, node.open_count, node.needed_count)  # one at each depth
+    for _ in range(_DEEP):
+        if node.child < 0 or node.needed_count <= 2 or node.child_start > work / 4:
+            return 0.0
+        node = node[1]
+    return 20 * work if work > SOLO_WORK else 0.0
+
+
 @inline
 def _walk_length(search: Search) -> int:
     """The steps without an improvement after which a walk starts again from the best fit."""
@@ -107,26 +124,23 @@ def _step(search: Search) -> bool:
     _choose(search, move)
     if (move.leaving < 0 and move.entering < 0) or search.clock.stopped:
         return False
+    if move.entering >= 0 and not problem.rows.is_stored and lacks(problem.rows, move.entering, 0):
+        _rank_by_best_move(search)
+        fetch_with_likeliest(search, move.entering, min(4 + tableau.size // 2, HELD_ROWS))
     walk.step += 1
     chance = scramble(walk.step) >> 20 & 0xFFFF
     if move.leaving >= 0:
         walk.free_at[tableau.points[move.leaving]] = walk.step + 4 + chance % (8 + tableau.size // 2)
         drop(search, tableau, move.leaving)
     if move.entering >= 0:
-        if not problem.rows.is_stored and lacks(problem.rows, move.entering, 0):
-            _rank_by_gain(search)
-            fetch_with_likeliest(search, move.entering, HELD_ROWS)
-        walk.free_at[move.entering] = (
-            0 if walk.is_descending else walk.step + 1 + (chance >> 8) % (2 + tableau.size // 6)
-        )
+        stay = 1 + (chance >> 8) % (2 + tableau.size // 6)
+        walk.free_at[move.entering] = 0 if walk.is_descending else walk.step + stay
         add(search, tableau, move.entering)
     trial, is_feasible = search.trial, True
     trial.size = tableau.size
     for member in range(tableau.size):
-        trial.points[member], trial.weights[member] = (
-            tableau.points[member],
-            tableau.correlations[tableau.points[member]],
-        )
+        point = trial.points[member] = tableau.points[member]
+        trial.weights[member] = tableau.correlations[point]
         is_feasible &= problem.signed or trial.weights[member] > 0
     if is_feasible and tableau.value < value_for(search, search.best.target_key, _size(search)):
         offer(search)
@@ -134,17 +148,37 @@ def _step(search: Search) -> bool:
 
 
 @kernel
-def _rank_by_gain(search: Search) -> None:
-    walk, tableau = search.heuristics.walk, search.heuristics.walk.tableau
-    for j in range(0, search.problem.width, LANES):
-        correlations = load(tableau.correlations, j)
-        gains = correlations * correlations / load(tableau.heights, j)
-        is_wanted = load(walk.floors, j) < np.inf
-        store(
-            search.priorities,
-            j,
-            where(is_wanted if search.problem.signed else is_wanted & (correlations > 0.0), gains, 0.0),
-        )
+def _rank_by_best_move(search: Search) -> None:
+    """Put in `search.priorities` how low each point that may enter could take the value, the highest for the lowest."""
+    problem, tableau = search.problem, search.heuristics.walk.tableau
+    fill(search.priorities, 0.0, problem.width)
+    for member in range(-1 if _size(search) < problem.k else 0, tableau.size):
+        row, scale, weight = _leaving(problem, tableau, member)
+        saved = 2 * problem.target_squared - weight * weight * scale
+        for j in range(0, problem.width, LANES):
+            heights, correlations, may_enter = _without(search, row, scale, weight, j)
+            gains = where(may_enter, saved + correlations * correlations / heights, 0.0)
+            store(search.priorities, j, maximum(gains, load(search.priorities, j)))
+    spend(search.clock, Activity.BEAMS, tableau_work(problem.prices, tableau.size))
+
+
+@inline
+def _leaving(problem: GramProblem, tableau: Tableau, member: int) -> tuple[Reals, float, float]:
+    """A member's row, its height above the others and its weight. For -1, ones that change nothing."""
+    if member < 0:
+        return problem.correlations, 0.0, 0.0
+    point = tableau.points[member]
+    return row_of(problem, tableau, member), -1 / tableau.heights[point], tableau.correlations[point]
+
+
+@inline
+def _without(search: Search, row: Reals, scale: float, weight: float, j: int) -> tuple[Lanes, Lanes, Lanes]:
+    """The heights and correlations from point j on once a member has left, and which of those points may enter."""
+    walk, shares = search.heuristics.walk, load(row, j)
+    heights = load(walk.tableau.heights, j) + scale * shares * shares
+    correlations = load(walk.tableau.correlations, j) + weight * scale * shares
+    may_enter = (heights > load(walk.floors, j)) & (correlations > (-np.inf if search.problem.signed else 0.0))
+    return heights, correlations, may_enter
 
 
 @kernel
@@ -187,18 +221,12 @@ def _at_size(search: Search, value: float, size: int, other: int) -> float:
 @kernel
 def _price(search: Search, move: Move, member: int) -> None:
     """Improve `move` by the best point to put in place of `member`, or to add if that is -1."""
-    problem, walk = search.problem, search.heuristics.walk
-    tableau, scale, weight = walk.tableau, 0.0, 0.0
-    row = problem.correlations if member < 0 else row_of(problem, tableau, member)
-    if member >= 0:
-        scale, weight = -1 / tableau.heights[tableau.points[member]], tableau.correlations[tableau.points[member]]
+    problem, tableau = search.problem, search.heuristics.walk.tableau
+    row, scale, weight = _leaving(problem, tableau, member)
     raised, checks = tableau.value + weight * weight * scale, 0
     for first in range(0, problem.width, LANES):
-        shares = load(row, first)
-        heights = load(tableau.heights, first) + scale * shares * shares
-        correlations = load(tableau.correlations, first) + weight * scale * shares
-        hits = (correlations * correlations > (raised - move.value) * heights) & (heights > load(walk.floors, first))
-        lanes = bits(hits if problem.signed else hits & (correlations > 0.0))
+        heights, correlations, may_enter = _without(search, row, scale, weight, first)
+        lanes = bits(may_enter & (correlations * correlations > (raised - move.value) * heights))
         while lanes:
             j, lanes = first + first_bit(lanes), lanes & (lanes - 1)
             correlation = tableau.correlations[j] + weight * scale * row[j]
