@@ -7,20 +7,19 @@ so the walk does not undo itself. Under a criterion, moves that change the size 
 import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
-from nearspan.jit.memory import Reals, Struct, at, fill, local
+from nearspan.jit.memory import Reals, Struct, fill, local
 from nearspan.jit.simd import LANES, Lanes, bits, first_bit, load, maximum, store, where
 from nearspan.search.base import fetch_with_likeliest
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import PROOF_FOR_EACH_BEAM, SOLO_WORK, pair_scan_work, tableau_work
 from nearspan.search.goals import blur, finished, lifted, nearly_exact, unlifted, value_for
-from nearspan.search.gram.rows import HELD_ROWS, fetch_listed, lacks
+from nearspan.search.gram.rows import HELD_ROWS, lacks
 from nearspan.search.heuristics.state import MANY_PLACES, Tableau
-from nearspan.search.heuristics.tableau import add, drop, empty, row_of
+from nearspan.search.heuristics.tableau import INDEPENDENT, add, drop, row_of, set_members
 from nearspan.search.incumbents import offer, scramble
 from nearspan.search.rules import BEAM, Activity, Event
 from nearspan.search.state import GramProblem, Search
 
-_INDEPENDENT = 1e-9  # a lower height, over the squared length, would spoil the tableau
 _DEEP = 4
 _PERSISTENCE = 3.0  # a walk goes on for this many times the work that its last improvement took
 
@@ -92,15 +91,8 @@ def _walk_length(search: Search) -> int:
 @kernel
 def _restart(search: Search) -> None:
     problem, fit, walk = search.problem, search.best.fits, search.heuristics.walk
-    tableau = walk.tableau
-    empty(problem, tableau)
+    set_members(search, walk.tableau, fit.points, fit.size)
     fill(walk.free_at, 0.0, problem.width)
-    for i in range(fit.size):
-        if i % HELD_ROWS == 0:
-            fetch_listed(problem.rows, at(fit.points, i), min(HELD_ROWS, fit.size - i), 0)
-        point = fit.points[i]
-        if tableau.heights[point] > _INDEPENDENT * problem.heights[point] and not search.clock.stopped:
-            add(search, tableau, point)
     walk.is_descending, walk.has_climbed = fit.key < walk.key, walk.step > 0
     walk.restart_at = walk.step + _walk_length(search)
 
@@ -187,7 +179,7 @@ def _choose(search: Search, move: Move) -> None:
     tableau, chooses_size = walk.tableau, search.best.chooses_size
     for j in range(0, problem.width, LANES):
         is_free = (load(problem.usable, j) > 0.0) & (load(walk.free_at, j) <= walk.step)
-        store(walk.floors, j, where(is_free, _INDEPENDENT * load(problem.heights, j), np.inf))
+        store(walk.floors, j, where(is_free, INDEPENDENT * load(problem.heights, j), np.inf))
     for member in range(tableau.size):
         walk.floors[tableau.points[member]] = np.inf
     move.leaving, move.entering, move.value = -1, -1, np.inf

@@ -3,8 +3,9 @@
 from nearspan.jit.arena import Arena, integers, new, reals
 from nearspan.jit.compiler import kernel
 from nearspan.jit.memory import Integers, Reals, Struct
+from nearspan.jit.simd import LANES
 from nearspan.search.bounds.state import Relaxation, new_relaxation
-from nearspan.search.layout import Layout, most_points
+from nearspan.search.layout import Layout, most_points, round_up
 
 MANY_PLACES = 8  # with fewer, walking to each set that lacks a point costs less than a tableau
 _WIDEST_BEAM, _BEAM_POINTS = 4096, 4096 * 33  # its sets, and the points in all of them
@@ -22,10 +23,13 @@ class Tableau(Struct):
     size: int
     points: Integers
     rows: Reals
-    column: Reals  # scratch
     heights: Reals  # above the members' span; for a member, minus its entry on the inverse's diagonal
     correlations: Reals  # with the residual; for a member, its weight
     value: float
+    # Scratch.
+    column: Reals
+    inverse: Reals
+    starts: Integers
 
 
 class Walk(Struct):
@@ -81,5 +85,6 @@ def _new_walk(arena: Arena, width: int, most: int) -> Walk:
         reals(arena, width),
     )
     tableau.heights, tableau.correlations = reals(arena, width), reals(arena, width)
+    tableau.inverse, tableau.starts = reals(arena, most * min(round_up(most, LANES), width)), integers(arena, most)
     walk.free_at, walk.floors = reals(arena, width), reals(arena, width)
     return walk

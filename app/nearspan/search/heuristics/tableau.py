@@ -5,15 +5,18 @@ Gram matrix in the members' places. Adding or dropping a point updates all of th
 """
 
 from nearspan.jit.compiler import inline, kernel
-from nearspan.jit.memory import Reals, at, copy
+from nearspan.jit.memory import Integers, Reals, at, copy, fill
 from nearspan.jit.simd import LANES, load, store
 from nearspan.search.clock import spend
 from nearspan.search.costs import tableau_work
-from nearspan.search.gram.rows import gram_row
+from nearspan.search.gram.rows import HELD_ROWS, fetch_listed, gram_row
 from nearspan.search.heuristics.state import Tableau
+from nearspan.search.layout import round_up
 from nearspan.search.rules import Activity
 from nearspan.search.state import GramProblem, Search
-from nearspan.search.vectors import add_multiple
+from nearspan.search.vectors import add_multiple, multiply
+
+INDEPENDENT = 1e-9  # a lower height, over the squared length, would spoil a tableau
 
 
 @inline
@@ -22,18 +25,73 @@ def row_of(problem: GramProblem, tableau: Tableau, member: int) -> Reals:
 
 
 @kernel
-def empty(problem: GramProblem, tableau: Tableau) -> None:
-    tableau.size, tableau.value = 0, problem.target_squared
-    copy(tableau.heights, problem.heights, problem.width)
-    copy(tableau.correlations, problem.correlations, problem.width)
+def set_members(search: Search, tableau: Tableau, points: Integers, count: int) -> None:
+    """Start again from `points`, less any that depend on those before. One matrix product stands for adding each."""
+    problem, stride, panel, members = search.problem, round_up(count, LANES), search.base_weights, tableau.points
+    size = tableau.size = _invert(search, tableau, points, count)
+    tableau.value = problem.target_squared
+    for member in range(size):
+        weight, inverse = 0.0, at(tableau.inverse, member * stride)
+        for other in range(size):
+            weight += inverse[other] * problem.correlations[members[other]]
+        tableau.column[member], tableau.starts[member] = weight, member * problem.width
+        tableau.value -= weight * problem.correlations[members[member]]
+    for j in range(0, problem.width, LANES):
+        for member in range(size):
+            store(panel, member * LANES, load(row_of(problem, tableau, member), j))
+        multiply(tableau.inverse, size, stride, panel, size, 0, LANES, at(tableau.rows, j), tableau.starts)
+        heights, correlations = load(problem.heights, j), load(problem.correlations, j)
+        for member in range(size):
+            entries = load(panel, member * LANES)
+            heights -= entries * load(row_of(problem, tableau, member), j)
+            correlations -= entries * tableau.column[member]
+        store(tableau.heights, j, heights)
+        store(tableau.correlations, j, correlations)
+    for member in range(size):
+        point, row = members[member], row_of(problem, tableau, member)
+        for other in range(size):
+            row[members[other]] = -tableau.inverse[member * stride + other]
+        tableau.heights[point], tableau.correlations[point] = row[point], tableau.column[member]
+    spend(search.clock, Activity.BEAMS, tableau_work(problem.prices, size) * (2 + size / 16))
+
+
+@kernel
+def _invert(search: Search, tableau: Tableau, points: Integers, count: int) -> int:
+    """Give each member its Gram row, and grow their inverse by bordering. Returns how many there are."""
+    problem, stride, inverse, shares, size = search.problem, round_up(count, LANES), tableau.inverse, tableau.column, 0
+    fill(inverse, 0.0, count * stride)
+    for i in range(count):
+        if search.clock.stopped:
+            break
+        if i % HELD_ROWS == 0:
+            fetch_listed(problem.rows, at(points, i), min(HELD_ROWS, count - i), 0)
+        point, row, height = points[i], row_of(problem, tableau, size), problem.heights[points[i]]
+        _load_row(problem, point, row)
+        fill(shares, 0.0, stride)
+        for member in range(size):
+            add_multiple(shares, shares, row[tableau.points[member]], at(inverse, member * stride), size)
+        for member in range(size):
+            height -= shares[member] * row[tableau.points[member]]
+        if height > INDEPENDENT * problem.heights[point]:
+            tableau.points[size], shares[size], size = point, -1.0, size + 1
+            for member in range(size):
+                own = at(inverse, member * stride)
+                add_multiple(own, own, shares[member] / height, shares, size)
+    return size
+
+
+@kernel
+def _load_row(problem: GramProblem, point: int, out: Reals) -> None:
+    gram = gram_row(problem.rows, point)
+    for j in range(0, problem.width, LANES):
+        store(out, j, load(gram, j) + (load(problem.lift, j) + problem.lift[point]))
 
 
 @kernel
 def add(search: Search, tableau: Tableau, point: int) -> None:
     problem, size = search.problem, tableau.size
     gram, column = gram_row(problem.rows, point), row_of(problem, tableau, size)
-    for j in range(0, problem.width, LANES):
-        store(column, j, load(gram, j) + (load(problem.lift, j) + problem.lift[point]))
+    _load_row(problem, point, column)
     for member in range(size):
         other = tableau.points[member]
         entry = gram[other] + (problem.lift[other] + problem.lift[point])
