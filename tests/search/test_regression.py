@@ -38,16 +38,17 @@ def near_ties(rng, family, with_ridge):
     n = int(rng.integers(9, 15))
     d = int(rng.integers(n - 2, 2 * n)) if with_ridge else 2 * n + 8
     points = np.eye(n, d) + 10.0 ** rng.uniform(-2.5, -1) * rng.normal(size=(n, d))
-    vector = (1 + 0.02 * rng.normal(size=n)) @ points / (n if family in AFFINE else 1) + 0.01 * rng.normal(size=d)
+    shares = (1 + 0.02 * rng.normal(size=n)) * (rng.choice([-1, 1], n) if family == "subspace" else 1)
+    vector = shares @ points / (n if family in AFFINE else 1) + 0.01 * rng.normal(size=d)
     return points * (1.0 if family in AFFINE or with_ridge else 2.0 ** rng.uniform(-3, 3, (n, 1))), vector
 
 
-def best_by_enumeration(points, vector, family, k, ridge, weights, intercept):
+def best_by_enumeration(points, vector, family, k, ridge, weights, intercept, fewest=1):
     """The least objective, by a solve for each set of at most k points. It shares no code with the search."""
     if intercept:
         points, vector = (each - (each @ weights / weights.sum())[..., None] for each in (points, vector))
     points, vector, least = points * np.sqrt(weights), vector * np.sqrt(weights), np.inf
-    for size in range(1, k + 1):
+    for size in range(fewest, k + 1):
         chosen = points[np.array(list(combinations(range(len(points)), size)))]
         edges = chosen - vector if family in AFFINE else chosen
         gram = edges @ edges.transpose(0, 2, 1) + ridge * np.eye(size)
@@ -89,6 +90,38 @@ def test_a_sharp_bound_keeps_the_best_of_near_ties(family, rule, with_ridge, met
         assert found.objective[0, 0] == pytest.approx(best, rel=1e-9)
     assert audit.fired(Event.SEPARABLE_CLOSED if rule == SEPARABLE else Event.LEAPS_CLOSED)
     assert audit.fired(Event.DIAGONAL_FOUND) or rule == LEAPS or with_ridge
+
+
+def few_left_out(rng, family, n):
+    """Correlated points whose rises nearly tie, so that leaps and bounds is sharp when only a few are left out."""
+    points = np.eye(n, n + 2) + rng.uniform(0.1, 1.2) * rng.normal(size=(n, n + 2)) / np.sqrt(n)
+    shares = np.sqrt(np.diag(np.linalg.inv(points @ points.T))) * (1 + 0.02 * rng.normal(size=n))
+    shares *= 1 / shares.sum() if family in AFFINE else rng.choice([-1, 1], n)
+    return points, shares @ points + 1e-4 * rng.normal(size=n + 2)
+
+
+@pytest.mark.parametrize("family", SIGNED)
+def test_sharp_leaps_keep_the_best_set_when_few_points_are_left_out(family):
+    rng, audit = seeded("few left out", family), Audit(guard=0)
+    for _ in range(500):
+        n = int(rng.integers(8, 13))
+        (points, vector), k = few_left_out(rng, family, n), n - int(rng.integers(1, 6))
+        best = best_by_enumeration(points, vector, family, k, 0.0, np.ones(n + 2), False, fewest=k)
+        found = gram_of(points).search(task_for(vector, family, k, rules=LEAPS | EAGER, audit=audit))
+        assert found.objective[0, 0] == pytest.approx(best, rel=1e-9)
+    assert audit.fired(Event.LEAPS_NARROWED)
+
+
+@pytest.mark.parametrize("rule", [LEAPS, SEPARABLE])
+@pytest.mark.parametrize("family", SIGNED)
+def test_a_sharp_bound_on_all_the_sizes_ends_a_criterion_no_sooner_than_it_may(family, rule):
+    """It is the bound that an unfinished search reports, but here no clock decides what is left."""
+    rng, ridge, size_costs = seeded("all sizes", family), 5.0 * (rule == SEPARABLE), 1 + 1e-9 * np.arange(12.0)[None]
+    for _ in range(100):
+        points, vector = few_left_out(rng, family, 12)
+        best = best_by_enumeration(points, vector, family, 11, ridge, np.ones(14), False, fewest=11)
+        task = task_for(vector, family, 11, ridge=ridge, rules=rule | EAGER, size_costs=size_costs)
+        assert gram_of(points).search(task).objective[0, 0] == pytest.approx(best, rel=1e-7)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
