@@ -116,10 +116,11 @@ def test_sharp_leaps_keep_the_best_set_when_few_points_are_left_out(family):
 @pytest.mark.parametrize("family", SIGNED)
 def test_a_sharp_bound_on_all_the_sizes_ends_a_criterion_no_sooner_than_it_may(family, rule):
     """It is the bound that an unfinished search reports, but here no clock decides what is left."""
-    rng, ridge, size_costs = seeded("all sizes", family), 5.0 * (rule == SEPARABLE), 1 + 1e-9 * np.arange(12.0)[None]
+    rng, ridge, size_costs = seeded("all sizes", family), 5.0 * (rule == SEPARABLE), np.ones((1, 12))
     for _ in range(100):
         points, vector = few_left_out(rng, family, 12)
-        best = best_by_enumeration(points, vector, family, 11, ridge, np.ones(14), False, fewest=11)
+        smaller, best = (best_by_enumeration(points, vector, family, k, ridge, np.ones(14), False, k) for k in (10, 11))
+        size_costs[0, 11] = max((smaller / best) ** 2 / 1.0001, 1.0)  # the largest size only just wins
         task = task_for(vector, family, 11, ridge=ridge, rules=rule | EAGER, size_costs=size_costs)
         assert gram_of(points).search(task).objective[0, 0] == pytest.approx(best, rel=1e-7)
 
@@ -211,6 +212,6 @@ def test_the_most_points_fit_in_their_buffers_and_keep_to_their_groups(family):
 
 @pytest.mark.parametrize("signed", [False, True])
 def test_memory_grows_gently_with_k(signed):
-    small, large = (workspace.plan(1008, 2000, k, 1, signed, False, 0, 0, 0)[1] for k in (32, 256))
+    small, large = (workspace.plan(1008, 2000, k, 1, signed, False, False, 0, 0, 0)[1] for k in (32, 256))
     assert large < 4 * small
     assert large < 150e6

@@ -75,7 +75,7 @@ def _measure_magnitudes(search: Search) -> None:
 
 @kernel
 def _adopt(search: Search, shares: Reals, spare: float) -> None:
-    """A point that is left with no share gets an infinite score, so no node is closed while it is a candidate."""
+    """A point that is left with no share gets an infinite strength, so no node is closed while it is a candidate."""
     separable = search.separable
     for j in range(0, search.problem.width, LANES):
         magnitudes = load(separable.magnitudes, j)
@@ -88,7 +88,7 @@ def _adopt(search: Search, shares: Reals, spare: float) -> None:
 @kernel
 def _take_from_inverse(search: Search) -> bool:
     problem, separable, whole, pivots = search.problem, search.separable, search.side_root, search.inverse.whole.pivots
-    largest, gained, count, shares = _largest_eigenvalue(search), 0.0, whole.open_count, separable.scores
+    largest, gained, count, shares = _largest_eigenvalue(search), 0.0, whole.open_count, separable.strengths
     for j in range(problem.n + 1):
         if whole.open[j] > 0:
             gained += (-1 / (pivots[j] * largest) - 1.5 * problem.ridges[j]) / whole.heights[j]
@@ -108,7 +108,7 @@ def _take_from_inverse(search: Search) -> bool:
 def _largest_eigenvalue(search: Search) -> float:
     """Of the root's inverse, scaled to a unit diagonal. The power method approaches it from below."""
     problem, whole, pivots, width = search.problem, search.side_root, search.inverse.whole.pivots, search.problem.width
-    vector, scaled, length = search.separable.pulls, search.separable.scores, 1.0
+    vector, scaled, length = search.separable.gradients, search.separable.strengths, 1.0
     fill(vector, 0.0, width)
     for j in range(problem.n + 1):
         vector[j] = (scramble(j) >> 20 & 1023) - 511.5 if whole.open[j] > 0 else 0.0

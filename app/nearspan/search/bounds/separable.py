@@ -117,47 +117,47 @@ def _keep_weighted(separable: Separable, node: Node) -> None:
 
 
 @kernel
-def _fill_pulls(search: Search, node: Node) -> None:
+def _fill_gradients(search: Search, node: Node) -> None:
     """c - Qu, with the node's base projected away."""
     problem, separable, width = search.problem, search.separable, search.problem.width
-    pulls, points, weights, whole, lifts = separable.pulls, separable.points, separable.weights, 0.0, 0.0
+    gradients, points, weights, whole, lifts = separable.gradients, separable.points, separable.weights, 0.0, 0.0
     for i in range(separable.count):
         whole, lifts = whole + weights[i], lifts + weights[i] * problem.lift[points[i]]
     for j in range(0, width, LANES):
-        store(pulls, j, load(node.correlations, j) - (whole * load(problem.lift, j) + lifts))
+        store(gradients, j, load(node.correlations, j) - (whole * load(problem.lift, j) + lifts))
     for i in range(separable.count):
         if i % HELD_ROWS == 0:
             fetch_listed(problem.rows, at(points, i), min(HELD_ROWS, separable.count - i), 0)
         point, gram = points[i], gram_row(problem.rows, points[i])
-        add_multiple(pulls, pulls, -weights[i], gram, width)
+        add_multiple(gradients, gradients, -weights[i], gram, width)
         unstored = problem.heights[point] - (gram[point] + 2 * problem.lift[point])  # the ridge
-        pulls[point] -= weights[i] * (unstored - separable.diagonal[point])
+        gradients[point] -= weights[i] * (unstored - separable.diagonal[point])
     for up in range(node.depth):
         row, along = node[-up].row, 0.0
         for i in range(separable.count):
             along += weights[i] * row[points[i]]
-        add_multiple(pulls, pulls, along, row, width)
+        add_multiple(gradients, gradients, along, row, width)
     spend(search.clock, Activity.SWEEPS, rows_work(problem.prices, 2 * (separable.count + node.depth) + 8))
 
 
 @kernel
 def _bound(search: Search, node: Node) -> float:
-    """The bound at the iterate. Leaves each candidate's score, and the largest of those in `largest`."""
+    """The bound at the iterate. Leaves each candidate's strength, and the largest of those in `largest`."""
     problem, separable = search.problem, search.separable
-    _fill_pulls(search, node)
+    _fill_gradients(search, node)
     value, extent = node.residual_squared, np.sqrt(problem.target_squared)
     for i in range(separable.count):
         point = separable.points[i]
-        value -= separable.weights[i] * (node.correlations[point] - separable.pulls[point])
+        value -= separable.weights[i] * (node.correlations[point] - separable.gradients[point])
         extent += abs(separable.weights[i]) * separable.magnitudes[point]
-    # The terms of a pull add up to a few times `extent` times its point's magnitude.
+    # The terms of a gradient add up to a few times `extent` times its point's magnitude.
     doubt = 16 * (separable.count + node.depth + 8) * ROUNDING * extent
     for j in range(0, problem.width, LANES):
-        pulls = absolute(load(separable.pulls, j)) if problem.signed else load(separable.pulls, j)
-        scores = (pulls + doubt * load(separable.magnitudes, j)) * load(separable.inverse_roots, j)
-        scores = where(scores < 0.0, 0.0, where(scores < np.inf, scores, np.inf))
-        store(separable.scores, j, where(load(node.open, j) > 0.0, scores, 0.0))
-    list_largest(separable.scores, problem.width, node.places + 1, separable.largest)
+        gradients = absolute(load(separable.gradients, j)) if problem.signed else load(separable.gradients, j)
+        strengths = (gradients + doubt * load(separable.magnitudes, j)) * load(separable.inverse_roots, j)
+        strengths = where(strengths < 0.0, 0.0, where(strengths < np.inf, strengths, np.inf))
+        store(separable.strengths, j, where(load(node.open, j) > 0.0, strengths, 0.0))
+    list_largest(separable.strengths, problem.width, node.places + 1, separable.largest)
     gain = 0.0
     for place in range(node.places):
         gain += separable.largest[place] ** 2
@@ -166,25 +166,25 @@ def _bound(search: Search, node: Node) -> float:
 
 @kernel
 def _recruit(search: Search, node: Node) -> None:
-    """Add the highest scores to the working set, at weight 0, and set it up for descent."""
-    separable, width, count, scores = (
+    """Add the highest strengths to the working set, at weight 0, and set it up for descent."""
+    separable, width, count, strengths = (
         search.separable,
         search.problem.width,
         search.separable.count,
-        search.separable.scores,
+        search.separable.strengths,
     )
     edge = separable.largest[node.places]  # at the best u, this is the threshold
     is_warm = count > node.places and separable.threshold > 0
     separable.threshold = min(max(separable.threshold, 0.3 * edge), edge) if is_warm else edge
     for i in range(count):
-        scores[separable.points[i]] = 0.0
+        strengths[separable.points[i]] = 0.0
     wanted, least, above = min(node.places + 16 + count, separable.room - count), 0.6 * separable.threshold, 0
     for j in range(0, width, LANES):
-        above += count_bits(bits(load(scores, j) > least))
+        above += count_bits(bits(load(strengths, j) > least))
     if above > wanted:
-        least = list_largest(scores, width, wanted + 1, separable.largest)
+        least = list_largest(strengths, width, wanted + 1, separable.largest)
     for j in range(0, width, LANES):
-        found = bits(load(scores, j) > least)
+        found = bits(load(strengths, j) > least)
         while found:
             separable.points[count], separable.weights[count] = j + first_bit(found), 0.0
             count, found = count + 1, found & (found - 1)
@@ -193,7 +193,7 @@ def _recruit(search: Search, node: Node) -> None:
     fill(at(separable.slopes, count), 0.0, round_up(count, LANES) - count)
     for i in range(count):
         point = separable.points[i]
-        separable.slopes[i] = separable.pulls[point] - separable.diagonal[point] * separable.weights[i]
+        separable.slopes[i] = separable.gradients[point] - separable.diagonal[point] * separable.weights[i]
         separable.roots[i], separable.is_filled[i] = 1 / separable.inverse_roots[point], 0
     for j in range(0, round_up(count, LANES), LANES):
         for up in range(node.depth):
@@ -229,10 +229,10 @@ def _descend(search: Search, node: Node) -> None:
     threshold, weights, slopes = separable.threshold, separable.weights, separable.slopes
     for i in range(separable.count):
         height, root = node.heights[separable.points[i]], separable.roots[i]
-        pull, curvature = slopes[i] + height * weights[i], max(height - root * root, 1e-3 * height)
-        strength = abs(pull) if search.problem.signed else pull
+        gradient, curvature = slopes[i] + height * weights[i], max(height - root * root, 1e-3 * height)
+        strength = abs(gradient) if search.problem.signed else gradient
         size = max(min((strength - threshold * root) / curvature, strength / height), 0.0)
-        weight = size if pull > 0 else -size
+        weight = size if gradient > 0 else -size
         if weight != weights[i]:
             if not separable.is_filled[i]:
                 _fill_row(search, node, i)
@@ -250,14 +250,14 @@ def _descend(search: Search, node: Node) -> None:
 def _values(search: Search, node: Node) -> tuple[float, float]:
     """The relaxation's value at the iterate, which no bound exceeds, and the bound if the working set were all."""
     separable, count, places = search.separable, search.separable.count, node.places
-    weights, roots, scores, curved, linear = separable.weights, separable.roots, separable.scores, 0.0, 0.0
-    fill(at(scores, count), 0.0, round_up(count, LANES) - count)
+    weights, roots, strengths, curved, linear = separable.weights, separable.roots, separable.strengths, 0.0, 0.0
+    fill(at(strengths, count), 0.0, round_up(count, LANES) - count)
     for i in range(count):
-        correlation, pull = node.correlations[separable.points[i]], separable.slopes[i] + roots[i] ** 2 * weights[i]
-        curved, linear = curved + weights[i] * (correlation - pull), linear + weights[i] * correlation
-        scores[i] = (abs(pull) if search.problem.signed else pull) / roots[i]
+        correlation, gradient = node.correlations[separable.points[i]], separable.slopes[i] + roots[i] ** 2 * weights[i]
+        curved, linear = curved + weights[i] * (correlation - gradient), linear + weights[i] * correlation
+        strengths[i] = (abs(gradient) if search.problem.signed else gradient) / roots[i]
     dual = node.residual_squared - curved
-    list_largest(scores, round_up(count, LANES), places, separable.largest)
+    list_largest(strengths, round_up(count, LANES), places, separable.largest)
     for place in range(places):
         dual -= separable.largest[place] ** 2
     # The least Σ x² / z over shares z of at most 1 that add up to the places: the largest x get a whole place each.

@@ -94,10 +94,10 @@ class Separable(Struct):
     inverse_roots: Reals  # of D
     magnitudes: Reals  # lengths at whose size each point's Gram entries round
     trial: Reals  # scratch: the matrix on which a diagonal is tested
-    pulls: Reals  # c - Q u
-    scores: Reals  # their sizes over the roots of D
+    gradients: Reals  # c - Q u
+    strengths: Reals  # their sizes over the roots of D
     largest: Reals  # scratch
-    threshold: float  # the score at which a point is worth a place
+    threshold: float  # the strength at which a point is worth a place
     # The working set, outside which u is 0.
     count: int
     points: Integers
@@ -186,7 +186,7 @@ def new_separable(arena: Arena, layout: Layout) -> Separable:
     room = separable.room = min(width, round_up(640 + 2 * layout.k, LANES))
     separable.diagonal, separable.inverse_roots = reals(arena, width), reals(arena, width)
     separable.magnitudes, separable.trial = reals(arena, width), reals(arena, inverse_width(layout) * width)
-    separable.pulls, separable.scores = reals(arena, width), reals(arena, width)
+    separable.gradients, separable.strengths = reals(arena, width), reals(arena, width)
     separable.largest, separable.block = reals(arena, max(room, layout.k) + 2), reals(arena, room * room)
     separable.points, separable.is_filled = integers(arena, room), integers(arena, room)
     separable.weights, separable.slopes, separable.roots = reals(arena, room), reals(arena, room), reals(arena, room)

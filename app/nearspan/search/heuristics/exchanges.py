@@ -37,32 +37,32 @@ def applies(search: Search) -> bool:
 
 @kernel
 def forget(search: Search) -> None:
-    walk = search.heuristics.walk
-    walk.key, walk.work, walk.fruitful_work, walk.step, walk.restart_at = np.inf, 0.0, 0.0, 0, 0
-    walk.is_descending = False
+    tabu = search.heuristics.tabu
+    tabu.key, tabu.work, tabu.fruitful_work, tabu.step, tabu.restart_at = np.inf, 0.0, 0.0, 0, 0
+    tabu.is_descending = False
 
 
 @kernel
 def explore(search: Search, coming: float) -> None:
     """Descend from the best fit, if it is new. Walk on while that bears fruit or is cheap beside the work `coming`."""
-    walk, best, clock = search.heuristics.walk, search.best, search.clock
+    tabu, best, clock = search.heuristics.tabu, search.best, search.clock
     while best.count and not finished(search) and blur(search.problem, best.fits.squared) == 0:
         before, key = clock.work, best.fits.key
-        is_due = walk.work < max(_PERSISTENCE * walk.fruitful_work, (before + coming) / PROOF_FOR_EACH_BEAM / 2)
-        if key < walk.key or (is_due and walk.step >= walk.restart_at):
+        is_due = tabu.work < max(_PERSISTENCE * tabu.fruitful_work, (before + coming) / PROOF_FOR_EACH_BEAM / 2)
+        if key < tabu.key or (is_due and tabu.step >= tabu.restart_at):
             _restart(search)
-        elif not (is_due or walk.is_descending):
+        elif not (is_due or tabu.is_descending):
             return
         has_moved = _step(search)
-        walk.work, walk.key = walk.work + (clock.work - before), best.fits.key
-        walk.is_descending = best.fits.key < key * (1 - 1e-9)
-        if walk.is_descending:
-            walk.restart_at = walk.step + _walk_length(search)
-            walk.fruitful_work = walk.work if walk.has_climbed else walk.fruitful_work
+        tabu.work, tabu.key = tabu.work + (clock.work - before), best.fits.key
+        tabu.is_descending = best.fits.key < key * (1 - 1e-9)
+        if tabu.is_descending:
+            tabu.restart_at = tabu.step + _patience(search)
+            tabu.fruitful_work = tabu.work if tabu.has_climbed else tabu.fruitful_work
             record(clock, Event.EXCHANGES_IMPROVED)
-        walk.has_climbed |= not walk.is_descending
+        tabu.has_climbed |= not tabu.is_descending
         if not has_moved:
-            walk.restart_at = walk.step
+            tabu.restart_at = tabu.step
             return
 
 
@@ -83,24 +83,24 @@ def foreseen_work(search: Search) -> float:
 
 
 @inline
-def _walk_length(search: Search) -> int:
+def _patience(search: Search) -> int:
     """The steps without an improvement after which a walk starts again from the best fit."""
     return 60 + 4 * search.best.fits.size
 
 
 @kernel
 def _restart(search: Search) -> None:
-    problem, fit, walk = search.problem, search.best.fits, search.heuristics.walk
-    set_members(search, walk.tableau, fit.points, fit.size)
-    fill(walk.free_at, 0.0, problem.width)
-    walk.is_descending, walk.has_climbed = fit.key < walk.key, walk.step > 0
-    walk.restart_at = walk.step + _walk_length(search)
+    problem, fit, tabu = search.problem, search.best.fits, search.heuristics.tabu
+    set_members(search, tabu.tableau, fit.points, fit.size)
+    fill(tabu.free_at, 0.0, problem.width)
+    tabu.is_descending, tabu.has_climbed = fit.key < tabu.key, tabu.step > 0
+    tabu.restart_at = tabu.step + _patience(search)
 
 
 @inline
 def _size(search: Search) -> int:
     """As `size_of`, for the tableau."""
-    tableau, size = search.heuristics.walk.tableau, search.problem.included
+    tableau, size = search.heuristics.tabu.tableau, search.problem.included
     for member in range(tableau.size):
         size += search.problem.is_given[tableau.points[member]] == 0
     return size
@@ -109,8 +109,8 @@ def _size(search: Search) -> int:
 @kernel
 def _step(search: Search) -> bool:
     """Make the best allowed move, and offer the new set if it ranks. False if there is none."""
-    problem, walk, move = search.problem, search.heuristics.walk, local(Move)
-    tableau = walk.tableau
+    problem, tabu, move = search.problem, search.heuristics.tabu, local(Move)
+    tableau = tabu.tableau
     if not tableau.value > nearly_exact(problem):
         return False
     _choose(search, move)
@@ -119,14 +119,14 @@ def _step(search: Search) -> bool:
     if move.entering >= 0 and not problem.rows.is_stored and lacks(problem.rows, move.entering, 0):
         _rank_by_best_move(search)
         fetch_with_likeliest(search, move.entering, min(4 + tableau.size // 2, HELD_ROWS))
-    walk.step += 1
-    chance = scramble(walk.step) >> 20 & 0xFFFF
+    tabu.step += 1
+    chance = scramble(tabu.step) >> 20 & 0xFFFF
     if move.leaving >= 0:
-        walk.free_at[tableau.points[move.leaving]] = walk.step + 4 + chance % (8 + tableau.size // 2)
+        tabu.free_at[tableau.points[move.leaving]] = tabu.step + 4 + chance % (8 + tableau.size // 2)
         drop(search, tableau, move.leaving)
     if move.entering >= 0:
         stay = 1 + (chance >> 8) % (2 + tableau.size // 6)
-        walk.free_at[move.entering] = 0 if walk.is_descending else walk.step + stay
+        tabu.free_at[move.entering] = 0 if tabu.is_descending else tabu.step + stay
         add(search, tableau, move.entering)
     trial, is_feasible = search.trial, True
     trial.size = tableau.size
@@ -142,7 +142,7 @@ def _step(search: Search) -> bool:
 @kernel
 def _rank_by_best_move(search: Search) -> None:
     """Put in `search.priorities` how low each point that may enter could take the value, the highest for the lowest."""
-    problem, tableau = search.problem, search.heuristics.walk.tableau
+    problem, tableau = search.problem, search.heuristics.tabu.tableau
     fill(search.priorities, 0.0, problem.width)
     for member in range(-1 if _size(search) < problem.k else 0, tableau.size):
         row, scale, weight = _leaving(problem, tableau, member)
@@ -166,34 +166,34 @@ def _leaving(problem: GramProblem, tableau: Tableau, member: int) -> tuple[Reals
 @inline
 def _without(search: Search, row: Reals, scale: float, weight: float, j: int) -> tuple[Lanes, Lanes, Lanes]:
     """The heights and correlations from point j on once a member has left, and which of those points may enter."""
-    walk, shares = search.heuristics.walk, load(row, j)
-    heights = load(walk.tableau.heights, j) + scale * shares * shares
-    correlations = load(walk.tableau.correlations, j) + weight * scale * shares
-    may_enter = (heights > load(walk.floors, j)) & (correlations > (-np.inf if search.problem.signed else 0.0))
+    tabu, shares = search.heuristics.tabu, load(row, j)
+    heights = load(tabu.tableau.heights, j) + scale * shares * shares
+    correlations = load(tabu.tableau.correlations, j) + weight * scale * shares
+    may_enter = (heights > load(tabu.floors, j)) & (correlations > (-np.inf if search.problem.signed else 0.0))
     return heights, correlations, may_enter
 
 
 @kernel
 def _choose(search: Search, move: Move) -> None:
-    problem, walk, size = search.problem, search.heuristics.walk, _size(search)
-    tableau, chooses_size = walk.tableau, search.best.chooses_size
+    problem, tabu, size = search.problem, search.heuristics.tabu, _size(search)
+    tableau, chooses_size = tabu.tableau, search.best.chooses_size
     for j in range(0, problem.width, LANES):
-        is_free = (load(problem.usable, j) > 0.0) & (load(walk.free_at, j) <= walk.step)
-        store(walk.floors, j, where(is_free, INDEPENDENT * load(problem.heights, j), np.inf))
+        is_free = (load(problem.usable, j) > 0.0) & (load(tabu.free_at, j) <= tabu.step)
+        store(tabu.floors, j, where(is_free, INDEPENDENT * load(problem.heights, j), np.inf))
     for member in range(tableau.size):
-        walk.floors[tableau.points[member]] = np.inf
+        tabu.floors[tableau.points[member]] = np.inf
     move.leaving, move.entering, move.value = -1, -1, np.inf
     if size < problem.k and not (chooses_size and search.best.size_costs[size + 1] == np.inf):
         _price(search, move, -1)
         move.value = _at_size(search, move.value, size + 1, size)
     for g in range(problem.given_count):  # these need no place, so each that gains is taken at once
         point = problem.given[g]
-        if tableau.heights[point] > walk.floors[point] and _is_allowed(search, -1, point):
+        if tableau.heights[point] > tabu.floors[point] and _is_allowed(search, -1, point):
             move.entering = point
             return
     for member in range(tableau.size):
         point = tableau.points[member]
-        if problem.is_given[point] == 0 and walk.free_at[point] <= walk.step and not search.clock.stopped:
+        if problem.is_given[point] == 0 and tabu.free_at[point] <= tabu.step and not search.clock.stopped:
             raised = tableau.value - tableau.correlations[point] ** 2 / tableau.heights[point]
             dropped = _at_size(search, raised, size - 1, size) if chooses_size and tableau.size > 1 else np.inf
             if dropped < move.value and _is_allowed(search, member, -1):
@@ -213,7 +213,7 @@ def _at_size(search: Search, value: float, size: int, other: int) -> float:
 @kernel
 def _price(search: Search, move: Move, member: int) -> None:
     """Improve `move` by the best point to put in place of `member`, or to add if that is -1."""
-    problem, tableau = search.problem, search.heuristics.walk.tableau
+    problem, tableau = search.problem, search.heuristics.tabu.tableau
     row, scale, weight = _leaving(problem, tableau, member)
     raised, checks = tableau.value + weight * weight * scale, 0
     for first in range(0, problem.width, LANES):
@@ -233,7 +233,7 @@ def _price(search: Search, move: Move, member: int) -> None:
 @kernel
 def _is_allowed(search: Search, leaving: int, entering: int) -> bool:
     """Whether a move keeps one point a group, and every weight positive where it must be. Either may be -1."""
-    problem, tableau = search.problem, search.heuristics.walk.tableau
+    problem, tableau = search.problem, search.heuristics.tabu.tableau
     for member in range(tableau.size if problem.grouped and entering >= 0 else 0):
         if member != leaving and problem.groups[tableau.points[member]] == problem.groups[entering]:
             return False

@@ -32,7 +32,7 @@ class Tableau(Struct):
     starts: Integers
 
 
-class Walk(Struct):
+class Tabu(Struct):
     """A tabu search, which goes on from one call to the next."""
 
     tableau: Tableau
@@ -57,7 +57,7 @@ class Heuristics(Struct):
     tried: Relaxation
     members: Integers  # for swaps: the best fit's points
     others: Integers  # and those with one left out
-    walk: Walk
+    tabu: Tabu
 
 
 @kernel
@@ -71,14 +71,14 @@ def new_heuristics(arena: Arena, layout: Layout) -> Heuristics:
         beam.keys, beam.sets = integers(arena, widest), integers(arena, widest * most)
     heuristics.selected, heuristics.tried = new_relaxation(arena, most), new_relaxation(arena, most)
     heuristics.members, heuristics.others = integers(arena, most), integers(arena, most)
-    heuristics.walk = _new_walk(arena, layout.width if layout.k >= MANY_PLACES and not layout.counts else 0, most)
+    heuristics.tabu = _new_tabu(arena, layout.width if layout.k >= MANY_PLACES and not layout.counts else 0, most)
     return heuristics
 
 
 @kernel
-def _new_walk(arena: Arena, width: int, most: int) -> Walk:
-    walk = new(arena, Walk, 1)
-    tableau = walk.tableau = new(arena, Tableau, 1)
+def _new_tabu(arena: Arena, width: int, most: int) -> Tabu:
+    tabu = new(arena, Tabu, 1)
+    tableau = tabu.tableau = new(arena, Tableau, 1)
     tableau.points, tableau.rows, tableau.column = (
         integers(arena, most),
         reals(arena, most * width),
@@ -86,5 +86,5 @@ def _new_walk(arena: Arena, width: int, most: int) -> Walk:
     )
     tableau.heights, tableau.correlations = reals(arena, width), reals(arena, width)
     tableau.inverse, tableau.starts = reals(arena, most * min(round_up(most, LANES), width)), integers(arena, most)
-    walk.free_at, walk.floors = reals(arena, width), reals(arena, width)
-    return walk
+    tabu.free_at, tabu.floors = reals(arena, width), reals(arena, width)
+    return tabu
