@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import numpy as np
@@ -197,10 +197,24 @@ class IndexOptions(Options):
 
 
 Model = TypeVar("Model", bound=BaseModel)
+_SCALARS = frozenset({int, float, bool, str, type(None)})
 
 
 def parse(model: type[Model], values: Mapping[str, Any]) -> Model:
     """Validate `values`, which may hold NumPy's types, or raise `InvalidOption`."""
+    if _SCALARS.issuperset(map(type, values.values())):
+        parsed: Model = _remembered(model, **values)
+        return parsed
+    return _validate(model, values)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _remembered(model: type[BaseModel], /, **values: Any) -> Any:
+    """Options never change, and a loop over single vectors gives the same ones again and again."""
+    return _validate(model, values)
+
+
+def _validate(model: type[Model], values: Mapping[str, Any]) -> Model:
     try:
         return model.model_validate({name: _plain(value) for name, value in values.items()})
     except ValidationError as error:

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from nearspan.core.arrays import Bools, Ints, Points
 from nearspan.core.control import Control
 from nearspan.core.options import AFFINE, Family, IndexOptions, QueryOptions
-from nearspan.errors import InvalidOption
 from nearspan.indexes.protocol import Searcher, Structure, rehearsal
+from nearspan.indexes.refusals import refuse_ef
 from nearspan.search import costs
 from nearspan.search.driver import tries
 from nearspan.search.driver.tries import Prepared
@@ -86,10 +86,7 @@ class Gram(Structure):
         return self.points.nbytes + self._matrix.nbytes + tables + self.budget.nbytes
 
     def check(self, family: Family, options: QueryOptions, members: bool) -> None:
-        if options.ef is not None:
-            raise InvalidOption(
-                "`ef` tunes hnswlib indexes, and this one is of kind 'gram', which is exact. Leave it out."
-            )
+        refuse_ef(options)
 
     def search(self, task: Task) -> Found:
         with self.searcher(task) as (search, task):

@@ -3,18 +3,28 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearspan.core.arrays import Bools, Ints, Points
+from nearspan.core.arrays import Bools, Floats, Ints, Points
 from nearspan.core.control import Control
 from nearspan.core.options import Family, IndexOptions, QueryOptions
 from nearspan.search.found import Found
 from nearspan.search.task import Task
 
 Searcher: TypeAlias = tuple[Callable[[Task], Found], Task]
+
+
+class Reduced(NamedTuple):
+    """Points and vectors in a few coordinates, whose plain lengths and products are theirs in a task's metric."""
+
+    points: Floats
+    vectors: Floats
+    point_means: Floats
+    """What an intercept took off each point. Zeros without one."""
+    vector_means: Floats
 
 
 class Structure(Protocol):
@@ -58,6 +68,22 @@ class Structure(Protocol):
         The others come one at a time, as dimension weights.
         """
         return np.zeros(len(patterns), np.bool_)
+
+    def reduced(self, task: Task) -> Reduced | None:
+        """The task in far fewer dimensions, if the structure can give that."""
+        return None
+
+    def change(self, points: Points, kept: Ints, control: Control) -> "Structure | None":
+        """The structure of `points`, which are this one's at the positions `kept`, and then new ones.
+
+        None if it is better built anew.
+        """
+        return None
+
+    @classmethod
+    def follows_changes(cls) -> bool:
+        """Whether `change` can cost less than a build."""
+        return cls.change is not Structure.change
 
     @classmethod
     def rehearse(cls, points: Points) -> None:

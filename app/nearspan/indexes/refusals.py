@@ -14,3 +14,8 @@ def refuse(options: QueryOptions, names: Iterable[str], who: str) -> None:
         if value != QueryOptions.model_fields[name].default and not is_idle:
             kinds = "'gram'" if name == "uncertainty" else "'gram' or 'graph'"
             raise InvalidOption(f"{who} cannot honour `{name}`. Leave it out, or use an index of kind {kinds}.")
+
+
+def refuse_ef(options: QueryOptions) -> None:
+    if options.ef is not None:
+        raise InvalidOption("`ef` tunes hnswlib indexes, and this one is of kind 'gram', which is exact. Leave it out.")

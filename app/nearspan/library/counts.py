@@ -1,8 +1,10 @@
 """What the library checks before it fits counts, and how it shares the counts out afterwards."""
 
+from functools import cached_property
+
 import numpy as np
 
-from nearspan.core.arrays import Floats, Ints, Points
+from nearspan.core.arrays import Bools, Floats, Ints, Points
 from nearspan.core.fits import row_blocks
 from nearspan.core.names import Names
 from nearspan.errors import InvalidInput
@@ -12,20 +14,53 @@ from nearspan.search.task import Task
 _SMALLEST = 1e-200
 
 
-def check_counts(points: Points, question: Question, task: Task) -> Names:
-    """Refuse negative values in the dimensions in use. Returns a note if some counts cannot be fitted."""
-    from nearspan.search.driver.options import usable_points  # `import nearspan` does not load Numba
+class CountCheck:
+    """What the checks need to know of an index's points, found once."""
 
-    in_use = np.ones(points.shape[1], np.bool_) if question.weights is None else question.weights > 0
-    usable = usable_points(task, len(points))[:-1]
-    for what, values, rows in (("points", points, usable), ("vectors", question.vectors, True)):
-        negative = values.min(axis=1, where=in_use, initial=0.0) < 0
-        if (negative & rows).any():
-            row = int((negative & rows).argmax())
-            raise InvalidInput(
-                f"`loss=counts` needs values from 0, but row {row}, column {((values[row] < 0) & in_use).argmax()} of "
-                f"the {what} is negative. Correct it, or fit by squares."
-            )
+    def __init__(self, points: Points) -> None:
+        self._points = points
+
+    @cached_property
+    def _with_negatives(self) -> Ints:
+        return np.flatnonzero(self._points.min(axis=1) < 0)
+
+    @cached_property
+    def _reach(self) -> Ints:
+        return _positives(self._points)
+
+    def __call__(self, question: Question, task: Task) -> Names:
+        """Refuse negative values in the dimensions in use. Returns a note if some counts cannot be fitted."""
+        from nearspan.search.driver.options import usable_points  # `import nearspan` does not load Numba
+
+        points, vectors = self._points, question.vectors
+        in_use = np.ones(points.shape[1], np.bool_) if question.weights is None else question.weights > 0
+        usable = usable_points(task, len(points))[:-1]
+        _refuse_negatives("points", points, self._with_negatives[usable[self._with_negatives]], in_use)
+        _refuse_negatives("vectors", vectors, np.flatnonzero(vectors.min(axis=1) < 0), in_use)
+        _refuse_underflow(question, in_use)
+        are_few = 2 * np.count_nonzero(usable) < len(points)
+        reaching = _positives(points[usable]) if are_few else self._reach - _positives(points[~usable])
+        lost = (vectors[:, in_use & (reaching == 0)] > 0).any()
+        if task.members is not None:  # a member does not reach its own counts
+            lost |= (vectors[usable[task.members]][:, in_use & (reaching == 1)] > 0).any()
+        return ("Counts in dimensions where every usable point is 0 were left out.",) if lost else ()
+
+
+def _positives(points: Points) -> Ints:
+    """For each dimension, how many of the points are positive there."""
+    return np.asarray(np.count_nonzero(points > 0, axis=0))
+
+
+def _refuse_negatives(what: str, values: Points, suspects: Ints, in_use: Bools) -> None:
+    if len(suspects) and (negative := (values[suspects] < 0) & in_use).any():
+        row, column = np.argwhere(negative)[0]
+        raise InvalidInput(
+            f"`loss=counts` needs values from 0, but row {suspects[row]}, column {column} of the {what} is negative. "
+            "Correct it, or fit by squares."
+        )
+
+
+def _refuse_underflow(question: Question, in_use: Bools) -> None:
     largest = (question.vectors if question.weights is None else question.vectors * question.weights).max(axis=1)
     underflows = (largest < _SMALLEST) & (question.vectors[:, in_use] > 0).any(axis=1)
     if underflows.any():
@@ -33,11 +68,6 @@ def check_counts(points: Points, question: Question, task: Task) -> Names:
             f"The counts in row {underflows.argmax()} of the vectors, times any `dimension_weights`, are all below "
             f"{_SMALLEST:g}, where their deviance cannot be computed. Scale them up."
         )
-    reaching = np.count_nonzero((points > 0) & usable[:, np.newaxis], axis=0)
-    lost = (question.vectors[:, in_use & (reaching == 0)] > 0).any()
-    if task.members is not None:  # a member does not reach its own counts
-        lost |= (question.vectors[usable[task.members]][:, in_use & (reaching == 1)] > 0).any()
-    return ("Counts in dimensions where every usable point is 0 were left out.",) if lost else ()
 
 
 def share_out(points: Points, question: Question, indices: Ints, weights: Floats) -> Floats:

@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from time import monotonic
 from typing import Any, Self
@@ -12,15 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearspan.core import archive
-from nearspan.core.arrays import Bools, Floats, Ints, Points
+from nearspan.core.arrays import Floats, Ints, Points
 from nearspan.core.control import Cancel, Control, Progress
 from nearspan.core.criteria import Criterion
 from nearspan.core.dimensions import Dimensions
 from nearspan.core.fits import Fits
 from nearspan.core.names import Names, as_names
 from nearspan.core.options import (
-    AFFINE,
-    FAMILIES,
     Family,
     IndexOptions,
     Kind,
@@ -31,26 +27,21 @@ from nearspan.core.options import (
     parse,
 )
 from nearspan.core.selection import Selection
-from nearspan.errors import InvalidInput, InvalidOption, LimitExceeded
+from nearspan.errors import InvalidInput, InvalidOption
 from nearspan.indexes import structure
-from nearspan.indexes.changing import Changing
 from nearspan.indexes.protocol import Structure
-from nearspan.library import plan
+from nearspan.library.answering import answer, warm
 from nearspan.library.catalog import Catalog
 from nearspan.library.change import change_points
-from nearspan.library.counts import check_counts
+from nearspan.library.counts import CountCheck
 from nearspan.library.derived import DerivedStructures
-from nearspan.library.inputs import read_point_set
+from nearspan.library.inputs import own_copy, read_point_set
 from nearspan.library.memory import DEFAULT_MEMORY_LIMIT, check_memory
-from nearspan.library.pairing import Pairing, pair
+from nearspan.library.pairing import pair
 from nearspan.library.question import NamedVectors, Question, read_weights
-from nearspan.library.report import Report
 from nearspan.library.running import controlled
-from nearspan.library.scoring import Scoring
-from nearspan.library.weight_bounds import align_bounds, idle_bounds, read_bounds
-from nearspan.search.task import Task
-
-_LEAST_BUILD_SECONDS = 2.0  # for a structure on resampled points, however little time a call has
+from nearspan.library.tasks import check_family, make_task
+from nearspan.library.weight_bounds import align_bounds, idle_bounds
 
 
 class Index:
@@ -83,14 +74,14 @@ class Index:
         values, labels, groups, dimensions = read_point_set(points, labels, groups, dimensions)
         n, d = values.shape
         build = build.model_copy(update={"kind": check_memory(n, d, build, memory_limit)})
-        own = np.array(values, np.float64 if build.kind == "gram" else values.dtype, order="C")
+        own = own_copy(values, np.float64 if build.kind == "gram" else values.dtype)
         self._adopt(own, labels, groups, dimensions, build)
         self._memory_limit = memory_limit
         with controlled(threads, progress, cancel, "Building") as control:
             self._structure = self._build(self.points, control)
 
     def _build(self, points: Points, control: Control) -> Structure:
-        return structure(self.kind).build(points, self.options, self._memory_limit, control)
+        return structure(self.kind, points.shape).build(points, self.options, self._memory_limit, control)
 
     def _adopt(
         self,
@@ -106,7 +97,8 @@ class Index:
         self.options = build
         self.kind: Kind = build.kind
         self._catalog = Catalog(len(points), labels, groups)
-        self._derived = DerivedStructures(points)
+        self._check_counts = CountCheck(points)
+        self._derived = DerivedStructures(points, build)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -149,64 +141,40 @@ class Index:
             **options: the other fields of `QueryOptions`.
         """
         k = self.options.k if k is None else k
-        if type(k) is int and not options:
-            query = _plain_query(k)
-        else:
-            given_k = {} if k is None else {"k": k}
-            query = parse(QueryOptions, align_bounds(given_k | options, self.labels, len(self)))
-        family = self._family(family, query)
-        self._structure.warm()
-        if query.uncertainty:
-            from nearspan.library import uncertainty  # and with it Numba, which importing nearspan does not load
-
-            uncertainty.warm()
+        query = parse(QueryOptions, align_bounds(options if k is None else {"k": k, **options}, self.labels, len(self)))
+        family = check_family(self.options.family if family is None else family, query)
+        warm(self._structure, query)
         deadline = _deadline(total_time_limit)
         self._structure.check(family, query, members is not None)
-        if (vectors is None) == (members is None):
-            raise InvalidInput("Give either vectors to fit, or `members`: the points to fit by the others.")
-        given = None if vectors is None else NamedVectors.read(vectors, dimensions)
-        names = self.dimensions or (None if given is None else given.dimensions)
-        weights = read_weights(query.dimension_weights, options.get("dimension_weights"), names, self.points.shape[1])
-        fitted_points = [] if members is None else parse(Members, {"members": members}).members
-        if given is None:
-            question = self._of_members(fitted_points, weights)
-        else:
-            pairing = pair(
-                self.dimensions,
-                given.dimensions,
-                self.points.shape,
-                given.values.shape,
-                query.match_by,
-                query.loss != "counts",
-            )
-            takes_weights = self.kind != "induced"  # so that leaving dimensions out needs no other structure
-            question = Question.of(given, pairing, weights, self.points.shape[1] if takes_weights else None)
-        sizes = range(1, query.k + 1) if query.by_size or query.min_gain else () if query.criterion else (query.k,)
+        question, weights = self._ask(vectors, members, dimensions, query, options.get("dimension_weights"))
         with controlled(threads, progress, cancel, "Fitting") as control:
-            task = self._task(question, family, query, control.part(0.0, 0.2) if query.uncertainty else control)
-            scoring = query.criterion and Scoring.of(query.criterion, task, question.missing, len(self))
-            if scoring:
-                task = replace(task, size_costs=scoring.size_costs)
-            points, searched = self._searched(question, weights, deadline, task.control)
-            unreached = check_counts(points, question, task) if task.counts else ()
-            if total_time_limit is None:
-                answers = plan.search(searched, task, question.missing, sizes)
-            else:
-                answers = plan.search_within(searched, task, question.missing, sizes, max(deadline - monotonic(), 0.0))
+            task, searched = make_task(question, family, query, self._catalog, control), self._structure
+            if question.moves_points:
+                searched = self._derived.get(question.pairing, weights, self._build, deadline, control)
             notes = (
                 *question.pairing.notes,
-                *unreached,
+                *(self._check_counts(question, task) if task.counts else ()),
                 *idle_bounds(task.weight_bounds, family),
-                *self._catalog.ambiguities(query, fitted_points),
-                *(scoring.notes if scoring else ()),
+                *self._catalog.ambiguities(query, question.member_names),
             )
-            fits = Report(points, self._catalog, query, question, notes, scoring).fits(answers)
-            if not query.uncertainty:
-                return fits
-            task = replace(task, control=control.part(0.2, 1.0))
-            scoring = scoring or Scoring.of("ebic", task, question.missing, len(self))
-            doubt = uncertainty.Uncertainty(searched, task, question.missing, scoring, self._catalog)
-            return doubt.add_to(fits, answers, deadline)
+            return answer(searched, self._catalog, query, question, task, notes, deadline)
+
+    def _ask(
+        self, vectors: Any, members: Any, dimensions: Iterable[Any] | None, query: QueryOptions, given_weights: Any
+    ) -> tuple[Question, Floats | None]:
+        """The vectors or members as a question, and the weights of the points' own dimensions."""
+        if (vectors is None) == (members is None):
+            raise InvalidInput("Give either vectors to fit, or `members`: the points to fit by the others.")
+        shape, given = self.points.shape, None if vectors is None else NamedVectors.read(vectors, dimensions)
+        names = self.dimensions or (None if given is None else given.dimensions)
+        weights = read_weights(query.dimension_weights, given_weights, names, shape[1])
+        if given is None:
+            named = parse(Members, {"members": members}).members
+            return Question.of_members(named, self.points, self._catalog, self.dimensions, weights), weights
+        may_resample = query.loss != "counts"
+        pairing = pair(self.dimensions, given.dimensions, shape, given.values.shape, query.match_by, may_resample)
+        takes_weights = self.kind != "induced"  # so that leaving dimensions out needs no other structure
+        return Question.of(given, pairing, weights, shape[1] if takes_weights else None), weights
 
     def select(
         self,
@@ -272,8 +240,7 @@ class Index:
         index._adopt(new.points, new.labels, new.groups, self.dimensions, self.options)
         index._memory_limit = limit
         with controlled(threads, progress, cancel, "Changing") as control:
-            old = self._structure
-            changed = old.change(index.points, new.kept, control) if isinstance(old, Changing) else None
+            changed = self._structure.change(index.points, new.kept, control)
             index._structure = changed or index._build(index.points, control)
         return index
 
@@ -303,7 +270,7 @@ class Index:
         self._adopt(arrays["points"], labels, groups, dimensions, IndexOptions(**header["options"]))
         self._memory_limit = header.get("memory_limit", DEFAULT_MEMORY_LIMIT)
         own = {name.partition("/")[2]: array for name, array in arrays.items() if name != "points"}
-        self._structure = structure(self.kind).restore(self.points, self.options, own)
+        self._structure = structure(self.kind, self.points.shape).restore(self.points, self.options, own)
 
     def __copy__(self) -> Self:
         """An index never changes, so a shallow copy shares everything."""
@@ -311,89 +278,8 @@ class Index:
         vars(copy).update(vars(self))
         return copy
 
-    def _family(self, family: Family | None, query: QueryOptions) -> Family:
-        family = self.options.family if family is None else family
-        if family not in FAMILIES:
-            raise InvalidOption(f"`family` must be one of {', '.join(FAMILIES)}, not {family!r}.")
-        if query.origin and family not in AFFINE:
-            raise InvalidOption(f"`origin` is for flat and simplex: a {family} holds the origin already. Leave it out.")
-        if query.loss == "counts" and family != "cone":
-            raise InvalidOption(
-                f"`loss=counts` needs the family 'cone', whose fits are never negative, not {family!r}."
-            )
-        return family
-
-    def _of_members(self, members: Sequence[PointName], weights: Floats | None) -> Question:
-        own = self._catalog.find_each(members, "members")
-        labels = None if self.labels is None else tuple(self._catalog.padded_labels[own])
-        values = self.points[own].astype(np.float64, copy=False)
-        return Question(values, None, weights, Pairing(self.dimensions), labels, own)
-
-    def _task(self, question: Question, family: Family, query: QueryOptions, control: Control) -> Task:
-        allowed, include, groups = self._catalog.constraints(query)
-        if question.members is not None and np.isin(question.members, include).any():
-            raise InvalidOption("A point in `include` cannot be among `members`, which are fitted by the others.")
-        _check_some_point_is_left(family, query, allowed, question.members, len(self))
-        return Task(
-            vectors=question.vectors,
-            family=family,
-            k=query.k,
-            seconds=np.full(len(question.vectors), np.inf if query.time_limit is None else query.time_limit),
-            epsilon=query.epsilon,
-            top=query.top,
-            allowed=allowed,
-            include=include,
-            groups=groups,
-            members=question.members,
-            origin=query.origin,
-            intercept=query.intercept,
-            dimension_weights=question.weights,
-            weight_bounds=read_bounds(query, family, self._catalog),
-            ridge=query.ridge,
-            counts=query.loss == "counts",
-            dispersion=query.dispersion,
-            ef=query.ef,
-            lists_sizes=query.by_size,
-            control=control,
-        )
-
-    def _searched(
-        self, question: Question, weights: Floats | None, deadline: float, control: Control
-    ) -> tuple[Points, Structure]:
-        """The points in the question's dimensions, and the structure on them. `weights` are for their own."""
-        if question.pairing.of_points is None or question.columns is not None:
-            return self.points, self._structure
-        latest = max(deadline, monotonic() + _LEAST_BUILD_SECONDS)
-
-        def keep_time(_: float) -> None:
-            if monotonic() > latest:
-                raise LimitExceeded(
-                    "Indexing the points in the vectors' dimensions takes longer than the time for the whole call. "
-                    "Allow more time, send a batch, or index points that are resampled already."
-                )
-
-        return self._derived.get(question.pairing, weights, self._build, replace(control, progress=keep_time))
-
-
-@cache
-def _plain_query(k: int) -> QueryOptions:
-    return parse(QueryOptions, {"k": k})
-
 
 def _deadline(total_time_limit: float | None) -> float:
     if total_time_limit is not None and not total_time_limit >= 0:
         raise InvalidOption(f"`total_time_limit` must be seconds from 0, not {total_time_limit!r}.")
     return np.inf if total_time_limit is None else monotonic() + total_time_limit
-
-
-def _check_some_point_is_left(
-    family: Family, query: QueryOptions, allowed: Bools | None, members: Ints | None, n: int
-) -> None:
-    """Weights that sum to 1 need a point to carry them."""
-    if family not in AFFINE or query.origin:
-        return
-    left = n if allowed is None else allowed.sum()
-    if members is not None and (allowed is None or allowed[members].any()):
-        left -= 1
-    if left < 1:
-        raise InvalidOption(f"The options leave no point to use, and a {family} needs at least one. Allow more.")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from nearspan.core.arrays import Points
 from nearspan.core.dimensions import Dimensions
@@ -13,7 +14,7 @@ from nearspan.core.names import as_names, quoted
 from nearspan.errors import InvalidInput
 from nearspan.library.pairing.units import read_heading
 
-_FEW = 4096
+_FEW, _PIECE = 4096, 32_768
 LARGEST = 1e200  # leaves room for differences, weights and sums
 
 
@@ -101,6 +102,15 @@ def read_vectors(vectors: Any) -> NamedValues:
     if values.ndim != 2:
         raise InvalidInput(f"vectors must be one vector or m x d, not {values.shape}.")
     return NamedValues(values, labels, dimensions)
+
+
+def own_copy(values: Points, dtype: DTypeLike) -> Points:
+    """A copy in C order. A table of cases by predictors, given transposed, is turned a piece at a time in the cache."""
+    (n, d), copy = values.shape, np.empty(values.shape, dtype)
+    step = max(_PIECE // n, 64) if values.strides[0] < values.strides[1] else d
+    for start in range(0, d, step):
+        copy[:, start : start + step] = values[:, start : start + step]
+    return copy
 
 
 def is_plain(values: Points) -> bool:

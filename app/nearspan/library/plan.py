@@ -7,12 +7,46 @@ from time import monotonic
 import numpy as np
 
 from nearspan.core.arrays import Bools, Ints
-from nearspan.core.fits import OPTIMAL, UNPROVEN
+from nearspan.core.fits import OPTIMAL, UNPROVEN, row_blocks
 from nearspan.indexes.capacity import fewest_points
 from nearspan.indexes.protocol import Structure
 from nearspan.search.certificate import best_of_tries, resting_on, with_floor
 from nearspan.search.found import Found
 from nearspan.search.task import Task
+
+_BLOCK_PLACES = 1 << 22  # of the sizes that `min_gain` compares, held at a time
+
+
+def answer(
+    structure: Structure, task: Task, missing: Bools | None, min_gain: float, deadline: float
+) -> tuple[Found, list[Found]]:
+    """The fits to answer with, whose `seconds` are those of all the searches, and each size's if they are listed."""
+    m, has_criterion = len(task.vectors), task.size_costs is not None
+    sizes = range(1, task.k + 1) if task.lists_sizes or min_gain else () if has_criterion else (task.k,)
+    if min_gain and not task.lists_sizes and m > 1 and m * task.top * sum(sizes) > _BLOCK_PLACES:
+        best = Found.empty(m, task.top, task.k)
+        for rows in row_blocks(m, task.top * sum(sizes), _BLOCK_PLACES):
+            part = replace(task.rows(rows), control=task.control.part(rows.start / m, rows.stop / m))
+            end = monotonic() + (deadline - monotonic()) * (rows.stop - rows.start) / (m - rows.start)
+            best.put(rows, answer(structure, part, None if missing is None else missing[rows], min_gain, end)[0])
+        return best, []
+    if deadline == np.inf:
+        answers = search(structure, task, missing, sizes)
+    else:
+        answers = search_within(structure, task, missing, sizes, max(deadline - monotonic(), 0.0))
+    best = _smallest_adequate(answers, min_gain) if min_gain else answers[-1]
+    if len(answers) > 1:
+        best = best._replace(seconds=np.sum([found.seconds for found in answers], axis=0))
+    return best, answers[: task.k] if task.lists_sizes else []
+
+
+def with_shared_gaps(task: Task, missing: Bools | None) -> Task | None:
+    """The task with its missing values as dimension weights, if all its vectors lack the same ones and have others."""
+    if missing is None:
+        return task
+    shared = task.without(missing[0])
+    has_data = shared.dimension_weights is None or shared.dimension_weights.any()
+    return shared if has_data and (missing == missing[0]).all() else None
 
 
 def search_within(
@@ -57,7 +91,7 @@ def search(structure: Structure, task: Task, missing: Bools | None, sizes: Seque
     return answers
 
 
-def smallest_adequate(answers: list[Found], min_gain: float) -> Found:
+def _smallest_adequate(answers: list[Found], min_gain: float) -> Found:
     """For each vector, the fits of the smallest size that comes within 1 + min_gain of the largest size's objective."""
     largest = answers[-1]
     chosen = Found._make(array.copy() for array in largest)

@@ -1,6 +1,6 @@
 """A query's vectors, paired with the points and ready for a search."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +9,9 @@ import numpy as np
 from nearspan.core.arrays import Bools, Floats, Ints, Points
 from nearspan.core.dimensions import Dimensions
 from nearspan.core.names import Names
+from nearspan.core.options import PointName
 from nearspan.errors import InvalidOption
+from nearspan.library.catalog import Catalog
 from nearspan.library.inputs import is_plain, read_dimensions, read_vectors, refuse_huge, series_names
 from nearspan.library.pairing import Pairing, match
 from nearspan.library.pairing.resampling import Resampling
@@ -45,6 +47,27 @@ class Question:
     """For leave-one-out: the point that each vector is."""
     columns: Ints | None = None
     """Those of the D that are dimensions of the fit, if not all are. The others have weight 0."""
+    member_names: Sequence[PointName] = ()
+    """`members` as the caller named them."""
+
+    @property
+    def moves_points(self) -> bool:
+        """Whether the points must be carried to other dimensions, and so need a structure of their own."""
+        return self.pairing.of_points is not None and self.columns is None
+
+    @classmethod
+    def of_members(
+        cls,
+        names: Sequence[PointName],
+        points: Points,
+        catalog: Catalog,
+        dimensions: Dimensions | None,
+        weights: Floats | None,
+    ) -> "Question":
+        own = catalog.find_each(names, "members")
+        labels = None if catalog.labels is None else tuple(catalog.padded_labels[own])
+        values = points[own].astype(np.float64, copy=False)
+        return cls(values, None, weights, Pairing(dimensions), labels, own, member_names=names)
 
     @classmethod
     def of(cls, given: NamedVectors, pairing: Pairing, weights: Floats | None, d: int | None) -> "Question":

@@ -1,9 +1,6 @@
 """Turning what the searches found into the `Fits` that the options asked for."""
 
 from dataclasses import replace
-from functools import cache
-from importlib import import_module
-from types import ModuleType
 
 import numpy as np
 
@@ -11,18 +8,12 @@ from nearspan.core.arrays import Floats, Ints, Points
 from nearspan.core.fits import STATUSES, Fits, combine
 from nearspan.core.names import Names
 from nearspan.core.options import QueryOptions
-from nearspan.library import plan
 from nearspan.library.catalog import Catalog
 from nearspan.library.counts import share_out
+from nearspan.library.quality import Quality
 from nearspan.library.question import Question
 from nearspan.library.scoring import Scoring
 from nearspan.search.found import Found
-
-
-@cache
-def _passes() -> ModuleType:
-    """Imported at the first query, as it brings Numba, which importing nearspan does not load."""
-    return import_module("nearspan.search.passes")
 
 
 class Report:
@@ -36,20 +27,17 @@ class Report:
         question: Question,
         notes: Names,
         scoring: Scoring | None,
+        quality: Quality,
     ):
         self.points, self.catalog, self.options, self.question, self.notes = points, catalog, options, question, notes
-        self._scoring = scoring
-        self._quality = _passes().Quality(points, question.vectors, question.missing, question.weights)
+        self._scoring, self._quality = scoring, quality
 
-    def fits(self, answers: list[Found]) -> Fits:
-        """The public answer, from the fits of each size searched."""
-        options = self.options
-        chosen = plan.smallest_adequate(answers, options.min_gain) if options.min_gain else answers[-1]
-        best = self._ranked(chosen, 0)
-        if options.top > 1:
-            best = replace(best, alternatives=[self._ranked(chosen, rank) for rank in range(1, options.top)])
-        if options.by_size:
-            best = replace(best, by_size=[self._ranked(found, 0) for found in answers[: options.k]])
+    def fits(self, found: Found, by_size: list[Found]) -> Fits:
+        best, top = self._ranked(found, 0), self.options.top
+        if top > 1:
+            best = replace(best, alternatives=[self._ranked(found, rank) for rank in range(1, top)])
+        if by_size:
+            best = replace(best, by_size=[self._ranked(size, 0) for size in by_size])
         return best
 
     def _ranked(self, found: Found, rank: int) -> Fits:

@@ -1,18 +1,15 @@
 """One set of points for many vectors: from a caller's vectors, a chunk at a time, to a `Selection`."""
 
-import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
 from time import monotonic
 from typing import Any, Self
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from nearspan.core.arrays import Bools, Floats, Ints, Points
+from nearspan.core.blas import BLAS
 from nearspan.core.control import Control
 from nearspan.core.dimensions import Dimensions
 from nearspan.core.fits import STATUSES
@@ -101,7 +98,7 @@ def select(
     free = np.ones(catalog.n, np.bool_) if allowed is None else allowed.copy()
     free[include] = False
     usable = np.concatenate([include, np.flatnonzero(free)])
-    with _BLAS.limited(control.threads):
+    with BLAS.limited(control.threads):
         summary, notes = _summarise(paired, usable, options.intercept, control.silent())
         summary.finish()
         found = selection.select(
@@ -178,35 +175,3 @@ def _describe(gaps: Gaps, kept: Bools, m: int, dimensions: Names | None) -> Iter
         yield f"The selection left out {count(len(lost), 'dimension')} that vectors lack: {listed}."
     if dropped := gaps.complete + gaps.incomplete - m:
         yield f"The selection left out {count(dropped, 'vector')} with missing values, and used {m:,}."
-
-
-class _Blas:
-    """BLAS's own threads slow these small matrices down, by far when the cores are busy.
-
-    Their number belongs to the process, so the first of overlapping calls sets it and the last restores it.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._calls = threading.Lock(), 0
-        self._limit: Any = None
-
-    @cached_property
-    def _controller(self) -> Any:
-        return ThreadpoolController()
-
-    @contextmanager
-    def limited(self, threads: int) -> Iterator[None]:
-        with self._lock:
-            if not self._calls:
-                self._limit = self._controller.limit(limits=threads, user_api="blas")
-            self._calls += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._calls -= 1
-                if not self._calls:
-                    self._limit.restore_original_limits()
-
-
-_BLAS = _Blas()

@@ -1,6 +1,5 @@
 """How sure an answer is. The sets that score nearly as well as the best are enumerated, and averaged by their odds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate, pairwise
@@ -48,20 +47,20 @@ class Uncertainty:
     scoring: Scoring
     catalog: Catalog
 
-    def add_to(self, fits: Fits, answers: Sequence[Found], deadline: float) -> Fits:
-        """`fits`, made from `answers`, with their uncertainty. It takes only the time that those left."""
+    def add_to(self, fits: Fits, answer: Found, deadline: float) -> Fits:
+        """`fits`, made from `answer`, with their uncertainty. It takes only the time that its search left."""
         m, each = len(fits), fits.with_nested()
         asked = np.hstack([one.indices for one in each])
         averages = Averages.empty(m, asked.shape[1], len(self.catalog.group_names or ()), RIVALS)
         enumeration = np.empty(m, np.int64)
-        seconds = _SEARCH_SHARE * np.maximum(self.task.seconds - sum(found.seconds for found in answers), 0.0)
+        seconds = _SEARCH_SHARE * np.maximum(self.task.seconds - answer.seconds, 0.0)
         step = max(_BLOCK_BYTES // (self._top * 16 * (self.task.k + 6)), self.task.control.threads)
         for start in range(0, m, step):
             rows = slice(start, min(start + step, m))
             control = self.task.control.part(start / m, rows.stop / m)
             block = self._block(rows, seconds[rows], control)
             cap = _SEARCH_SHARE * max(deadline - monotonic(), 0.0) * (rows.stop - start) / (m - start)
-            found, enumeration[rows] = block._enumerate(answers[-1].rows(rows), cap)
+            found, enumeration[rows] = block._enumerate(answer.rows(rows), cap)
             block._average(found, asked[rows], Averages._make(array[rows] for array in averages))
         return self._reported(fits, averages, enumeration)
 
@@ -99,20 +98,26 @@ class Uncertainty:
 
     def _average(self, found: Found, asked: Ints, out: Averages) -> None:
         task, m = self.task, len(asked)
+        shared = plan.with_shared_gaps(task, self.missing)
+        if reduced := shared and self.structure.reduced(shared.rows(slice(0))):
+            space, missing = Space.of(reduced.points, None, False), None
+        else:
+            points, missing = self.structure.points.astype(np.float64, copy=False), self.missing
+            space = Space.of(points, task.dimension_weights, task.intercept)
         sets = Sets(
             indices=np.ascontiguousarray(found.indices),
             weights=np.ascontiguousarray(found.weights),
             objective=np.where(found.exact, 0.0, found.objective),
             odds=_odds(self.scoring.scores(found, slice(None)), found.indices),
-            missing=_NO_GAPS if self.missing is None else np.ascontiguousarray(self.missing),
+            missing=_NO_GAPS if missing is None else np.ascontiguousarray(missing),
+            freedom=self.scoring.in_use - task.intercept,
             dispersion=found.dispersion[:, 0].copy() if task.counts else np.empty(0),
             sums_to_one=task.family in AFFINE and not task.origin,
             groups=_NO_GROUPS if self.catalog.groups is None else self.catalog.group_numbers,
             ridge=task.ridge,
             bounds=_NO_BOUNDS if task.weight_bounds is None else task.weight_bounds,
         )
-        space = Space.of(self.structure.points.astype(np.float64, copy=False), task.dimension_weights, task.intercept)
-        values = np.count_nonzero(sets.odds) * task.k * task.vectors.shape[1]
+        values = np.count_nonzero(sets.odds) * task.k * space.points.shape[1]
         parts = int(np.clip(values // _VALUES_FOR_A_THREAD, 1, m))
 
         def part(number: int, _: Control) -> None:
@@ -173,6 +178,16 @@ def warm() -> None:
     """Compile the averaging or load it, so that no time limit has to."""
     indices, numbers = np.zeros((1, 1, 1), np.int64), np.ones((1, 1))
     sets = Sets(
-        indices, np.ones((1, 1, 1)), numbers, numbers, _NO_GAPS, np.empty(0), False, _NO_GROUPS, 0.0, _NO_BOUNDS
+        indices,
+        np.ones((1, 1, 1)),
+        numbers,
+        numbers,
+        _NO_GAPS,
+        indices[0, 0],
+        np.empty(0),
+        False,
+        _NO_GROUPS,
+        0.0,
+        _NO_BOUNDS,
     )
     average(Space.of(numbers, None, False), sets, indices[0], 1, Averages.empty(1, 1, 0, 1), slice(0, 1))

@@ -28,6 +28,7 @@ class Sets(NamedTuple):
     objective: Floats  # m x count, 0 for an exact fit
     odds: Floats  # m x count, in proportion to their probabilities. A set with odds 0 is not read.
     missing: Bools  # with no rows, or the dimensions that each vector lacks
+    freedom: Ints  # each vector's dimensions in use, less any intercept
     dispersion: Floats  # empty, or for counts each vector's
     sums_to_one: bool  # of the listed weights, and so not where the origin takes the rest
     groups: Ints  # empty, or each point's group
@@ -82,7 +83,7 @@ def _average(
         total, groups, least_surplus = 0.0, at(start_of(out.groups), 3 * row * out.groups.shape[1]), answered
         for rank in range(sets.odds.shape[1]):
             if sets.odds[row, rank] > 0:
-                size, surplus = _factorise(space, metric, sets, row, rank, in_use, scratch)
+                size, surplus = _factorise(space, metric, sets, row, rank, scratch)
                 if surplus > least_surplus:  # a smaller set in disguise, as when two copies share one's weight
                     continue
                 total, least_surplus = total + sets.odds[row, rank], surplus
@@ -104,9 +105,7 @@ def _average(
 
 
 @kernel
-def _factorise(
-    space: Space, metric: Metric, sets: Sets, row: int, rank: int, in_use: int, scratch: _Scratch
-) -> tuple[int, int]:
+def _factorise(space: Space, metric: Metric, sets: Sets, row: int, rank: int, scratch: _Scratch) -> tuple[int, int]:
     """Write a set's factor by Gram-Schmidt. Returns its size, and how many dependent points have weight.
 
     A dependent point gets a row of zeros. Weights that sum to 1 are those of the edges from the first point, which
@@ -121,7 +120,7 @@ def _factorise(
     if len(sets.dispersion):
         _weigh_by_information(space, metric, sets, row, rank, size, scratch)
     fill(start_of(factor), 0.0, k * size)
-    freedom, surplus, root = in_use - space.intercept, 0, math.sqrt(sets.ridge)
+    freedom, surplus, root = sets.freedom[row], 0, math.sqrt(sets.ridge)
     for i in range(first, size):
         column = at(directions, i * stride)
         displace(metric, column, _point(space, sets.indices[row, rank, i]), anchor, 1.0)

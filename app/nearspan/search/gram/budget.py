@@ -40,6 +40,11 @@ class Budget(Generic[Derived]):
         with self._changed:
             return self._leased + sum(entry.nbytes for entry in self._entries.values())
 
+    def values(self) -> list[Derived]:
+        """All that is kept."""
+        with self._changed:
+            return [entry.value for entry in self._entries.values() if entry.value is not None]
+
     def lease(self, wanted: int) -> AbstractContextManager[int]:
         """`wanted` bytes if they can be had at once, and else half of what can."""
         return self._lease(wanted) if wanted else nullcontext(0)

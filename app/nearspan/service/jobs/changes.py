@@ -11,7 +11,6 @@ from nearspan.core.control import Control
 from nearspan.core.options import PointName
 from nearspan.errors import DamagedFile
 from nearspan.indexes import structure
-from nearspan.indexes.changing import Changing
 from nearspan.library.catalog import Catalog
 from nearspan.library.change import change_points
 from nearspan.library.index import Index
@@ -46,7 +45,7 @@ def stage(
 
 def changed_index(control: Control, store: Store, job: JobRecord, record: IndexRecord) -> Index | None:
     """The index, made from that of the version before. None if it should be built anew."""
-    if not issubclass(structure(record.kind), Changing):
+    if not structure(record.kind).follows_changes():
         return None
     try:
         header, arrays = archive.read(store.directory.job(job.id).input / _CHANGE)
