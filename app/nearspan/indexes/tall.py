@@ -30,7 +30,7 @@ from nearspan.search.task import Task
 _RUN = 2048  # dimensions factorised at a time, so that they stay in the cache
 _PANEL = 8  # reflections applied at a time
 _VECTORS = 64  # reduced at a time
-_FARTHEST = 30  # a vector's length over its distance to the nearest point, beyond which differences lose too much
+_FARTHEST = 8  # a vector's length over its distance to the nearest point, beyond which differences lose too much
 
 
 class Basis:
