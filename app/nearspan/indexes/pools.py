@@ -5,7 +5,7 @@ from time import monotonic
 
 import numpy as np
 
-from nearspan.core.arrays import Floats, Ints, Points
+from nearspan.core.arrays import Ints, Points
 from nearspan.core.options import AFFINE
 from nearspan.indexes.capacity import carriers, fewest_points
 from nearspan.jit.simd import LANES
@@ -33,13 +33,14 @@ def search_pools(points: Points, task: Task, pools: Ints) -> Found:
     bounds = task.weight_bounds
     are_alike = bounds is None or bool((bounds[:, :-1] == bounds[:, :1]).all())
     counts = (pools >= 0).sum(axis=1)
+    listed_counts = counts.tolist()
     rooms = counts | (LANES - 1)  # with the origin, whole lanes
     for room in np.unique(rooms).tolist():
         rows = np.flatnonzero((rooms == room) & ((counts > 0) | task.origin | (task.family not in AFFINE)))
         for some in [rows] if are_alike else rows[:, np.newaxis]:
-            own_bounds = None if bounds is None or not len(some) else _bounds_in(bounds, pools[some[0]], room)
-            part = task if bounds is None else replace(task, weight_bounds=own_bounds)
-            _search_alike(points, part, pools, counts.tolist(), some.tolist(), room, found)
+            if len(some):
+                part = _with_bounds_of(task, pools[some[0]], room)
+                _search_alike(points, part, pools, listed_counts, some.tolist(), room, found)
     found.indices[:] = np.take_along_axis(pools, found.indices.reshape(m, -1), axis=1).reshape(found.indices.shape)
     usable = len(points) if task.allowed is None else np.count_nonzero(task.allowed)
     own = 0 if task.members is None else 1 if task.allowed is None else task.allowed[task.members]
@@ -63,9 +64,12 @@ def _tidy(task: Task, pools: Ints) -> Ints:
     return np.hstack([np.broadcast_to(task.include, (m, len(task.include))), ranked, np.full((m, 1), -1)])
 
 
-def _bounds_in(bounds: Floats, pool: Ints, room: int) -> Floats:
-    """The bounds by position in a pool, and then the origin's. The places to spare repeat the pool's."""
-    return bounds.take(np.append(np.resize(pool[pool >= 0], room), -1), axis=1)
+def _with_bounds_of(task: Task, pool: Ints, room: int) -> Task:
+    """Any bounds by position in a pool, whose spare places repeat its points'."""
+    if task.weight_bounds is None:
+        return task
+    places = np.append(np.resize(pool[pool >= 0], room), -1)
+    return replace(task, weight_bounds=task.weight_bounds.take(places, axis=1))
 
 
 def _search_alike(

@@ -141,7 +141,7 @@ class Uncertainty:
             enumeration=ENUMERATIONS[enumeration],
             rival_indices=averages.likeliest,
             rival_labels=None if self.catalog.labels is None else self.catalog.padded_labels[averages.likeliest],
-            rival_probability=averages.probability,
+            rival_probability=np.where(np.isnan(fits.distance)[:, np.newaxis], np.nan, averages.probability),
             notes=tuple(dict.fromkeys(fits.notes + notes)),
         )
 
