@@ -162,6 +162,7 @@ def test_each_rule_agrees_with_the_plain_scan(kind, family):
         (Event.BOX_GAINS_CLOSED, BOX_GAINS, FAMILIES),
         (Event.BOX_CLOSED, BOX_RELAXATION, FAMILIES),
         (Event.BOX_NARROWED, BOX_RELAXATION, FAMILIES),
+        (Event.BOX_NEGATIVES_BOUNDED, BOX_RELAXATION, ("subspace", "flat")),
     ],
 )
 def test_each_rule_fires_and_only_when_allowed(event, rule, families):

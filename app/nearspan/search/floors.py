@@ -13,13 +13,13 @@ from nearspan.jit.interpreter import now
 from nearspan.jit.memory import copy
 from nearspan.search import tree
 from nearspan.search.bounds.state import IN_USE, UNTRIED
-from nearspan.search.clock import RUNNING
+from nearspan.search.clock import RUNNING, record
 from nearspan.search.goals import set_goal
-from nearspan.search.rules import CEILINGS
+from nearspan.search.rules import CEILINGS, Event
 from nearspan.search.sharing import sign_off
 from nearspan.search.state import Search
 
-_FIRST_STEP = 1 / 16  # of the way from the root's bound to the goal, in merits
+_FIRST_STEP = 1 / 256  # of the way from the root's bound to the goal, in merits
 _GROWTH = 2.5  # of the work from one pass to the next
 
 
@@ -45,8 +45,9 @@ def raise_floor(search: Search, floor: float) -> float:
         tree.prove(search)
         if clock.stopped == RUNNING:
             floor = best.ceiling
+            record(clock, Event.CEILING_PROVEN)
         work, best.ceiling, clock.deadline = clock.work - began + 1, np.inf, deadline
         set_goal(search)
-        step, last_work = step * min(np.log(_GROWTH) / np.log(max(work / last_work, 1.1)), 1.5), work
+        step, last_work = step * min(np.log(_GROWTH) / np.log(max(work / last_work, 1.1)), 2.0), work
     search.sharing.threads = threads
     return np.inf if floor >= best.goal_key else floor

@@ -41,6 +41,8 @@ class Event(IntEnum):
     BOX_GAINS_CLOSED = 26
     BOX_CLOSED = 27
     BOX_NARROWED = 28
+    BOX_NEGATIVES_BOUNDED = 29
+    CEILING_PROVEN = 30
 
 
 EVENTS = len(Event)

@@ -302,6 +302,7 @@ def _by_box(search: Search, node: Node, budget: float) -> int:
     box, began = search.box, search.clock.work
     if usable_places(search, node) <= 0:
         return CLOSED
+    budget = max(budget, node.child_work / 4)  # a scan's estimate knows nothing of the sets that only bounds rule out
     pays = not box.has_negative or box.relaxing <= search.clock.work / 2 or search.rules & EAGER != 0
     if not (search.rules & BOX_RELAXATION and pays and budget > step_work(search.problem, node.depth + 2)):
         return UNDECIDED
@@ -311,7 +312,7 @@ def _by_box(search: Search, node: Node, budget: float) -> int:
     if outcome == CONVERGED:
         record(search.clock, Event.BOX_CLOSED)
         return CLOSED
-    if outcome != BELOW_GOAL or node.needed_count <= 2 or (box.has_negative and search.rules & LEAPS):
+    if outcome != BELOW_GOAL or node.needed_count <= 2 or (box.has_negative and not box.is_positive):
         return UNDECIDED
     point = heaviest_in_box(search, node)
     return point if point >= 0 else UNDECIDED

@@ -1,44 +1,53 @@
 """The last place of a set, within the bounds.
 
-Let w be the base's best weights in the box, and s_j a point's slope there, less the multiplier of the sum. No member
-of the base gains by moving. So with point j at weight t, the value falls by at most 2 t s_j - t² h_j, where h_j is j's
-height over the base, and t lies within j's bounds. Only the candidates that this lets through are solved.
+With candidate j at weight t, least squares on the base has a value Q(t), a quadratic. But the base has bounds too.
+Let f be the forces with which they hold its own best fit w. Every feasible x has f'(x - w) <= 0, and keeping that one
+constraint adds max(g - t z_j, 0)² / v to Q(t): g is the `excess` by which least squares breaks it, z_j is j's `relief`
+and v is the base's `compliance`. The least of that sum, over the t that j's bounds allow, is a lower bound. It is sound
+for any forces with the right signs, so it does not rest on the base's solve. Only the candidates that pass are solved.
 """
 
 import numpy as np
 
 from nearspan.jit.compiler import kernel
-from nearspan.jit.memory import Reals, copy
+from nearspan.jit.memory import Reals, copy, fill
 from nearspan.jit.simd import LANES, load, maximum, minimum, splat, store, where
 from nearspan.search.box.members import list_base
 from nearspan.search.box.sets import solve_set
-from nearspan.search.box.solver import STALLED
+from nearspan.search.box.solver import OUT_OF_REACH
 from nearspan.search.box.state import BoxFit
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import pricing_work
 from nearspan.search.goals import JITTER, finished
-from nearspan.search.gram.rows import gram_row
 from nearspan.search.incumbents import offer
 from nearspan.search.rules import BOX_GAINS, Activity, Event
 from nearspan.search.state import Node, Search
 from nearspan.search.vectors import add_multiple, place_of_largest
 
 _TINY = 1e-300
+_LEAST_COMPLIANCE = 1e-4  # relative. With less, the constraint would magnify rounding beyond the jitter.
 
 
 @kernel
-def price(search: Search, fit: BoxFit, out: Reals) -> None:
-    """Every point's slope at the fit, less its multiplier. Those of its own members are not right."""
-    problem, whole, lifts, used = search.problem, 0.0, 0.0, 0
-    for i in range(fit.size):
-        whole, lifts = whole + fit.weights[i], lifts + fit.weights[i] * problem.lift[fit.points[i]]
-    for j in range(0, problem.width, LANES):
-        store(out, j, load(problem.correlations, j) - (whole * load(problem.lift, j) + lifts) - fit.multiplier)
-    for i in range(fit.size):
-        if fit.weights[i] != 0:
-            add_multiple(out, out, -fit.weights[i], gram_row(problem.rows, fit.points[i]), problem.width)
-            used += 1
-    spend(search.clock, Activity.PRICING, pricing_work(problem.prices, used))
+def _push_back(search: Search, node: Node, fit: BoxFit) -> tuple[float, float, float]:
+    """The forces f with which the bounds hold the base's fit, as y in the basis of the base's Cholesky rows.
+
+    Leaves each point's product with y in `search.priorities`. Returns y'y, the target's product with y, and f'w.
+    """
+    width, squared, along, work = search.problem.width, 0.0, 0.0, 0.0
+    fill(search.priorities, 0.0, width)
+    for i in range(node.depth):
+        level = node[i + 1 - node.depth]
+        place = fit.place_of[level.point]
+        force, weight = fit.slopes[place] - fit.multiplier, fit.weights[place]
+        force = force if weight == (fit.highs[place] if force > 0 else fit.lows[place]) else 0.0
+        work += force * weight
+        force = (force - search.priorities[level.point]) * level.inverse_pivot
+        squared, along = squared + force * force, along + force * level.along
+        if force != 0:
+            add_multiple(search.priorities, search.priorities, force, level.row, width)
+    spend(search.clock, Activity.PRICING, pricing_work(search.problem.prices, node.depth) / 2)
+    return squared, along, work
 
 
 @kernel
@@ -47,21 +56,31 @@ def rank_additions(search: Search, node: Node, flags: Reals) -> int:
 
     Returns the outcome for the base, which `search.box.one` then holds.
     """
-    box, fit, slopes = search.box, search.box.one, search.priorities
+    box, fit, target = search.box, search.box.one, search.problem.target_squared
     list_base(search, node)
     outcome = solve_set(search, box.listed, node.depth)
-    is_sound = outcome != STALLED and search.rules & BOX_GAINS != 0
-    price(search, fit, slopes)
-    start = fit.value - 2 * fit.multiplier * fit.shortfall - JITTER * fit.scale  # less its rounding
+    squared, along, work = _push_back(search, node, fit)
+    explained = 0.0
+    for up in range(node.depth if search.problem.affine else 0):
+        explained += node[-up].along ** 2
+    stiffness = 1 / explained if explained > _TINY else 0.0  # of the sum, whose multiplier is chosen exactly
+    stretch, share = (target * stiffness, along * stiffness) if stiffness else (1.0, 0.0)
+    start, excess = node.residual_squared * stretch - JITTER * target * stretch, along * stretch - work
+    excess -= JITTER * (abs(along) * stretch + abs(work) + np.sqrt(squared * target * stretch))
+    compliance = (1 + _LEAST_COMPLIANCE) * squared - share * along + _TINY
+    shortfall = fit.shortfall if outcome == OUT_OF_REACH else 0.0  # the base can do no more for the sum
     for j in range(0, search.problem.width, LANES):
-        lows, highs, heights = load(box.lows, j), load(box.highs, j), load(node.heights, j)
-        weights = load(slopes, j) / heights
-        if fit.shortfall != 0:  # the base can do no more for the sum
-            needed = splat(fit.shortfall)
-            weights = maximum(weights, needed) if fit.shortfall > 0 else minimum(weights, needed)
-        weights = minimum(maximum(weights, lows), highs)
-        least = start - weights * (2.0 * load(slopes, j) - weights * heights) if is_sound else splat(0.0)
-        least = minimum(where(least > _TINY, least, _TINY), 1 / _TINY)
+        lows, highs, correlations = load(box.lows, j), load(box.highs, j), load(node.correlations, j)
+        lows = minimum(maximum(lows, splat(shortfall)), highs) if shortfall > 0 else lows
+        highs = maximum(minimum(highs, splat(shortfall)), lows) if shortfall < 0 else highs
+        slopes, reliefs = stretch * correlations, load(search.priorities, j) + share * correlations
+        heights = load(node.heights, j) + (1 - JITTER) * stiffness * correlations * correlations
+        weights = minimum(maximum(slopes / heights, lows), highs)
+        pushed = (slopes * compliance + excess * reliefs) / (heights * compliance + reliefs * reliefs)
+        weights = where(excess - weights * reliefs > 0.0, minimum(maximum(pushed, lows), highs), weights)
+        beyond = maximum(excess - weights * reliefs, 0.0)
+        least = start - weights * (2.0 * slopes - weights * heights) + (1 - 1e-9) * beyond * beyond / compliance
+        least = where((least > _TINY) & (least < 1 / _TINY), least, _TINY) if search.rules & BOX_GAINS else splat(_TINY)
         store(search.gains, j, where(load(flags, j) > 0.0, 1.0 / least, 0.0))
     return outcome
 

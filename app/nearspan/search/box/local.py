@@ -22,8 +22,8 @@ from nearspan.search.state import Node, Search
 from nearspan.search.vectors import place_of_largest
 
 _TRIES = 6  # of the additions with the least bounds, in one swap
-_WARMTH = 0.8  # a swap may raise the value by up to this share, over the number of points
-_SWEEPS = 12  # from warm to cold
+_WARMTH = 8.0  # a swap may raise the value by up to this many times itself, over the number of points
+_SWEEPS = 30  # from warm to cold
 
 
 @kernel

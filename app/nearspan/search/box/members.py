@@ -48,8 +48,11 @@ def assign(search: Search, fit: BoxFit, chosen: Integers, count: int, candidates
 @inline
 def allow_zero(search: Search, fit: BoxFit, place: int) -> None:
     """Widen a member's bounds to those of a candidate, which may be left out."""
-    point = fit.points[place]
-    fit.lows[place], fit.highs[place] = min(search.box.lows[point], 0.0), max(search.box.highs[point], 0.0)
+    box, point = search.box, fit.points[place]
+    fit.lows[place], fit.highs[place] = (
+        0.0 if box.is_positive else min(box.lows[point], 0.0),
+        max(box.highs[point], 0.0),
+    )
 
 
 @kernel

@@ -3,23 +3,27 @@
 The relaxation gives the base its bounds, and lets any number of candidates have a weight between 0 and theirs. It is
 solved on a few members. While those miss the goal, every improving completion holds a candidate whose slope points
 into its bounds. Those become the needed points, and if there are none the node is closed.
+
+Many small negative weights would together fit almost anything, though a completion has room for few. So where the lows
+are small, the relaxation keeps the candidates at 0 or above, and takes off what the steepest few could gain below it.
 """
 
 import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
-from nearspan.jit.memory import copy
+from nearspan.jit.memory import Reals, copy
 from nearspan.jit.simd import LANES, absolute, bits, count_bits, load, splat, store, where
 from nearspan.search.bounds.relaxation import BELOW_GOAL, CONVERGED, PAUSED, STALLED
 from nearspan.search.box import solver
-from nearspan.search.box.completion import price
 from nearspan.search.box.members import add, allow_zero, assign, clear, drop, list_base
 from nearspan.search.box.state import SUM_ROUNDING, BoxFit
-from nearspan.search.clock import record
+from nearspan.search.clock import record, spend
+from nearspan.search.costs import pricing_work
+from nearspan.search.gram.rows import gram_row
 from nearspan.search.incumbents import offer
-from nearspan.search.rules import BOX_SUMS, Event
+from nearspan.search.rules import BOX_SUMS, Activity, Event
 from nearspan.search.state import Node, Search
-from nearspan.search.vectors import place_of_largest
+from nearspan.search.vectors import add_multiple, list_largest, place_of_largest
 
 _NEWCOMERS = 4  # for each pass over all the candidates
 
@@ -62,9 +66,10 @@ def relax_in_box(search: Search, node: Node, work: float, whole: bool) -> int:
     if fit.size + node.depth > fit.room:
         clear(problem, fit)
     list_base(search, node)
+    search.box.is_positive = search.box.has_small_negative and node.open_count > 3 * node.places
     assign(search, fit, search.box.listed, node.depth, node.open, True)
     while True:
-        if solver.solve(search, fit) == solver.STALLED:
+        if solver.solve(search, fit) == solver.STALLED or (search.box.is_positive and fit.shortfall < 0):
             clear(problem, fit)
             return STALLED
         if not whole and fit.least < search.best.squared_goal:
@@ -72,10 +77,13 @@ def relax_in_box(search: Search, node: Node, work: float, whole: bool) -> int:
                 _offer_support(search, node, fit)
             if fit.least < search.best.squared_goal:
                 return BELOW_GOAL
-        count = _rank_newcomers(search, node, fit)
+        _price(search, fit, search.priorities)
+        if search.box.is_positive and fit.shortfall == 0:
+            fit.least -= _negative_gain(search, node, fit)
+        count, misses = _rank_newcomers(search, node, fit), fit.least >= search.best.squared_goal
         if count == 0:
-            return CONVERGED
-        if not whole and count < node.needed_count:
+            return CONVERGED if whole or misses else BELOW_GOAL
+        if not whole and misses and count < node.needed_count:
             copy(node.needed, search.priorities, problem.width)
             node.needed_count = count
             record(search.clock, Event.BOX_NARROWED)
@@ -86,18 +94,51 @@ def relax_in_box(search: Search, node: Node, work: float, whole: bool) -> int:
 
 
 @kernel
+def _price(search: Search, fit: BoxFit, out: Reals) -> None:
+    """Every point's slope at the fit, less its multiplier. Those of its own members are not right."""
+    problem, whole, lifts, used = search.problem, 0.0, 0.0, 0
+    for i in range(fit.size):
+        whole, lifts = whole + fit.weights[i], lifts + fit.weights[i] * problem.lift[fit.points[i]]
+    for j in range(0, problem.width, LANES):
+        store(out, j, load(problem.correlations, j) - (whole * load(problem.lift, j) + lifts) - fit.multiplier)
+    for i in range(fit.size):
+        if fit.weights[i] != 0:
+            add_multiple(out, out, -fit.weights[i], gram_row(problem.rows, fit.points[i]), problem.width)
+            used += 1
+    spend(search.clock, Activity.PRICING, pricing_work(problem.prices, used))
+
+
+@kernel
+def _negative_gain(search: Search, node: Node, fit: BoxFit) -> float:
+    """The most that negative weights in all the node's places could gain, at the slopes in `search.priorities`."""
+    gains, largest, width = search.gains, search.base_weights, search.problem.width
+    for j in range(0, width, LANES):
+        slopes, lows = load(search.priorities, j), load(search.box.lows, j)
+        store(gains, j, where((load(node.open, j) > 0.0) & (slopes < 0.0) & (lows < 0.0), 2.0 * slopes * lows, 0.0))
+    for i in range(fit.size):
+        gains[fit.points[i]] *= fit.weights[i] == 0  # a member with weight has no negative slope
+    list_largest(gains, width, node.places, largest)
+    gain = 0.0
+    for place in range(node.places):
+        gain += largest[place]
+    record(search.clock, Event.BOX_NEGATIVES_BOUNDED)
+    return gain
+
+
+@kernel
 def _rank_newcomers(search: Search, node: Node, fit: BoxFit) -> int:
-    """Count the candidates that would help the fit, and give them positive `search.priorities`, the steepest most.
+    """Count the candidates that would help the fit. Their slopes in `search.priorities` become positive, and others 0.
 
     If the members cannot add up to 1, any that brings the sum nearer helps.
     """
     problem, box, priorities, count = search.problem, search.box, search.priorities, 0
-    price(search, fit, priorities)
     unit = 1 / np.sqrt(problem.target_squared) if fit.shortfall != 0 else 1.0
     for j in range(0, problem.width, LANES):
         slopes = load(priorities, j) * load(node.open, j) * unit
         towards = splat(fit.shortfall) if fit.shortfall != 0 else slopes
-        can_move = ((towards > 0.0) & (load(box.highs, j) > 0.0)) | ((towards < 0.0) & (load(box.lows, j) < 0.0))
+        can_move = (towards > 0.0) & (load(box.highs, j) > 0.0)
+        if not box.is_positive:
+            can_move |= (towards < 0.0) & (load(box.lows, j) < 0.0)
         if fit.shortfall != 0:
             slopes = slopes * np.sign(fit.shortfall)
             steepness = where(slopes > 0.0, 1.0 + slopes, 1e-300 + 1.0 / (1.0 - slopes))

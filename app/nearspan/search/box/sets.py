@@ -14,11 +14,13 @@ from nearspan.search.state import Search, Solution
 @kernel
 def open_box(box: Box, bounds: Floats, by_bound: Ints, boxed: bool) -> None:
     """Take a call's options."""
-    box.is_on, box.is_watched, box.has_negative = boxed, len(bounds) > 0 and not boxed, False
+    box.is_on, box.is_watched = boxed, len(bounds) > 0 and not boxed
     box.given_lows, box.given_highs = start_of(bounds), at(start_of(bounds), bounds.shape[1])
     box.by_low, box.by_high = start_of(by_bound), at(start_of(by_bound), len(by_bound) // 2)
+    lowest = highest = 0.0
     for j in range(bounds.shape[1] - 1 if boxed else 0):
-        box.has_negative |= box.given_lows[j] < 0
+        lowest, highest = min(lowest, box.given_lows[j]), max(highest, box.given_highs[j])
+    box.has_negative, box.has_small_negative = lowest < 0, 0 < -lowest * 4 < highest
 
 
 @kernel

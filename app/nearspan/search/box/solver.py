@@ -84,7 +84,7 @@ def _evaluate(search: Search, fit: BoxFit) -> None:
         whole, mass = whole + weight, mass + abs(weight)
     if problem.affine:
         _anchor(fit)
-    fit.value, fit.scale, fit.tolerance = value, scale, _SLOPE_ROUNDING * np.sqrt(scale / (used + problem.k + 1))
+    fit.value, fit.tolerance = value, _SLOPE_ROUNDING * np.sqrt(scale / (used + problem.k + 1))
     fit.shortfall = 1 - whole if problem.affine and abs(1 - whole) > SUM_ROUNDING * mass else 0.0
     spend(search.clock, Activity.BOX, box_step_work(fit.size, used, fit.free.size))
 

@@ -27,7 +27,6 @@ class BoxFit(Struct):
     multiplier: float  # of the sum: the slope that all the free members share
     shortfall: float  # 1 less the sum of the weights, for affine families
     tolerance: float  # for a point of unit length, the slope that is only rounding
-    scale: float  # squared: the target and the weighted members, by which the value rounds
     value: float
     least: float  # a value that no weights in the box go below
 
@@ -40,6 +39,8 @@ class Box(Struct):
     by_low: Integers  # the points by rising low
     by_high: Integers  # and by falling high
     has_negative: bool  # some weight may be below 0
+    has_small_negative: bool  # but only a little, beside the highs
+    is_positive: bool  # for now, the relaxation gives no candidate a negative weight
     patience: float  # the work after which a watched search gives up, if its best fit breaks a bound
     lows: Reals  # in the units of the posed problem
     highs: Reals

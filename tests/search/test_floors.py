@@ -1,0 +1,55 @@
+"""The lower bound of an unfinished proof: always true, and higher with more time."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from nearspan.core.control import Control
+from nearspan.core.fits import UNPROVEN
+from nearspan.core.options import FAMILIES
+from nearspan.search.audit import Audit
+from nearspan.search.rules import ALL_RULES, BEAM, CEILINGS, Event
+from nearspan.search.task import Task
+from tests import problems
+from tests.problems import seeded
+from tests.search.problem import Problem, gram_of
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("bounds", [None, "cap and buy-in"])
+def test_no_set_is_below_a_ceiling_that_was_proven(family, bounds):
+    rng, audit = seeded("ceilings", family), Audit(guard=0)
+    for turn in range(24):
+        kind = (problems.inside, problems.spectra, problems.regression)[turn % 3]
+        problem = Problem(rng, kind, family, 6, 22, with_options=turn % 4 == 3, bounds=bounds)
+        for seconds in (1e-9, 1e-4, 5e-4):
+            changes = {"seconds": np.full(1, seconds), "audit": audit, "control": Control(1 + turn % 2)}
+            problem.check(problem.search(ALL_RULES & ~BEAM, **changes))
+    assert audit.fired(Event.CEILING_PROVEN)
+
+
+@pytest.mark.parametrize("counts", [False, True])
+def test_ceilings_hold_under_a_criterion(counts):
+    rng, audit, k = seeded("ceilings", "criterion"), Audit(guard=0), 8
+    for _ in range(12):
+        points = rng.dirichlet(np.ones(40), 24)
+        vector = rng.poisson(3000 * rng.dirichlet(np.ones(24)) @ points).astype(float)
+        size_costs = 2.0 * np.arange(k + 1) if counts else 1.05 ** np.arange(k + 1)
+        task = Task(vector[None], "cone", k, np.full(1, np.inf), counts=counts, size_costs=size_costs[None])
+        best = gram_of(points).search(task).merit[0, 0]
+        for seconds in (1e-9, 3e-4):
+            found = gram_of(points).search(replace(task, seconds=np.full(1, seconds), audit=audit))
+            assert min(found.floor[0], found.merit[0, 0]) <= best * (1 + 1e-9)
+    assert audit.fired(Event.CEILING_PROVEN)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_ceilings_raise_the_bound_above_the_roots(family):
+    rng = seeded("rising", family)
+    points = rng.normal(size=(120, 200))
+    task = Task(rng.dirichlet(np.ones(120))[None] @ points + rng.normal(size=200) / 50, family, 14, np.full(1, 0.1))
+    at_the_root = gram_of(points).search(replace(task, rules=ALL_RULES & ~CEILINGS))
+    assert at_the_root.status[0, 0] == UNPROVEN
+    raised = (gram_of(points).search(task).lower_bound[0, 0] for _ in range(20))  # a busy machine may give it no turn
+    assert any(bound > 1.02 * at_the_root.lower_bound[0, 0] > 0 for bound in raised)
