@@ -71,7 +71,7 @@ def scan_root_pairs(search: Search, node: Node) -> bool:
                     column, hits = c + first_bit(hits), hits & (hits - 1)
                     if column < table.count:
                         _try_pair(search, node, table.order[b + r], table.order[column])
-                    stale, ties = stale + 8, ties + 8
+                    stale, ties = stale + 8, ties + (400 if search.box.is_on else 8)  # there, a hit needs a solve
                 if best.goal < goal and stale > table.width:
                     goal, stale = best.goal, 0.0
                     if finished(search) or not _aim(search, node, goal):

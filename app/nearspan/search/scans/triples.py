@@ -209,9 +209,10 @@ def _check_lanes(search: Search, node: Node, a: int, b: int, start: int) -> None
             hits &= bits(load(groups, start) != group) | bits(load(later, 0) != group) << LANES
         hits *= groups[a] != groups[b]
     work = hits_work(search.problem.prices, node.depth, count_bits(hits))
-    table.hit_work += work
+    before = search.clock.work
     spend(search.clock, Activity.HITS, work)
     while hits:
         c, hits = start + first_bit(hits), hits & (hits - 1)
         if c < panels.count:
             offer_completion(search, node, 3, panels.order[a], panels.order[b], panels.order[c])
+    table.hit_work += search.clock.work - before if search.box.is_on else work  # there, most hits need a solve
