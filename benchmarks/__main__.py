@@ -13,6 +13,7 @@ TABLES = {
     "threads": "search_limits.threads",
     "options": "search_limits.options",
     "memory": "search_limits.memory",
+    "bounds": "search_bounds.table",
     "awkward": "search_rows.awkward",
     "digits": "search_rows.digits",
     "costs": "search_rows.rates",

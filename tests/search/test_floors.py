@@ -22,7 +22,9 @@ def test_no_set_is_below_a_ceiling_that_was_proven(family, bounds):
     rng, audit = seeded("ceilings", family), Audit(guard=0)
     for turn in range(24):
         kind = (problems.inside, problems.spectra, problems.regression)[turn % 3]
-        problem = Problem(rng, kind, family, *((6, 20) if bounds else (7, 36)), with_options=turn % 4 == 3, bounds=bounds)
+        problem = Problem(
+            rng, kind, family, *((6, 20) if bounds else (7, 36)), with_options=turn % 4 == 3, bounds=bounds
+        )
         for seconds in (1e-9, 1e-4, 5e-4):
             changes = {"seconds": np.full(1, seconds), "audit": audit, "control": Control(1 + turn % 2)}
             problem.check(problem.search(ALL_RULES & ~BEAM, **changes))

@@ -88,6 +88,7 @@ class Best(Struct):
     squared_target: float  # and the same two before the lift, for a search within bounds
     squared_goal: float
     ceiling: float  # the goal's key stays below this: see `floors.py`
+    is_separable_best: bool  # of the root's bounds. Only it can then close a node under a ceiling.
     elsewhere: float  # the key that another thread has reached
     # Under a criterion, as in `Task`.
     chooses_size: bool

@@ -162,7 +162,8 @@ def _choose(search: Search, node: Node) -> int:
         point = _by_box(search, node, allowed) if search.box.is_on else UNDECIDED
         if point == UNDECIDED:
             point = _by_leaps(search, node, allowed) if problem.signed else _by_relaxation(search, node, allowed)
-        if point == CLOSED or separable.closes(search, node, budget):
+        stake = 1e8 if search.best.ceiling < np.inf and search.best.is_separable_best else budget
+        if point == CLOSED or separable.closes(search, node, stake):
             return CLOSED
         if point != UNDECIDED:
             return point
@@ -372,16 +373,22 @@ def _most_promising(search: Search, node: Node) -> int:
 @kernel
 def lower_bound(search: Search) -> float:
     """A value that no set left by an unfinished proof goes below: the best of the root's bounds, or else 0."""
-    problem, root = search.problem, search.root
-    bound = separable.node_bound(search, root)
+    apart, together = separable.node_bound(search, search.root), _relaxed_bound(search, search.root)
+    search.best.is_separable_best = apart > together
+    return max(apart, together)
+
+
+@inline
+def _relaxed_bound(search: Search, root: Node) -> float:
+    """From the fit on all the candidates."""
+    problem, bound = search.problem, 0.0
     if search.box.is_on and relax_in_box(search, root, np.inf, True) == CONVERGED:
         least = search.box.relaxed.least
-        bound = UNBEATEN if least == np.inf else max(lifted(problem, least), bound)
+        bound = UNBEATEN if least == np.inf else max(lifted(problem, least), 0.0)
     if not problem.signed:
         copy(search.side_root.open, root.open, problem.width)
         reset(problem, search.whole)
-        is_solved = relax(search, search.side_root, search.whole, np.inf, True) == CONVERGED
-        return max(search.whole.value, bound) if is_solved else bound
+        return search.whole.value if relax(search, search.side_root, search.whole, np.inf, True) == CONVERGED else 0.0
     if root.bounding != IN_USE and root.places > 1 and search.inverse.has_room and search.rules & LEAPS:
         leaps.start(search, root)
     return max(leaps.node_bound(search, root), bound)

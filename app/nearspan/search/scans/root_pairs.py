@@ -72,13 +72,15 @@ def scan_root_pairs(search: Search, node: Node) -> bool:
                     if column < table.count:
                         _try_pair(search, node, table.order[b + r], table.order[column])
                     stale, ties = stale + 8, ties + (400 if search.box.is_on else 8)  # there, a hit needs a solve
+                if ties > table.width * (50 + table.width / 10):
+                    return finished(search)
                 if best.goal < goal and stale > table.width:
                     goal, stale = best.goal, 0.0
                     if finished(search) or not _aim(search, node, goal):
                         return finished(search)
         spend(search.clock, Activity.STORED_ANGLES, stored_blocks_work(problem.prices, c // BLOCK, opened))
-        if finished(search) or ties > table.width * (50 + table.width / 10):
-            return finished(search)
+        if finished(search):
+            return True
     return True
 
 
