@@ -60,7 +60,7 @@ def test_copied_requests_do_what_the_console_does(console, run, api, tmp_path):
     console.choose("File")
     console.field("A file of vectors").set_input_files(vectors)
     console.expect_weights({"a": "0.75", "b": "0.25"})
-    [result] = json.loads(run(console.card("Verdict")))["results"]
+    [result] = json.loads(run(console.card("Question")))["results"]
     assert (result["labels"], result["weights"]) == (["a", "b"], pytest.approx([0.75, 0.25]))
 
     console.tab("Batches")
@@ -77,5 +77,6 @@ def test_a_vector_too_long_for_a_command_line(console, run, api):
     points = np.random.default_rng(0).random((3, 20_000))
     api.client.put("/v1/datasets/long", params={"wait": PATIENCE}, json={"points": points.tolist()})
     console.open("long")
-    [result] = json.loads(run(console.card("Verdict")))["results"]
+    expect(console.card("Verdict")).to_be_visible()
+    [result] = json.loads(run(console.card("Question")))["results"]
     assert result["weights"] == pytest.approx([0.5, 0.3, 0.2], abs=0.01)

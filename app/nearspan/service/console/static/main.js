@@ -1,7 +1,7 @@
 // The console's start, and its addresses: #/ lists the datasets, and #/NAME/TAB shows one.
 
 import { requests, send } from "./core/api.js";
-import { button, fill, h, latest, pause, problem } from "./core/dom.js";
+import { button, fill, h, latest, note, pause, problem } from "./core/dom.js";
 import { loadSchemas } from "./parts/fields.js";
 import { datasetView } from "./views/dataset.js";
 import { homeView } from "./views/home.js";
@@ -12,15 +12,15 @@ let current = null;
 const address = () => location.hash.split("/").slice(1);
 
 // A view's signal is aborted when the next one opens, which ends its requests.
-const open = latest(new AbortController().signal, main, async (signal) => {
+const open = latest(new AbortController().signal, main, async (signal, notice) => {
   const [name = ""] = address();
   current = null;
   document.title = name ? `${name} · nearspan` : "nearspan";
   try {
     await loadSchemas();
-    current = { name, ...(await (name ? datasetView(signal, name, () => open()) : homeView(signal))) };
+    current = { name, ...(await (name ? datasetView(signal, name, open) : homeView(signal))) };
     current.show?.(address()[1]);
-    fill(main, current.element);
+    fill(main, notice && note(notice), current.element);
   } catch (error) {
     if (signal.aborted) return;
     fill(

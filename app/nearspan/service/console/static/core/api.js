@@ -12,21 +12,23 @@ export const requests = {
   deleteDataset: (name) => ({ method: "DELETE", path: at(name) }),
   upload: (name, form, replace) => ({ method: "PUT", path: at(name, "/file"), query: { replace }, form }),
   preview: (form) => ({ method: "POST", path: "v1/preview", form }),
+  excerpt: (form) => ({ method: "POST", path: "v1/excerpt", form }),
   points: (name, query) => ({ method: "GET", path: at(name, "/points"), query }),
   allPoints: (name) => ({ ...requests.points(name, { format: "npz" }), saveAs: `${name}.npz` }),
   query: (name, family, json) => ({ method: "POST", path: at(name, `/query/${family}`), json }),
   buildIndex: (name, json, dry_run) => ({ method: "POST", path: at(name, "/indexes"), query: { dry_run }, json }),
   deleteIndex: (name, id) => ({ method: "DELETE", path: at(name, `/indexes/${id}`) }),
   batch: (name, form) => ({ method: "POST", path: at(name, "/batches"), form }),
-  jobs: (dataset, cursor) => ({ method: "GET", path: "v1/jobs", query: { dataset, cursor } }),
+  jobs: (query) => ({ method: "GET", path: "v1/jobs", query }),
   job: (id, wait) => ({ method: "GET", path: `v1/jobs/${id}`, query: { wait } }),
   cancelJob: (id) => ({ method: "POST", path: `v1/jobs/${id}/cancel` }),
   deleteJob: (id) => ({ method: "DELETE", path: `v1/jobs/${id}` }),
-  result: (job, format) => ({
+  maps: (job, query) => ({ method: "GET", path: `v1/jobs/${job.id}/maps`, query }),
+  result: (job, query) => ({
     method: "GET",
     path: `v1/jobs/${job.id}/result`,
-    query: { format },
-    saveAs: `${job.dataset}-${job.id}.${format}`,
+    query,
+    saveAs: `${job.dataset}-${job.id}${query.wide ? "-wide" : ""}.${query.format === "envi" ? "zip" : query.format}`,
   }),
   schema: () => ({ method: "GET", path: "openapi.json" }),
   readiness: () => ({ method: "GET", path: "readyz" }),
@@ -45,10 +47,14 @@ export function urlOf(request) {
   return url.href;
 }
 
-/** The reply's JSON; with `saveAs`, the browser saves the reply. An error has the server's `code` and `message`. */
+/**
+ * The reply's JSON; with `saveAs`, the browser saves the reply. An error has the server's `code` and `message`, and the
+ * `options` that it names.
+ */
 export async function send(request, { signal, onUpload } = {}) {
   const key = storedKey();
-  const { status, response } = await transfer(request, key, signal, onUpload);
+  const call = await transfer(request, key, signal, onUpload);
+  const { status, response } = call;
   if (status === 401) {
     if (key === storedKey()) await askForKey(key !== null);
     return send(request, { signal, onUpload });
@@ -57,7 +63,8 @@ export async function send(request, { signal, onUpload } = {}) {
   const reply = response.type === "application/json" && response.size ? JSON.parse(await response.text()) : null;
   signal?.throwIfAborted();
   if (status < 300) return reply;
-  throw Object.assign(new Error(reply?.message ?? `The server answered with status ${status}.`), { code: reply?.code });
+  const error = new Error(reply?.message ?? `The server answered with status ${status}.`);
+  throw Object.assign(error, { code: reply?.code, options: call.getResponseHeader("Nearspan-Options")?.split(", ") });
 }
 
 // Unlike fetch, XMLHttpRequest reports an upload's progress.

@@ -1,6 +1,6 @@
 // A dataset's dimensions as a plot's horizontal axis.
 
-import { isNumber, number } from "./text.js";
+import { dimensionName, isNumber, number } from "./text.js";
 
 const MOST_BARS = 300;
 const GAP = 6; // a step this many times those beside it is a break, as where water bands were cut out
@@ -33,7 +33,7 @@ export function axisOf(given, d) {
     channels: Boolean(names) && !scale && d <= MOST_BARS,
     arrange: (values) => places.map((place) => values[place] ?? null),
     tick: (value) => (names && !scale ? (names[value] ?? "") : number(value, 8).replaceAll(",", "")),
-    nameAt: (at) => (places[at] < 0 ? "" : (names?.[places[at]] ?? `Dimension ${at}`)),
+    nameAt: (at) => (places[at] < 0 ? "" : dimensionName(names?.[places[at]] ?? `Dimension ${at}`)),
   };
 }
 

@@ -1,5 +1,7 @@
 // Building the page. Strings become text nodes here, and nothing in the console parses HTML.
 
+import { spell } from "./wording.js";
+
 /** An element from "tag.class.class", an optional object of properties, and children. Empty children are left out. */
 export function h(spec, ...rest) {
   const [tag, ...classes] = spec.split(".");
@@ -24,9 +26,25 @@ let serial = 0;
 export const uniqueId = () => `id-${++serial}`;
 
 export const button = (spec, text, onclick, more = {}) =>
-  h(`button${spec}`, { type: "button", onclick, ...more }, text);
+  h(
+    `button${spec}`,
+    { type: "button", onclick: (event) => isEnabled(event.currentTarget) && onclick?.(event), ...more },
+    text,
+  );
 
-export const problem = (error, ...actions) => h(".problem", { role: "alert" }, h("p", error.message), actions);
+export const problem = (error, ...actions) =>
+  h(".problem", { role: "alert" }, h("p", spell(error.message, error.options)), actions);
+
+export const note = (...texts) =>
+  texts.length > 0 &&
+  h(
+    ".note",
+    texts.map((text) => h("p", spell(text))),
+  );
+
+/** Unlike `disabled`, this leaves a button with the focus. */
+export const enable = (element, enabled) => element.setAttribute("aria-disabled", !enabled);
+const isEnabled = (element) => element.getAttribute("aria-disabled") !== "true";
 
 export function card(title, aside, ...children) {
   return h("section.card", { "aria-label": title }, h("header", h("h2", title), aside), children);
@@ -80,7 +98,10 @@ export function confirmed(title, text, verb) {
   });
 }
 
-/** Wraps work so that each call aborts the one before. `work` gets a signal; its failure shows in `outlet`. */
+/**
+ * Wraps work so that each call aborts the one before. `work` gets a signal; its failure shows in `outlet`.
+ * A call gives what its work returns, or undefined if that failed.
+ */
 export function latest(signal, outlet, work) {
   let running;
   signal.addEventListener("abort", () => running?.abort());
@@ -89,7 +110,7 @@ export function latest(signal, outlet, work) {
     const mine = (running = new AbortController());
     outlet.setAttribute("aria-busy", "true");
     try {
-      await work(mine.signal, ...args);
+      return await work(mine.signal, ...args);
     } catch (error) {
       if (!mine.signal.aborted) fill(outlet, problem(error));
     } finally {
@@ -98,19 +119,23 @@ export function latest(signal, outlet, work) {
   };
 }
 
-/** A click handler whose button is disabled while it works. A failure shows in `outlet`. */
+/** A click handler that passes over further clicks while it works. A failure shows in `outlet`. */
 export function action(outlet, work) {
   return async ({ currentTarget: pressed }) => {
-    pressed.disabled = true;
+    if (pressed.hasAttribute("aria-busy")) return;
+    pressed.setAttribute("aria-busy", "true");
     fill(outlet);
     try {
       await work();
     } catch (error) {
       if (error.name !== "AbortError") fill(outlet, problem(error));
     } finally {
-      pressed.disabled = false;
+      pressed.removeAttribute("aria-busy");
     }
   };
 }
 
-export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+export async function pause(seconds, signal) {
+  await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+  signal?.throwIfAborted();
+}

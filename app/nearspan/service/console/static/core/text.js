@@ -15,6 +15,8 @@ export function number(value, digits = 4) {
 
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
+export const sizeOf = ({ n, d }) => `${count(n, "point")} × ${count(d, "dimension")}`;
+
 export function bytes(size) {
   const power = Math.min(Math.floor(Math.log10(size || 1) / 3), 3);
   return `${number(size / 1000 ** power, 3)} ${["bytes", "kB", "MB", "GB"][power]}`;
@@ -25,6 +27,16 @@ export const duration = (ms) => (ms < 1000 ? `${number(ms, 2)} ms` : `${number(m
 export const sentenceCase = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
 export const pointName = ({ index, label }) => label || `#${index}`;
+
+/** A dimension's name, without the digits that a number gained on its way through binary. */
+export const dimensionName = (name) => (/^-?\d+\.\d{8,}$/.test(name) ? String(+Number(name).toPrecision(6)) : name);
+
+/** Names points as `pointName` does, with the index where two of these share a label. */
+export function distinctNames(points) {
+  const first = new Map(points.map(({ label, index }) => [label, index]));
+  const shared = new Set(points.filter(({ label, index }) => first.get(label) !== index).map(({ label }) => label));
+  return (point) => (point.label && shared.has(point.label) ? `#${point.index} ${point.label}` : pointName(point));
+}
 
 /** The first few names, and how many more there are. */
 export function some(names, most = 6) {

@@ -1,79 +1,105 @@
-// Choosing a file, with its ENVI companions and the options for reading it.
+// Choosing a file, with its companions and the options for reading it.
 
 import { requests, send } from "../core/api.js";
-import { fill, h } from "../core/dom.js";
+import { button, card, fill, h, pause } from "../core/dom.js";
 import { bytes } from "../core/text.js";
-import { fieldsOf, formOf } from "./fields.js";
+import { optionsIn } from "../core/wording.js";
+import { fieldsOf, formOf, reveal } from "./fields.js";
+import { fileFields, gathered, mainFile } from "./files.js";
+import { excerptView } from "./sample.js";
 
 const MOST_LISTED = 4;
+const SETTLE = 0.25; // seconds, so that typing an option does not send the file at every key
+const FORMATS =
+  "CSV and other text, xlsx, Parquet, JSON, npy, npz, MATLAB, GeoTIFF, ENVI with its .hdr, or several files of one spectrum each.";
 
-/** `fields()` is the multipart form so far, and `options` is hidden until there is a file. */
-export function fileChooser(label, onchange, defaults = {}) {
+export const MOST_RESENT = 50e6; // bytes. A larger file is not sent just to show a little more of it.
+
+/**
+ * `fields()` is the multipart form so far, and `options` is hidden until there is a file. `onNewFile(file)` gives the
+ * options to start with. A file of the same name as the last is taken for a corrected one, and keeps them.
+ */
+export function fileChooser(label, onchange, onNewFile) {
   let files = [];
-  const readOptions = Object.entries(fieldsOf("Upload")).filter(([, field]) => (field.items ?? field).format !== "binary");
+  const readOptions = Object.entries(fieldsOf("Upload")).filter(
+    ([, field]) => (field.items ?? field).format !== "binary",
+  );
   const form = formOf(Object.fromEntries(readOptions), onchange);
   const more = h("details", h("summary", "More reading options"), h(".stack", form.elementsBut("layout")));
-  const options = h(".stack", { hidden: true }, form.controls.layout.element, more);
+  const options = h(".stack", { hidden: true }, h(".stack", form.controls.layout.element), more);
   const input = h("input", { type: "file", multiple: true, "aria-label": label, onchange: () => take(input.files) });
-  const caption = h(
-    "",
-    h("strong", label),
-    h(
-      "span.hint",
-      "Drop it here, or click to choose. CSV and other text, xlsx, Parquet, JSON, npy, npz, MATLAB, GeoTIFF, ENVI with its .hdr, or several files of one spectrum each.",
-    ),
-  );
-  const zone = h("label.drop", input, caption);
-  zone.ondragover = (event) => (event.preventDefault(), zone.classList.add("over"));
-  zone.ondragleave = () => zone.classList.remove("over");
-  zone.ondrop = (event) => (event.preventDefault(), zone.classList.remove("over"), take(event.dataTransfer.files));
+  const [caption, list] = [h(""), h(".files")];
+  const target = h("label.drop", input, caption);
+  target.ondragover = (event) => (event.preventDefault(), target.classList.add("over"));
+  target.ondragleave = () => target.classList.remove("over");
+  target.ondrop = (event) => (event.preventDefault(), target.classList.remove("over"), take(event.dataTransfer.files));
 
   function take(given) {
-    if (!given.length) return;
-    files = [...given];
+    if (given.length) hold(gathered(files, [...given]));
     input.value = ""; // so that choosing the same file again, after an edit, is a change
-    for (const [name, control] of Object.entries(form.controls)) control.set(defaults[name]);
+  }
+
+  function hold(next) {
+    const isNew = mainFile(next).name !== mainFile(files)?.name;
+    files = next;
+    if (isNew) setOptions(onNewFile(mainFile(files)));
     options.hidden = false;
-    zone.classList.add("chosen");
-    const line = (file) => h("strong", file.name, " ", h("span.hint", bytes(file.size)));
-    const lines = files.slice(0, MOST_LISTED).map(line);
-    if (files.length > MOST_LISTED) lines.push(h("strong", `and ${files.length - MOST_LISTED} more`));
-    fill(caption, lines, h("span.hint", "Drop or choose another to replace it."));
+    target.classList.add("chosen");
+    fill(caption, h("span.hint", "Drop or choose another file."));
+    const rest = files.length - MOST_LISTED;
+    fill(list, files.slice(0, MOST_LISTED).map(line), rest > 0 && h("strong", `and ${rest} more`));
     onchange();
   }
 
-  const fields = () => ({ ...sorted(files), ...form.values() });
+  function setOptions(values) {
+    form.set(values);
+    form.filledIn().forEach(reveal);
+  }
+
+  function line(file) {
+    const remove = () => (input.focus(), hold(files.filter((other) => other !== file)));
+    return h(
+      "",
+      h("strong.label", { title: file.name }, file.name),
+      h("span.hint", bytes(file.size)),
+      files.length > 1 && button(".icon", "×", remove, { "aria-label": `Remove ${file.name}` }),
+    );
+  }
+
+  const fields = () => ({ ...fileFields(files), ...form.values() });
 
   /** How the server reads it. Options that its notes or its refusal name are marked. */
   async function preview(role, sample, settings) {
-    form.highlight();
+    await pause(SETTLE, settings.signal);
     try {
       const rows = await send(requests.preview({ ...fields(), role, sample }), settings);
-      form.highlight(
-        rows.reading.notes
-          .join(" ")
-          .match(/\w+_\w+/g)
-          ?.join(" "),
-      );
+      form.highlight(rows.reading.notes.flatMap(optionsIn));
       return rows;
     } catch (error) {
-      form.highlight(error.message);
+      if (!settings.signal.aborted) form.highlight(error.options);
       throw error;
     }
   }
 
-  return { zone, options, fields, preview, highlight: form.highlight };
-}
+  /** A card with the first rows of the file that `error` refused, if the server can show any. */
+  async function firstRows(error, signal) {
+    if (!error.code || mainFile(files).size > MOST_RESENT) return null;
+    const { items } = await send(requests.excerpt(fields()), { signal }).catch(() => ({ items: [] }));
+    signal.throwIfAborted();
+    return items.length > 0 && card("How the file begins", null, h(".stack", items.map(excerptView)));
+  }
 
-function sorted(files) {
-  if (!files.length) throw new Error("Choose a file first.");
-  const envi_header = files.find((file) => /\.hdr$/i.test(file.name));
-  const groups_file = envi_header && files.find((file) => /\.csv$/i.test(file.name));
-  const rest = files.filter((file) => file !== envi_header && file !== groups_file);
-  if (!rest.length) throw new Error(`${envi_header.name} is an ENVI header. Choose it together with its data file.`);
-  if (rest.length > 1 && envi_header)
-    throw new Error("Choose one ENVI data file with its .hdr and, if it has one, its CSV of groups.");
-  return { file: rest[0], more_files: rest.length > 1 ? rest.slice(1) : undefined, envi_header, groups_file };
+  fill(caption, h("strong", label), h("span.hint", `Drop it here, or click to choose. ${FORMATS}`));
+  return {
+    zone: h(".stack.tight", list, target),
+    file: () => mainFile(files),
+    options,
+    fields,
+    preview,
+    firstRows,
+    adjust: (values) => setOptions({ ...form.values(), ...values }),
+    highlight: form.highlight,
+  };
 }
 
 /** Shows an upload's progress in `outlet`, and then what the server is doing with it. */

@@ -8,7 +8,11 @@ const RETRY = 2;
 
 export const isFinished = (job) => !["queued", "running"].includes(job.status);
 
-export const badge = (status) => h(`span.badge.${status}`, status);
+/** The id of the build that a dataset, or its replacement, waits for. */
+export const awaitedJob = ({ replacement, status, indexes }) =>
+  replacement?.job ?? (status === "building" ? indexes[0].job : null);
+
+export const badge = (status, text = status) => h(`span.badge.${status}`, text);
 
 export function jobProgress(job) {
   const text = job.status === "queued" ? "Waiting for a worker" : `${Math.floor(100 * job.progress)}%`;
@@ -19,13 +23,17 @@ export function jobProgress(job) {
   );
 }
 
-/** Show a job's progress in `outlet` until it ends, and return it. A server that restarts is waited for. */
-export async function follow(id, outlet, signal) {
+/**
+ * Show a job's progress in `outlet`, and give it to `onUpdate`, until it ends. Then return it. A server that restarts
+ * is waited for.
+ */
+export async function follow(id, outlet, signal, onUpdate) {
   for (let wait = 0; ; wait = TICK) {
     try {
       const job = await send(requests.job(id, wait), { signal });
       if (isFinished(job)) return job;
       fill(outlet, jobProgress(job));
+      onUpdate?.(job);
     } catch (error) {
       if (signal.aborted || error.code) throw error;
       fill(outlet, h("span.hint", "Waiting for the server…"));

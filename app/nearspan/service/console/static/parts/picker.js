@@ -3,13 +3,14 @@
 import { requests, send } from "../core/api.js";
 import { button, fill, h, latest, uniqueId } from "../core/dom.js";
 import { pointName } from "../core/text.js";
-import { labelled } from "./fields.js";
+import { labelled, reveal } from "./fields.js";
 
 const SUGGESTIONS = 8;
 
 /** Points as { index, label, group, values }. */
-export async function fetchPoints(dataset, query, signal) {
-  const page = await send(requests.points(dataset.name, query), { signal });
+export async function fetchPoints(context, query, signal) {
+  const page = await send(requests.points(context.dataset.name, query), { signal });
+  context.checkVersion(page.dataset_version);
   const point = (index, row) => ({
     index,
     label: page.labels?.[row],
@@ -35,7 +36,8 @@ function sharedLabels(points) {
   return [...new Set(repeats)].map((label) => ({ index: label, label: `Every “${label}”` }));
 }
 
-export function pointPicker({ dataset, signal }, label, onpick, { wholeLabels = false } = {}) {
+export function pointPicker(context, label, onpick, { wholeLabels = false } = {}) {
+  const { dataset, signal } = context;
   let active = 0;
   const list = h(".suggestions", {
     id: uniqueId(),
@@ -67,7 +69,7 @@ export function pointPicker({ dataset, signal }, label, onpick, { wholeLabels = 
 
   const suggest = latest(signal, list, async (signal) => {
     open(true);
-    const points = await fetchPoints(dataset, searchFor(dataset, input.value.trim(), SUGGESTIONS), signal);
+    const points = await fetchPoints(context, searchFor(dataset, input.value.trim(), SUGGESTIONS), signal);
     if (wholeLabels) points.unshift(...sharedLabels(points));
     const pick = (point) => ((input.value = ""), open(false), onpick(point));
     const option = (point) =>
@@ -98,10 +100,16 @@ export function pointPicker({ dataset, signal }, label, onpick, { wholeLabels = 
   return { input, element: h(".picker", input, list) };
 }
 
+/** A point's label with its index, since labels may repeat. */
+export const pointTag = (point) => [
+  h("span.label", { title: pointName(point) }, pointName(point)),
+  point.label && typeof point.index === "number" && h("span.hint", `#${point.index}`),
+];
+
 export const removeButton = (point, onclick) =>
   button(".icon", "×", onclick, { "aria-label": `Remove ${pointName(point)}` });
 
-/** A maker of controls (see fields.js) for options that list points. */
+/** A maker of controls (see fields.js) for options that list points. Its `set` empties it, and `add` takes points. */
 export const pointList = (context, settings) => (name, field, onchange) => {
   const chosen = new Map();
   const chips = h(".chips");
@@ -112,22 +120,27 @@ export const pointList = (context, settings) => (name, field, onchange) => {
   picker.element.prepend(picker.input);
   element.classList.remove("row");
 
-  function changed() {
+  function list() {
     const chip = (point) =>
       h(
         "span.chip",
-        h("span.label", pointName(point)),
-        removeButton(point, () => (chosen.delete(point.index), changed())),
+        pointTag(point),
+        removeButton(point, () => (chosen.delete(point.index), list(), picker.input.focus(), onchange())),
       );
     fill(chips, [...chosen.values()].map(chip));
+  }
+
+  function add(...points) {
+    for (const point of points) chosen.set(point.index, point);
+    reveal(element);
+    list();
     onchange();
   }
 
-  function add(point) {
-    chosen.set(point.index, point);
-    element.closest("details:not([open])")?.before(element);
-    changed();
-  }
-
-  return { element, add, value: () => (chosen.size ? [...chosen.keys()] : undefined) };
+  return {
+    element,
+    add,
+    set: () => (chosen.clear(), list()),
+    value: () => (chosen.size ? [...chosen.keys()] : undefined),
+  };
 };

@@ -4,7 +4,7 @@ import { fill, h } from "../core/dom.js";
 import { number } from "../core/text.js";
 import uPlot from "../vendor/uplot-1.6.32/uPlot.esm.js";
 
-const FONT = "11.5px Inter, system-ui, sans-serif";
+const FONT = "12px Inter, system-ui, sans-serif"; // uPlot scales only a whole size to the screen
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5].flatMap((power) => [power, 2 * power, 5 * power]);
 const LARGE = new Intl.NumberFormat("en", { notation: "scientific", maximumSignificantDigits: 4 });
 const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
@@ -28,6 +28,12 @@ class Plot extends HTMLElement {
     this.#watcher.observe(this);
   }
 
+  /** Other values for one series. */
+  revise(series, values) {
+    this.data = this.data.with(series + 1, values);
+    this.chart?.setData(this.data);
+  }
+
   disconnectedCallback() {
     this.#watcher.disconnect();
     this.chart?.destroy();
@@ -40,10 +46,11 @@ matchMedia("(prefers-color-scheme: dark)").onchange = () =>
   document.querySelectorAll("span-plot").forEach((each) => each.chart?.redraw());
 
 /**
- * Series against an axis (see core/axis.js). A series is { values, colour, mark?, width?, alpha? }, whose colour names
- * a variable of the style sheet and whose mark is "line", "bars", "dots" or "both". The vertical `range` is that of the
- * "data", or takes in "zero", or is "even" about zero. Plots with the same `sync` zoom together, and a `bare` one leaves
- * the axis's labels to the plot below. `onHover(at, series)` gets the place and the series nearest to the pointer.
+ * Series against an axis (see core/axis.js). A series is { values, colour, mark?, width?, alpha?, size? }, whose colour
+ * names a variable of the style sheet and whose mark is "line", "bars", "dots" or "both". The vertical `range` is that
+ * of the "data", or takes in "zero", or is "even" about zero. Plots with the same `sync` zoom together, and a `bare`
+ * one leaves the axis's labels to the plot below.
+ * `onHover(at, series)` gets the place and the series nearest to the pointer.
  */
 export function plot(label, axis, series, { size = "tall", range = "data", sync, bare, onHover, onPick, focus } = {}) {
   let nearest = null;
@@ -107,7 +114,7 @@ function verticalRange(low, high, range) {
   return [low >= 0 ? Math.max(low - room, 0) : low - room, high + room];
 }
 
-function styled({ colour, mark = "line", width = 1.5, alpha = 1 }, length) {
+function styled({ colour, mark = "line", width = 1.5, alpha = 1, size }, length) {
   const paint = () =>
     theme(colour) +
     Math.round(alpha * 255)
@@ -117,7 +124,7 @@ function styled({ colour, mark = "line", width = 1.5, alpha = 1 }, length) {
   return {
     stroke: paint,
     width: mark === "bars" ? 0 : width,
-    points: { show: dots, size: length > 120 ? 4 : 6, width: 0, fill: paint },
+    points: { show: dots, size: size ?? (length > 120 ? 4 : 6), width: 0, fill: paint },
     ...(mark === "bars" && { fill: paint, paths: uPlot.paths.bars({ size: [0.78, 48] }) }),
     ...(mark === "dots" && { paths: () => null }),
   };

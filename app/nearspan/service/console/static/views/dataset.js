@@ -1,30 +1,45 @@
-// A dataset's page: its heading, the build that it waits for, and its tabs.
+// A dataset's page: its heading, the build that it waits for or that failed, and its tabs.
 
 import { requests, send } from "../core/api.js";
 import { axisOf } from "../core/axis.js";
 import { action, button, card, fill, h, problem } from "../core/dom.js";
-import { count, sentenceCase } from "../core/text.js";
-import { follow } from "../parts/jobs.js";
+import { sentenceCase, sizeOf } from "../core/text.js";
+import { awaitedJob, follow } from "../parts/jobs.js";
+import { questionForm } from "../parts/question.js";
 import { batchesTab } from "./batches.js";
 import { fitTab } from "./fit.js";
 import { indexesTab } from "./indexes.js";
 import { pointsTab } from "./points.js";
 
+// Each gives { element, enter?() }.
 const TABS = { fit: fitTab, points: pointsTab, batches: batchesTab, indexes: indexesTab };
 
-export async function datasetView(signal, name, reload) {
-  const [dataset, { dimensions }] = await Promise.all(
-    [requests.dataset(name), requests.points(name, { limit: 1 })].map((request) => send(request, { signal })),
-  );
+/** `reopen(notice?)` opens the page anew. */
+export async function datasetView(signal, name, reopen) {
+  const dataset = await send(requests.dataset(name), { signal });
+  const failures = requests.jobs({ dataset: name, kind: "build", status: "failed", since: dataset.created_at });
+  const [{ dimensions }, { items: failed }] = await Promise.all([
+    send(requests.points(name, { limit: 1 }), { signal }).catch((error) => {
+      if (error.code === "damaged_file") return {}; // the page must still open, to say so and to delete it
+      throw error;
+    }),
+    send(failures, { signal }),
+  ]);
   const context = {
     dataset,
     dimensions,
     axis: axisOf(dimensions, dataset.d),
     signal,
-    reload,
-    remembered: { family: "simplex", k: Math.min(3, dataset.n) },
+    reload: () => reopen(),
     events: new EventTarget(),
+    /** A reply from another version of the points opens the page anew, so that two are never mixed. */
+    checkVersion(version) {
+      if (version !== dataset.version && !signal.aborted)
+        reopen("The points were changed or replaced, so this page began anew.");
+      signal.throwIfAborted();
+    },
   };
+  context.question = questionForm(context);
   const panels = new Map(); // kept, so that a tab is found as it was left
   const body = h("");
   const links = Object.keys(TABS).map((tab) => h("a", { href: `#/${name}/${tab}`, name: tab }, sentenceCase(tab)));
@@ -34,35 +49,45 @@ export async function datasetView(signal, name, reload) {
     const waits = dataset.status !== "ready" && (tab === "fit" || tab === "batches");
     if (!panels.has(tab)) panels.set(tab, TABS[waits ? "points" : tab](context));
     links.forEach((link) => link.setAttribute("aria-current", link.name === tab ? "page" : "false"));
-    fill(body, panels.get(tab));
+    fill(body, panels.get(tab).element);
+    panels.get(tab).enter?.();
   }
 
-  const size = `${count(dataset.n, "point")} × ${count(dataset.d, "dimension")}`;
   const tabs = h("nav.tabs", { "aria-label": "Dataset" }, links);
-  const heading = h(".heading", h("h1.label", name), h("p.muted.grow", size), tabs);
-  return { show, element: h(".stack.loose", heading, awaitedBuild(context), body) };
+  const heading = h(".heading", h("h1.label", name), h("p.muted.grow", sizeOf(dataset)), tabs);
+  const build = awaitedBuild(context) ?? failedBuild(context) ?? failedReplacement(dataset, failed);
+  return { show, element: h(".stack.loose", heading, build, body) };
 }
 
 function awaitedBuild({ dataset, signal, reload }) {
-  const auto = dataset.indexes.find((index) => index.id === "auto");
+  if (!awaitedJob(dataset)) return null;
   const outlet = h("");
-  if (!dataset.replacement && auto.status === "failed") {
-    const retry = () => send(requests.buildIndex(dataset.name, { kind: "auto" })).then(reload);
-    return card(
-      "The index was not built",
-      null,
-      problem(auto.error, button("", "Build it again", action(outlet, retry))),
-      outlet,
-    );
-  }
-  if (!dataset.replacement && auto.status === "ready") return null;
-  follow(dataset.replacement?.job ?? auto.job, outlet, signal)
-    .then((job) => (job.error && dataset.replacement ? fill(outlet, problem(job.error)) : reload()))
-    .catch((error) => fill(outlet, problem(error)));
-  const about = dataset.replacement ? "The old points answer until it is ready" : "You may leave this page";
-  return card(
-    dataset.replacement ? "Building the replacement’s index" : `Building the ${auto.kind} index`,
-    h("span.hint", about),
+  follow(awaitedJob(dataset), outlet, signal).then(reload, (error) => fill(outlet, problem(error)));
+  const [title, about] = dataset.replacement
+    ? ["Building the replacement’s index", "The old points answer until it is ready"]
+    : [`Building the ${dataset.indexes[0].kind} index`, "You may leave this page"];
+  return card(title, h("span.hint", about), outlet);
+}
+
+function failedBuild({ dataset, reload }) {
+  if (dataset.status !== "failed") return null;
+  const outlet = h("");
+  const retry = () => send(requests.buildIndex(dataset.name, { kind: "auto" })).then(reload);
+  const again = button("", "Build it again", action(outlet, retry));
+  return card("The index was not built", null, problem(dataset.indexes[0].error, again), outlet);
+}
+
+/** Its job is all that is left of it, so dismissing it deletes that. */
+function failedReplacement(dataset, failed) {
+  const jobs = failed.filter((job) => job.dataset_version !== dataset.version);
+  if (!jobs.length) return null;
+  const outlet = h("");
+  const dismiss = () => Promise.all(jobs.map((job) => send(requests.deleteJob(job.id)))).then(() => element.remove());
+  const element = card(
+    "The replacement failed",
+    h("span.hint", "The old points still answer"),
+    problem(jobs[0].error, button("", "Dismiss", action(outlet, dismiss))),
     outlet,
   );
+  return element;
 }

@@ -1,7 +1,7 @@
 // The Indexes tab: a dataset's indexes, and building another.
 
 import { requests, send } from "../core/api.js";
-import { action, button, card, confirmed, fill, h, latest, problem } from "../core/dom.js";
+import { action, button, card, confirmed, enable, fill, h, latest, note, problem } from "../core/dom.js";
 import { bytes } from "../core/text.js";
 import { codeButton } from "../parts/code.js";
 import { fieldsOf, formOf } from "../parts/fields.js";
@@ -13,16 +13,18 @@ const KINDS = {
   induced: "A neighbour structure for each base, for one family and k, without proof.",
 };
 
-export function indexesTab({ dataset, signal, events }) {
+export function indexesTab({ dataset, signal, events, checkVersion }) {
   const [list, estimate, status, errors] = [h("ul.jobs"), h(""), h(""), h("")];
   const request = (dryRun) => requests.buildIndex(dataset.name, form.values(), dryRun);
 
   const refresh = latest(signal, errors, async (signal) => {
-    dataset.indexes = (await send(requests.dataset(dataset.name), { signal })).indexes;
+    const { version, indexes } = await send(requests.dataset(dataset.name), { signal });
+    checkVersion(version);
+    dataset.indexes = indexes;
     events.dispatchEvent(new Event("indexes"));
     fill(
       list,
-      dataset.indexes.map((index) => row(index, signal)),
+      indexes.map((index) => row(index, signal)),
     );
   });
 
@@ -33,54 +35,67 @@ export function indexesTab({ dataset, signal, events }) {
   }
 
   function row(index, signal) {
+    const { id, kind, family, k, segment_epsilon } = index;
     const progress = h("");
     if (index.status === "building")
       follow(index.job, progress, signal).then(refresh, (error) => fill(progress, problem(error)));
-    const about = [index.kind, index.bytes !== null && bytes(index.bytes), KINDS[index.kind]]
-      .filter(Boolean)
-      .join(" · ");
-    const title = h(".grow", h(".actions", h("strong", index.id), badge(index.status)), h("p.hint", about));
-    const deleter =
-      index.id !== "auto" &&
+    const about = [kind, index.bytes !== null && bytes(index.bytes), KINDS[kind]].filter(Boolean).join(" · ");
+    const title = h(".grow", h(".actions", h("strong", id), badge(index.status)), h("p.hint", about));
+    const retry = () => send(requests.buildIndex(dataset.name, { kind, family, k, segment_epsilon })).then(refresh);
+    const tools = id !== "auto" && [
+      index.error && button("", "Build it again", action(errors, retry)),
       button(
         ".quiet",
         "Delete",
         action(errors, () => remove(index)),
-      );
-    return h("li", h(".actions", title, deleter), progress, index.error && problem(index.error));
+      ),
+    ];
+    return h("li", h(".actions", title, tools), progress, index.error && problem(index.error));
   }
 
-  const changed = latest(signal, estimate, async (signal) => {
+  /** Gives the build's request, if it fits. */
+  const assess = latest(signal, estimate, async (signal) => {
     const { kind, family, k, segment_epsilon } = form.controls;
-    family.element.hidden = k.element.hidden = kind.value() !== "induced";
-    segment_epsilon.element.hidden = k.element.hidden || family.value() !== "simplex" || k.value() !== 2;
-    fill(status);
-    const reply = await send(request(true), { signal });
-    fill(
-      estimate,
-      reply.fits ? h("p.note", `${KINDS[reply.kind]} It would take about ${bytes(reply.bytes)}.`) : problem(reply),
-    );
+    [status, estimate].forEach((outlet) => fill(outlet));
+    enable(build, true); // a click waits for the estimate
+    try {
+      family.element.hidden = k.element.hidden = kind.value() !== "induced";
+      segment_epsilon.element.hidden = k.element.hidden || family.value() !== "simplex" || k.value() !== 2;
+      const assessed = request();
+      const reply = await send(request(true), { signal });
+      if (!reply.fits) throw new Error(reply.message);
+      fill(estimate, note(`${KINDS[reply.kind]} It would take about ${bytes(reply.bytes)}.`));
+      return assessed;
+    } catch (error) {
+      if (!signal.aborted) enable(build, false);
+      throw error;
+    }
   });
 
-  const form = formOf(fieldsOf("IndexRequest"), changed);
-  Object.entries({ kind: "graph", family: "simplex", k: 2 }).forEach(([name, value]) => form.controls[name].set(value));
-  changed();
-  refresh();
-  const build = button(
-    ".primary",
-    "Build the index",
-    action(status, () => send(request()).then(refresh)),
-  );
+  async function start() {
+    const assessed = await assessing;
+    if (assessed) await send(assessed).then(refresh);
+  }
+
+  const fields = fieldsOf("IndexRequest");
+  const needed = { family: { ...fields.family, nullable: false }, k: { ...fields.k, required: true } };
+  const form = formOf({ ...fields, ...needed }, () => (assessing = assess()));
+  const build = button(".primary", "Build the index", action(status, start));
+  form.set({ kind: "graph", family: "simplex", k: 2 });
+  let assessing = assess();
   const builder = h(
     ".stack",
     form.elementsBut(),
-    estimate,
     h(
       ".actions",
       build,
       codeButton(() => request()),
     ),
+    estimate,
     status,
   );
-  return h(".split", card("Another index", null, builder), card("Indexes", null, errors, list));
+  return {
+    element: h(".split", card("Another index", null, builder), card("Indexes", null, errors, list)),
+    enter: refresh,
+  };
 }

@@ -1,7 +1,7 @@
 // The Points tab: a dataset's points a page at a time, drawn and listed.
 
 import { requests, send } from "../core/api.js";
-import { action, button, card, confirmed, fill, h, latest } from "../core/dom.js";
+import { action, button, card, confirmed, enable, fill, h, latest } from "../core/dom.js";
 import { count } from "../core/text.js";
 import { codeButton } from "../parts/code.js";
 import { searchFor, searchHint } from "../parts/picker.js";
@@ -9,23 +9,29 @@ import { readingFacts, samplePlot, sampleTable } from "../parts/sample.js";
 
 const PAGE = 20;
 
-export function pointsTab({ dataset, signal }) {
-  const [outlet, errors] = [h(".stack.outlet"), h("")];
+export function pointsTab({ dataset, signal, checkVersion }) {
+  const [chart, outlet, errors] = [h(""), h(".stack.outlet"), h("")];
+  const hues = new Map();
+  let [start, following] = [0, null];
   const search = h("input", {
     type: "search",
     placeholder: searchHint(dataset),
     "aria-label": "Search",
     oninput: () => show(0),
   });
+  const previous = button("", "Previous", () => show(Math.max(start - PAGE, 0)));
+  const next = button("", "Next", () => show(following));
 
-  const show = latest(signal, outlet, async (signal, start) => {
-    const query = { ...searchFor(dataset, search.value.trim(), PAGE), cursor: start || undefined };
+  const show = latest(signal, outlet, async (signal, cursor) => {
+    const query = { ...searchFor(dataset, search.value.trim(), PAGE), cursor: cursor || undefined };
     const page = await send(requests.points(dataset.name, query), { signal });
-    if (!page.indices.length) return fill(outlet, h("p.empty", "No point has such a label."));
-    const rows = { ...page, values: page.points };
-    const previous = button("", "Previous", () => show(Math.max(start - PAGE, 0)), { disabled: !start });
-    const next = button("", "Next", () => show(Number(page.next)), { disabled: !page.next });
-    fill(outlet, samplePlot(rows, dataset.n), h(".actions.end", previous, next), sampleTable(rows));
+    checkVersion(page.dataset_version);
+    const rows = page.indices.length > 0 && { ...page, values: page.points };
+    [start, following] = [cursor, Number(page.next)];
+    enable(previous, start > 0);
+    enable(next, following > 0);
+    fill(chart, rows && samplePlot(rows, dataset.n, hues));
+    fill(outlet, rows ? sampleTable(rows) : h("p.empty", "No point has such a label."));
   });
 
   async function remove() {
@@ -48,9 +54,10 @@ export function pointsTab({ dataset, signal }) {
     codeButton(() => download),
     button(".quiet", "Delete dataset", action(errors, remove)),
   );
-  return h(
+  const element = h(
     ".stack",
-    card("Points", tools, errors, outlet),
+    card("Points", tools, h(".stack", errors, chart, h(".actions.end", previous, next), outlet)),
     dataset.reading && card("How the file was read", null, readingFacts(dataset.reading, "point")),
   );
+  return { element };
 }
