@@ -6,15 +6,17 @@ import { liveLegend, plot } from "./plot.js";
 import { verdictCard } from "./verdict.js";
 import { weightCard } from "./weights.js";
 
+const setOf = (fit) => String(fit.indices.toSorted());
+
 /** `asked` is { axis, vector, notes, mixed, options, kind, took, exclude(point) }. `vector` is aligned to the fit. */
 export function answerView(best, asked) {
   if (best.distance === null) return verdictCard(best, {}, asked);
   const { alternatives, by_size: sizes = [] } = best;
   const [verdict, curves, weights] = [h(".holder", { tabIndex: -1 }), h(""), h("")];
-  const ownSize = Math.min(Math.max(best.indices.length, 1), sizes.length) - 1;
+  const own = sizes.findIndex((fit) => fit.distance !== null && setOf(fit) === setOf(best));
   const choices = [
-    sizes.length > 1 && sizePlot(sizes, ownSize, asked.options, show),
-    sizes.length > 1 && sizeCard(sizes, ownSize, asked.options, show),
+    sizes.length > 1 && sizePlot(sizes, own < 0 ? sizes.length - 1 : own, asked.options, show),
+    sizes.length > 1 && sizeCard(sizes, own, asked.options, show),
     alternatives && alternativeCard(best, asked.options, show),
   ];
 

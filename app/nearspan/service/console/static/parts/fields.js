@@ -128,7 +128,7 @@ function checkRange(name, value, { type, minimum = -Infinity, exclusiveMinimum =
   const limits = [
     minimum > -Infinity && `at least ${number(minimum)}`,
     exclusiveMinimum > -Infinity && `above ${number(exclusiveMinimum)}`,
-    maximum < Infinity && `at most ${number(maximum)}`,
+    (maximum < 1e9 || value > maximum) && `at most ${number(maximum)}`,
   ];
   const kind = type === "integer" ? "a whole number" : "a number";
   throw refusal(name, `must be ${[kind, limits.filter(Boolean).join(" and ")].filter(Boolean).join(", ")}.`);

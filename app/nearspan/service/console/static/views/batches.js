@@ -66,6 +66,7 @@ export function batchesTab(context) {
   list();
   const starter = h(
     ".stack.ruled",
+    firstPass.elementsBut(),
     h(".actions", button(".primary", "Start the batch", action(status, start)), codeButton(request)),
     status,
   );
@@ -75,7 +76,7 @@ export function batchesTab(context) {
     h(
       ".stack",
       card("Vectors", null, h(".stack", chooser.zone, chooser.options)),
-      card("Question", null, h(".stack", question.element, firstPass.elementsBut(), starter)),
+      card("Question", null, h(".stack", question.element, starter)),
     ),
     h(".stack", reading, card("Batches", null, jobs, empty, rest)),
   );
