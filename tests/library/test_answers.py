@@ -139,3 +139,26 @@ def test_windows_is_not_asked_to_open_a_directory(tmp_path, monkeypatch):
         archive.sync_directory(tmp_path / "absent")
     with pytest.raises(FileNotFoundError):
         archive.sync_directory(tmp_path / "absent")
+
+
+@pytest.mark.parametrize("n", [1, 4])
+@pytest.mark.parametrize("options", [{}, {"min_gain": 1e-9}, {"criterion": "aic"}], ids=str)
+def test_sizes_beyond_the_number_of_points_repeat_the_last_fit(n, options):
+    rng = np.random.default_rng(0)
+    index, vectors = Index(rng.random((n, 30))), rng.random((2, 30))
+    fits = index.query(vectors, 256, "flat", by_size=True, **options)
+    assert [each.indices.shape[1] for each in fits.with_nested()] == [256, *range(1, 257)]
+    np.testing.assert_allclose(fits.by_size[-1].dense(), index.query(vectors, n, "flat").dense())
+    np.testing.assert_allclose(fits.dense(), index.query(vectors, n, "flat", **options).dense())
+
+
+@pytest.mark.parametrize("total_time_limit", [None, 60])
+def test_min_gain_on_many_vectors_goes_a_block_at_a_time(total_time_limit, monkeypatch):
+    rng = np.random.default_rng(0)
+    index, vectors = Index(rng.random((9, 12))), np.where(rng.random((11, 12)) < 0.05, np.nan, rng.random((11, 12)))
+    at_once = index.query(vectors, 4, "cone", min_gain=0.05, top=2)
+    monkeypatch.setattr("nearspan.library.plan._BLOCK_PLACES", 70)
+    in_blocks = index.query(vectors, 4, "cone", min_gain=0.05, top=2, total_time_limit=total_time_limit)
+    for ours, theirs in zip(in_blocks.with_nested(), at_once.with_nested(), strict=True):
+        np.testing.assert_allclose(ours.dense(), theirs.dense())
+        assert (ours.status == theirs.status).all()

@@ -27,12 +27,36 @@ class Reduced(NamedTuple):
     vector_means: Floats
 
 
-class Structure(Protocol):
-    """A search structure over n x d points, which it shares with its `Index` and never changes."""
+class Searched(Protocol):
+    """What answers tasks on n x d points."""
 
     __slots__ = ()
 
     points: Points
+
+    def search(self, task: Task) -> Found:
+        """Answer the task. Many threads may call this at once."""
+
+    def searcher(self, task: Task) -> AbstractContextManager[Searcher]:
+        """Hold what searches of the task at several sizes share. Gives the search, and the task in the time left."""
+        return nullcontext((self.search, task))
+
+    def corrects(self, task: Task, patterns: Bools, counts: Ints) -> Bools:
+        """Which patterns of missing dimensions, each with its count of vectors, it takes as `Task.missing`.
+
+        The others come one at a time, as dimension weights.
+        """
+        return np.zeros(len(patterns), np.bool_)
+
+    def reduced(self, task: Task) -> Reduced | None:
+        """The task in far fewer dimensions, if the structure can give that."""
+        return None
+
+
+class Structure(Searched, Protocol):
+    """A search structure over n x d points, which it shares with its `Index` and never changes."""
+
+    __slots__ = ()
 
     @classmethod
     def estimate(cls, n: int, d: int, options: IndexOptions, limit: float) -> int:
@@ -54,24 +78,6 @@ class Structure(Protocol):
 
     def check(self, family: Family, options: QueryOptions, members: bool) -> None:
         """Raise `InvalidOption`, naming the option, for a query that this structure cannot honour."""
-
-    def search(self, task: Task) -> Found:
-        """Answer the task. Many threads may call this at once."""
-
-    def searcher(self, task: Task) -> AbstractContextManager[Searcher]:
-        """Hold what searches of the task at several sizes share. Gives the search, and the task in the time left."""
-        return nullcontext((self.search, task))
-
-    def corrects(self, task: Task, patterns: Bools, counts: Ints) -> Bools:
-        """Which patterns of missing dimensions, each with its count of vectors, it takes as `Task.missing`.
-
-        The others come one at a time, as dimension weights.
-        """
-        return np.zeros(len(patterns), np.bool_)
-
-    def reduced(self, task: Task) -> Reduced | None:
-        """The task in far fewer dimensions, if the structure can give that."""
-        return None
 
     def change(self, points: Points, kept: Ints, control: Control) -> "Structure | None":
         """The structure of `points`, which are this one's at the positions `kept`, and then new ones.

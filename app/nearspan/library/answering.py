@@ -5,7 +5,7 @@ from dataclasses import replace
 from nearspan.core.fits import Fits
 from nearspan.core.names import Names
 from nearspan.core.options import QueryOptions
-from nearspan.indexes.protocol import Structure
+from nearspan.indexes.protocol import Searched, Structure
 from nearspan.library import plan
 from nearspan.library.catalog import Catalog
 from nearspan.library.quality import quality_of
@@ -27,7 +27,7 @@ def warm(structure: Structure, query: QueryOptions) -> None:
 
 
 def answer(
-    structure: Structure,
+    structure: Searched,
     catalog: Catalog,
     query: QueryOptions,
     question: Question,
@@ -37,6 +37,10 @@ def answer(
 ) -> Fits:
     """`structure` is on the points in the question's dimensions. `deadline` is for the whole call."""
     control, missing = task.control, question.missing
+    if task.allowed is not None:
+        from nearspan.indexes.subset import narrowed  # and with it Numba
+
+        structure = narrowed(structure, task)
     scoring = query.criterion and Scoring.of(query.criterion, task, missing, catalog.n)
     if scoring:
         task, notes = replace(task, size_costs=scoring.size_costs), notes + scoring.notes

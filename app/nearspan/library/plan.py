@@ -9,7 +9,7 @@ import numpy as np
 from nearspan.core.arrays import Bools, Ints
 from nearspan.core.fits import OPTIMAL, UNPROVEN, row_blocks
 from nearspan.indexes.capacity import fewest_points
-from nearspan.indexes.protocol import Structure
+from nearspan.indexes.protocol import Searched
 from nearspan.search.certificate import best_of_tries, resting_on, with_floor
 from nearspan.search.found import Found
 from nearspan.search.task import Task
@@ -18,11 +18,12 @@ _BLOCK_PLACES = 1 << 22  # of the sizes that `min_gain` compares, held at a time
 
 
 def answer(
-    structure: Structure, task: Task, missing: Bools | None, min_gain: float, deadline: float
+    structure: Searched, task: Task, missing: Bools | None, min_gain: float, deadline: float
 ) -> tuple[Found, list[Found]]:
     """The fits to answer with, whose `seconds` are those of all the searches, and each size's if they are listed."""
     m, has_criterion = len(task.vectors), task.size_costs is not None
-    sizes = range(1, task.k + 1) if task.lists_sizes or min_gain else () if has_criterion else (task.k,)
+    largest = min(task.k, len(structure.points))  # a larger size has the same fits
+    sizes = range(1, largest + 1) if task.lists_sizes or min_gain else () if has_criterion else (task.k,)
     if min_gain and not task.lists_sizes and m > 1 and m * task.top * sum(sizes) > _BLOCK_PLACES:
         best = Found.empty(m, task.top, task.k)
         for rows in row_blocks(m, task.top * sum(sizes), _BLOCK_PLACES):
@@ -35,9 +36,11 @@ def answer(
     else:
         answers = search_within(structure, task, missing, sizes, max(deadline - monotonic(), 0.0))
     best = _smallest_adequate(answers, min_gain) if min_gain else answers[-1]
-    if len(answers) > 1:
-        best = best._replace(seconds=np.sum([found.seconds for found in answers], axis=0))
-    return best, answers[: task.k] if task.lists_sizes else []
+    if min_gain or task.lists_sizes:
+        best = best.widened(task.k)._replace(seconds=np.sum([found.seconds for found in answers], axis=0))
+    if not task.lists_sizes:
+        return best, []
+    return best, [*answers[:largest], *(answers[largest - 1].widened(size) for size in range(largest + 1, task.k + 1))]
 
 
 def with_shared_gaps(task: Task, missing: Bools | None) -> Task | None:
@@ -50,7 +53,7 @@ def with_shared_gaps(task: Task, missing: Bools | None) -> Task | None:
 
 
 def search_within(
-    structure: Structure, task: Task, missing: Bools | None, sizes: Sequence[int], cap: float
+    structure: Searched, task: Task, missing: Bools | None, sizes: Sequence[int], cap: float
 ) -> list[Found]:
     """`search` within `cap` seconds in all. Each vector gets an equal share, and those cut short share what is left."""
     end = monotonic() + cap
@@ -74,7 +77,7 @@ def search_within(
     return answers or search(structure, task, missing, sizes)
 
 
-def search(structure: Structure, task: Task, missing: Bools | None, sizes: Sequence[int]) -> list[Found]:
+def search(structure: Searched, task: Task, missing: Bools | None, sizes: Sequence[int]) -> list[Found]:
     """The fits at each of `sizes`, and then any criterion's. `missing` marks the m x d values that the vectors lack."""
     m = len(task.vectors)
     if m == 0:
@@ -111,7 +114,7 @@ def _waves(count: int, threads: int) -> int:
     return count if count < threads else -(-count // threads)
 
 
-def _parts(structure: Structure, task: Task, missing: Bools) -> Iterator[tuple[Ints, Task]]:
+def _parts(structure: Searched, task: Task, missing: Bools) -> Iterator[tuple[Ints, Task]]:
     """The vectors that have any value in use, as tasks. Those whose gaps the structure corrects make one."""
     in_use = np.ones(missing.shape[1], np.bool_) if task.dimension_weights is None else task.dimension_weights > 0
     missing = missing & in_use
@@ -130,9 +133,10 @@ def _parts(structure: Structure, task: Task, missing: Bools) -> Iterator[tuple[I
         yield rows, task.rows(rows).without(patterns[number])
 
 
-def _search_sizes(structure: Structure, task: Task, sizes: Sequence[int]) -> list[Found]:
+def _search_sizes(structure: Searched, task: Task, sizes: Sequence[int]) -> list[Found]:
     with structure.searcher(task) as (search, task):
-        return [search(task)] if len(_widths(task, sizes)) == 1 else _in_turn(search, task, sizes)
+        is_one_search = not sizes or (task.size_costs is None and sizes[0] == task.k)
+        return [search(task)] if is_one_search else _in_turn(search, task, sizes)
 
 
 def _in_turn(search: Callable[[Task], Found], task: Task, sizes: Sequence[int]) -> list[Found]:

@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 
 from nearspan.core.arrays import Bools, Floats, Ints
-from nearspan.indexes.protocol import Reduced, Structure
+from nearspan.indexes.protocol import Reduced, Searched
 from nearspan.library.plan import with_shared_gaps
 from nearspan.search.task import Task
 
@@ -25,7 +25,7 @@ def _passes() -> ModuleType:
     return import_module("nearspan.search.passes")
 
 
-def quality_of(structure: Structure, task: Task, missing: Bools | None) -> Quality:
+def quality_of(structure: Searched, task: Task, missing: Bools | None) -> Quality:
     """It measures in a structure's reduced coordinates, where there are enough fits to pay for those."""
     weights, fits = task.dimension_weights, task.top + task.k * task.lists_sizes
     if fits > 1 and (shared := with_shared_gaps(task, missing)) is not None:

@@ -14,7 +14,7 @@ from nearspan.core.control import Control
 from nearspan.core.fits import CAPPED, COMPLETE, CUT_SHORT, ENUMERATIONS, NOT_BEGUN, RIVALS, Fits
 from nearspan.core.options import AFFINE
 from nearspan.core.threads import for_each
-from nearspan.indexes.protocol import Structure
+from nearspan.indexes.protocol import Searched
 from nearspan.library import plan
 from nearspan.library.catalog import Catalog
 from nearspan.library.scoring import Scoring
@@ -41,7 +41,7 @@ _NOTES = {
 class Uncertainty:
     """The uncertainty of one query, whose answer has been searched for already."""
 
-    structure: Structure
+    structure: Searched
     task: Task
     missing: Bools | None
     scoring: Scoring
