@@ -6,6 +6,7 @@ import random
 import re
 import subprocess
 import sys
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,10 @@ import pandas as pd
 import pytest
 import rasterio
 from numpy.testing import assert_allclose
-from scipy.optimize import nnls
 from spectral.io import envi
 
 from nearspan import Index
+from tests import oracle
 
 ROOT = Path(__file__).parents[2]
 
@@ -65,12 +66,19 @@ def test_unmixing(recipe, tmp_path):
     assert_allclose(fractions[::50], np.column_stack([fits.group_weights, fits.origin_weight]), atol=1e-5)
 
 
-def test_one_spectrum_a_class(recipe, tmp_path):
+def test_one_spectrum_a_class_within_the_limits_and_a_cloud_is_rejected(recipe, tmp_path):
+    given = pd.read_csv(tmp_path / "enmap_berlin_pixels.csv")
+    given.loc[len(given)] = [*given.iloc[0, :5], *np.interp(range(177), [0, 100, 176], [9000, 8500, 3000]).astype(int)]
+    (tmp_path / "enmap_berlin_pixels.csv").unlink()
+    given.to_csv(tmp_path / "enmap_berlin_pixels.csv", index=False)
     recipe("Name one")
     pixels = pd.read_csv(tmp_path / "pixels.csv")
-    spectra, classes = (pixels.filter(regex=rf"^{kind}_").gt(0).sum(axis=1) for kind in ("weight", "group"))
-    assert (len(pixels), set(pixels.status), set(spectra)) == (10_000, {"optimal"}, {1, 2, 3})
-    assert (spectra == classes).all()
+    weights, classes = (pixels.filter(regex=rf"^{kind}_").fillna(0) for kind in ("weight", "group"))
+    assert pixels.status.value_counts().to_dict() == {"optimal": 57, "rejected": 2}
+    assert pixels.status.iloc[-1] == "rejected"
+    assert (weights.ne(0).sum(axis=1) == classes.ne(0).sum(axis=1)).all()
+    assert (weights.min(axis=None), weights.max(axis=None), pixels.origin_weight.min()) == (-0.05, 1.05, 0)
+    assert pixels.origin_weight.max() <= 0.8
 
 
 def test_another_sensors_library(recipe, tmp_path):
@@ -127,15 +135,33 @@ def test_best_subsets_are_the_published_ones(recipe):
         assert float(words[3]) ** 2 == pytest.approx(best["rss"], rel=1e-5)
 
 
+def least_distance(points, vector, least, most):
+    """On these very points, with weights that sum to 1, by trying each at each bound."""
+    every = np.ones(len(points))
+    fits = oracle.within(points - vector, 0 * vector, "simplex", least * every, most * every)
+    return min((np.linalg.norm(weights @ points - vector) for weights in fits), default=np.inf)
+
+
 def test_no_exchange_of_a_stock_tracks_the_index_better(recipe, tmp_path):
     words = recipe("Track").splitlines()[1].split()
     data, stocks = np.load(tmp_path / "indtrack2.npz"), {int(word[1:]) for word in words[4::3]}
-    excess = data["points"] - data["queries"][0]
+    points, vector = data["points"], data["queries"][0]
+    best = least_distance(points[sorted(stocks)], vector, 0.1, 0.2)
+    assert best == pytest.approx(float(words[2]), rel=1e-5)
+    for old, new in product(stocks, set(range(85)) - stocks):
+        own = points[sorted(stocks - {old} | {new})]
+        unbounded = oracle.least_squares(own - vector, 0 * vector, "flat") @ own - vector
+        assert np.linalg.norm(unbounded) >= best or least_distance(own, vector, 0.1, 0.2) >= best
 
-    def distance(chosen):
-        rows = excess[sorted(chosen)].T
-        weights = nnls(np.vstack([rows, np.ones(len(chosen))]), np.r_[np.zeros(len(rows)), 1])[0]
-        return np.linalg.norm(rows @ weights / weights.sum())
 
-    assert distance(stocks) == pytest.approx(float(words[2]), rel=1e-5)
-    assert min(distance(stocks - {old} | {new}) for old in stocks for new in range(85)) >= distance(stocks) - 1e-12
+def test_xanes_fits_are_the_best_of_all_sets_of_standards(recipe, tmp_path):
+    lines = [line.split() for line in recipe("Find the standards").splitlines()[1::2]]
+    data = np.load(tmp_path / "xanes_gold.npz")
+    sets = [data["points"][list(each)] for size in (1, 2, 3) for each in combinations(range(9), size)]
+    for words, vector in zip(lines, data["queries"], strict=True):
+        best = min(least_distance(standards, vector, 0.1, np.inf) for standards in sets)
+        assert (words[1], float(words[2])) == ("optimal", pytest.approx(best, rel=1e-5))
+
+
+def test_concepts_in_an_embedding(tmp_path):
+    assert len(run_section("recipes.md", "Explain an embedding", tmp_path).splitlines()) == 3
