@@ -20,6 +20,7 @@ from nearspan.search.rules import (
     PARTNERS,
     RELAXATION,
     SEPARABLE,
+    TANGENT,
     Event,
 )
 from nearspan.search.task import Task
@@ -28,11 +29,13 @@ from tests.problems import seeded
 from tests.search.problem import Problem, gram_of
 
 SIGNED = ("subspace", "flat")
+NEEDS = {TANGENT: RELAXATION}
 FIRINGS = {  # the rule that an event needs, and where it should be seen
     Event.RELAXATION_CLOSED: (RELAXATION, NON_NEGATIVE, problems.spectra, 4, 44),
     Event.RELAXATION_NARROWED: (RELAXATION, NON_NEGATIVE, problems.spectra, 4, 44),
     Event.POINTS_SET_ASIDE: (RELAXATION, NON_NEGATIVE, problems.spectra, 2, 300),
     Event.HOT_STEP: (RELAXATION, NON_NEGATIVE, problems.spectra, 3, 130),
+    Event.TANGENT_NARROWED: (TANGENT, NON_NEGATIVE, problems.spectra, 4, 60),
     Event.LEAPS_CLOSED: (LEAPS, SIGNED, problems.regression, 5, 24),
     Event.LEAPS_NARROWED: (LEAPS, SIGNED, problems.regression, 5, 24),
     Event.SEPARABLE_CLOSED: (SEPARABLE, FAMILIES, problems.regression, 5, 24),
@@ -55,7 +58,7 @@ def test_each_rule_fires_and_only_when_allowed(event):
         rng, allowed, forbidden = seeded(event.name, family), Audit(guard=0), Audit(guard=0)
         for _ in range(12):
             problem = Problem(rng, kind, family, k, most)
-            problem.check(problem.search(rule | EAGER, audit=allowed))
+            problem.check(problem.search(rule | NEEDS.get(rule, 0) | EAGER, audit=allowed))
             problem.check(problem.search(ALL_RULES & ~rule | EAGER, audit=forbidden))
         assert allowed.fired(event), family
         assert not forbidden.fired(event), family

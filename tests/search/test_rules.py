@@ -16,6 +16,7 @@ from nearspan.search.rules import (
     ALL_RULES,
     ANGLES,
     BEAM,
+    BOTH_FACES,
     COPIES,
     EAGER,
     HEAVY_PAIRS,
@@ -23,6 +24,7 @@ from nearspan.search.rules import (
     PARTNERS,
     RELAXATION,
     SEPARABLE,
+    TANGENT,
 )
 from nearspan.search.task import Task
 from tests import problems
@@ -31,6 +33,7 @@ from tests.search.problem import Problem, gram_of
 
 RULES = {
     "relaxation": RELAXATION | EAGER,
+    "tangent": RELAXATION | TANGENT | EAGER,
     "leaps": LEAPS | EAGER,
     "separable": SEPARABLE | EAGER,
     "heavy pairs": HEAVY_PAIRS | EAGER,
@@ -66,7 +69,7 @@ def test_stored_angles_hold_from_the_middle_to_far_outside(family, origin):
         points += {10: 2.0, 30: 50.0}.get(d, 0.0)  # at 50, the matrix is about the median
         task = Task(vectors + points.mean(axis=0), family, 2, np.full(len(vectors), np.inf), origin=origin)
         plain = gram_of(points).search(replace(task, rules=0)).distance
-        for rule in (ANGLES, PARTNERS):
+        for rule in (ANGLES, ANGLES | BOTH_FACES, PARTNERS):
             found = gram_of(points).search(replace(task, rules=rule | EAGER)).distance
             np.testing.assert_allclose(found, plain, rtol=1e-6)
 

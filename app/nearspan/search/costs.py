@@ -18,12 +18,12 @@ RATES = {
     Activity.DESCENDING: 1.0,
     Activity.GAINS: 1.0,
     Activity.MEASURING: 1.0,
-    Activity.PAIRS: 1.0,
+    Activity.PAIRS: 1.5,
     Activity.STORED_ANGLES: 1.0,
-    Activity.TABLES: 1.0,
-    Activity.TRIPLES: 1.0,
+    Activity.TABLES: 1.1,
+    Activity.TRIPLES: 0.9,
     Activity.HITS: 1.0,
-    Activity.PRICING: 1.0,
+    Activity.PRICING: 1.2,
     Activity.HOT_PRICING: 1.0,
     Activity.SWEEPS: 1.0,
     Activity.BEAMS: 1.0,
@@ -34,11 +34,10 @@ RATES = {
 _DESCENDING, _GAINS, _MEASURING, _PAIRS, _STORED, _TABLES, _TRIPLES, _HITS, *_MORE = (RATES[each] for each in Activity)
 _PRICING, _HOT, _SWEEPS, _BEAMS, _ROWS, _NEWTON, _BOX = _MORE
 
-# A bound may take this share of what a scan would, before the scan takes over. With three places, the relaxation
-# often succeeds at the root and seldom below it. Among many points, the hot ones make its steps cheap.
-POOR_SHARE, USUAL_SHARE, GOOD_SHARE = 0.08, 0.25, 1.0
+# A bound, with the children that it leads to, may take this share of what a scan would before the scan takes over.
+POOR_SHARE, USUAL_SHARE, GOOD_SHARE, LEADING_SHARE = 0.1, 0.25, 1.0, 2.0
 MANY_POINTS = 1200
-PROOF_FOR_EACH_BEAM = 16.0  # the beams take about one part of the work in this many
+PROOF_FOR_EACH_BEAM = 32.0  # the beams take about one part of the work in this many
 SWAPS_SHARE = 0.2  # of the work, for swaps within bounds
 PATIENCE = 2e7  # with a search that ignores the bounds, once its best fit breaks one
 BEFORE_SWAPS = 3e5  # most proofs for counts end sooner, and need none
@@ -120,6 +119,17 @@ def children_work(prices: Prices, depth: int, candidates: int, count: int) -> fl
 
 
 @inline
+def led_children_work(prices: Prices, depth: int, needed: int, strikes: float) -> float:
+    """Of the children that the relaxation leads to, if `strikes` like its dearest would use up its surplus.
+
+    Later strikes cost the relaxation less, and few of the needed points turn out to be so.
+    """
+    rows = needed if depth else prices.width // 6  # a root's own tangent says little about its children's
+    one = pair_scan_work(prices, depth + 1, prices.width, rows) + 6 * pricing_work(prices, 12)
+    return (1 + min(1.5 * strikes, 0.3 * needed)) * one
+
+
+@inline
 def stored_scan_work(prices: Prices, n: int) -> float:
     return _STORED * (200 + n * (3 + n * (0.006 if prices.signed else 0.003) * prices.slowness))
 
@@ -169,6 +179,11 @@ def hits_work(prices: Prices, depth: int, hits: int) -> float:
 def pricing_work(prices: Prices, size: int) -> float:
     """Of a step of the relaxation that prices all the candidates. Most of its rows are at hand."""
     return _PRICING * (60 + 2.0 * size * size + prices.width / LANES * (3 + 0.6 * size) * prices.slowness)
+
+
+@inline
+def inverse_diagonal_work(size: int) -> float:
+    return _PRICING * (20 + size * size * (0.4 + size / 100))
 
 
 @inline

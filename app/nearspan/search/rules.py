@@ -5,6 +5,7 @@ from enum import IntEnum
 # With no rule, the search is the plain scan of all sets.
 RELAXATION, LEAPS, HEAVY_PAIRS, ANGLES, PARTNERS, COPIES, BEAM, SEPARABLE = (1 << bit for bit in range(8))
 UNBOUNDED_FIRST, BOX_SUMS, BOX_GAINS, BOX_RELAXATION, CEILINGS = (1 << bit for bit in range(8, 13))
+TANGENT, BOTH_FACES = 1 << 13, 1 << 14
 ALL_RULES = (1 << 30) - 1
 EAGER = 1 << 30  # use each allowed rule wherever it is sound, whatever it costs: for testing them
 
@@ -43,6 +44,8 @@ class Event(IntEnum):
     BOX_NARROWED = 28
     BOX_NEGATIVES_BOUNDED = 29
     CEILING_PROVEN = 30
+    TANGENT_NARROWED = 31
+    BOTH_FACES_SCANNED = 32
 
 
 EVENTS = len(Event)

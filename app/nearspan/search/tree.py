@@ -16,15 +16,18 @@ from nearspan.search.bounds.gradients import step_work
 from nearspan.search.bounds.nnls import copy_relaxation, reset
 from nearspan.search.bounds.relaxation import (
     BELOW_GOAL,
+    BRANCH,
     CONVERGED,
+    OPTIMUM,
     STALLED,
+    dearest,
     drop_struck,
-    heaviest,
     offer_iterate,
     relax,
     set_aside,
 )
-from nearspan.search.bounds.state import GIVEN_UP, IN_USE, OWN_RELAXATIONS, UNTRIED
+from nearspan.search.bounds.state import GIVEN_UP, IN_USE, OWN_RELAXATIONS, UNPRICED, UNTRIED
+from nearspan.search.bounds.tangent import narrow_by_tangent
 from nearspan.search.box.local import wander
 from nearspan.search.box.nodes import heaviest_in_box, relax_in_box, usable_places
 from nearspan.search.clock import record
@@ -128,7 +131,11 @@ def _begin(search: Search, node: Node) -> bool:
             store(node.needed, j, needed)
             count += count_bits(bits(needed > 0.0))
         node.needed_count = count
-    return count > 0
+    if is_root or problem.signed or search.pricing.count == UNPRICED or search.pricing.gradients[node.point] > 0:
+        search.pricing.count = UNPRICED
+    else:  # the parent's iterate and its gradients serve this node too
+        narrow_by_tangent(search, node, node[-1].relaxation)
+    return node.needed_count > 0
 
 
 @kernel
@@ -137,6 +144,7 @@ def _retire_child(search: Search, node: Node) -> None:
     all_fit = problem.signed and node.open_count <= node.places and search.best.top == 1 and not problem.grouped
     all_fit &= not search.box.is_on
     strike(problem, node, point)
+    search.pricing.count = UNPRICED
     node.child, node.child_work = -1, search.clock.work - node.child_start
     node.spent += 20 * step_work(problem, problem.k) if node.shared else node.child_work
     # If the child could take every candidate, nothing is left: with free weights, more points never hurt.
@@ -169,6 +177,11 @@ def _choose(search: Search, node: Node) -> int:
             return point
         if separable.beats_scan(search, node, budget):
             return _most_promising(search, node)
+        if node.given_count > 0 and _scans_with_origin(search, node):
+            node.filtered = True
+            if scan_root_pairs(search, node):
+                return CLOSED
+            continue
         if node.given_count > 0:
             return _any_given(search, node) if node.given_count <= _FEW_GIVEN else _most_promising(search, node)
         if node.places == 1:
@@ -181,6 +194,9 @@ def _choose(search: Search, node: Node) -> int:
             return CLOSED
         if node.places > 3 or not _table_pays(search, node, 0):
             return _most_promising(search, node) if _still_open(search, node) else CLOSED
+        _seek_better_fits(search, min(scan, 1e9))
+        if finished(search):
+            return CLOSED
         goal = goal_of(search, node)
         wild = set_spans(search, node, goal)
         if wild:
@@ -210,9 +226,11 @@ def _has_bound(search: Search, node: Node, budget: float) -> bool:
 def _bound_share(search: Search, node: Node) -> float:
     """The share of a scan's work that the node's bound may take."""
     is_root = node.depth == search.root.depth
+    if node.places == 3 and not search.problem.signed:
+        return costs.LEADING_SHARE
     if search.problem.width > costs.MANY_POINTS or (node.places == 3 and is_root):
         return costs.GOOD_SHARE
-    return costs.USUAL_SHARE if search.problem.signed or node.places < 3 else costs.POOR_SHARE
+    return costs.USUAL_SHARE if search.problem.signed else costs.POOR_SHARE
 
 
 @inline
@@ -240,11 +258,18 @@ def _table_pays(search: Search, node: Node, wild: int) -> bool:
     return bool(search.rules & EAGER) or by_table < _children_work(search, node, node.needed_count)
 
 
+@inline
+def _scans_with_origin(search: Search, node: Node) -> bool:
+    """Whether one pass over the stored angles should serve the pairs both with the origin and without it."""
+    is_narrow = 16 * node.needed_count < node.open_count and not search.rules & EAGER
+    return node.places == 2 and not (node.filtered or is_narrow) and root_pair_work(search, node) < np.inf
+
+
 @kernel
 def _finishing_work(search: Search, node: Node) -> float:
     """What it would take to finish the node with no bound."""
     if node.places > 3 or node.given_count > 0:
-        return np.inf
+        return root_pair_work(search, node) if _scans_with_origin(search, node) else np.inf
     if node.places == 1:
         return 0.0
     if node.places == 2:
@@ -268,8 +293,9 @@ def _still_open(search: Search, node: Node) -> bool:
 
 @kernel
 def _by_relaxation(search: Search, node: Node, budget: float) -> int:
-    problem, fit = search.problem, node.relaxation
+    problem, fit, pricing = search.problem, node.relaxation, search.pricing
     if node.bounding == GIVEN_UP or not search.rules & RELAXATION or budget < step_work(problem, node.depth + 2):
+        pricing.count = UNPRICED
         return UNDECIDED
     if node.bounding == UNTRIED:
         node.bounding = IN_USE
@@ -279,11 +305,11 @@ def _by_relaxation(search: Search, node: Node, budget: float) -> int:
             reset(problem, fit)
     drop_struck(search, node, fit)
     if node.places == 2 and node.given_count == 0:
-        share = costs.GOOD_SHARE if problem.width > costs.MANY_POINTS else costs.USUAL_SHARE
+        share = costs.GOOD_SHARE if problem.width > costs.MANY_POINTS else costs.POOR_SHARE
         by_stored_angles = root_pair_work(search, node) / _pair_work(search, node)
         set_aside(search, node, costs.USUAL_SHARE * by_stored_angles if by_stored_angles < 1 else share)
         return UNDECIDED if node.needed_count else CLOSED
-    outcome = relax(search, node, fit, budget, node.places == 0)  # with no place left, it is the problem itself
+    outcome = relax(search, node, fit, budget, BRANCH if node.places else OPTIMUM)  # with no place, it is the problem
     if outcome == CONVERGED:
         if node.places == 0:
             offer_iterate(search, fit)
@@ -291,10 +317,22 @@ def _by_relaxation(search: Search, node: Node, budget: float) -> int:
         return CLOSED
     if outcome == STALLED:
         node.bounding = GIVEN_UP
+    narrow_by_tangent(search, node, fit)
     if outcome != BELOW_GOAL or 0 < node.given_count <= _FEW_GIVEN or node.needed_count <= 2:
         return UNDECIDED
-    point = heaviest(problem, node)
-    return point if point >= 0 else UNDECIDED
+    point, loss = dearest(search, node)
+    return UNDECIDED if point < 0 or _table_is_quicker(search, node, loss) else point
+
+
+@inline
+def _table_is_quicker(search: Search, node: Node, loss: float) -> bool:
+    """Than following the relaxation, whose dearest point is worth `loss`. A root's first child may lower the goal."""
+    is_first = node.depth <= search.problem.given_count and node.child_start < 0
+    if node.places != 3 or node.given_count or is_first or search.rules & EAGER or not _table_pays(search, node, 0):
+        return False
+    strikes = (goal_of(search, node) - node.relaxation.value) / loss
+    led = costs.led_children_work(search.problem.prices, node.depth, node.needed_count, strikes)
+    return _triples_work(search, node) < led
 
 
 @kernel
@@ -388,7 +426,9 @@ def _relaxed_bound(search: Search, root: Node) -> float:
     if not problem.signed:
         copy(search.side_root.open, root.open, problem.width)
         reset(problem, search.whole)
-        return search.whole.value if relax(search, search.side_root, search.whole, np.inf, True) == CONVERGED else 0.0
+        search.pricing.count = UNPRICED
+        is_solved = relax(search, search.side_root, search.whole, np.inf, OPTIMUM) == CONVERGED
+        return search.whole.value if is_solved else 0.0
     if root.bounding != IN_USE and root.places > 1 and search.inverse.has_room and search.rules & LEAPS:
         leaps.start(search, root)
     return max(leaps.node_bound(search, root), bound)

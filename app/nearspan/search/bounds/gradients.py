@@ -9,7 +9,7 @@ import numpy as np
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Reals, at, fill
 from nearspan.jit.simd import LANES, bits, count_bits, gather, lane_numbers, load, splat, store, where
-from nearspan.search.bounds.state import MAX_HOT, Hot, Relaxation
+from nearspan.search.bounds.state import MAX_HOT, MAX_STEEPEST, Hot, Relaxation
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import MANY_POINTS, hot_pricing_work, pricing_work
 from nearspan.search.gram.rows import HELD_ROWS, fetch_listed, gram_entry, gram_row, lacks
@@ -78,8 +78,20 @@ def _term(problem: GramProblem, fit: Relaxation, i: int, stop: int) -> tuple[flo
 
 
 @kernel
-def price_all(search: Search, node: Node, fit: Relaxation) -> tuple[int, int]:
-    """How many candidates have positive gradient, and the steepest or -1. Fills `search.pricing.gradients`."""
+def _list_steepest(search: Search, fit: Relaxation, gradients: Reals, length: int, count: int) -> None:
+    """Of `count` positive gradients. The larger the iterate, the more points are worth bringing in at once."""
+    steepest = search.pricing.steepest
+    listed = search.pricing.steepest_count = min(count, 1 + fit.size // 6, MAX_STEEPEST)
+    for place in range(listed):
+        steepest[place] = place_of_largest(gradients, length)
+        gradients[steepest[place]] *= -1.0
+    for place in range(listed):
+        gradients[steepest[place]] *= -1.0
+
+
+@kernel
+def price_all(search: Search, node: Node, fit: Relaxation) -> int:
+    """How many candidates have positive gradient. Fills `search.pricing.gradients`, and lists the steepest."""
     problem, gradients, count = search.problem, search.pricing.gradients, 0
     (whole, lifts), tolerance = _lift_terms(problem, fit), _tolerance(problem)
     _hide_own_points(search, node, fit)
@@ -107,15 +119,16 @@ def price_all(search: Search, node: Node, fit: Relaxation) -> tuple[int, int]:
         half = problem.width // (2 * LANES) * LANES
         _heat(search, node, 0, half)
         _heat(search, node, half, problem.width)
-    return count, place_of_largest(gradients, problem.width) if count else -1
+    _list_steepest(search, fit, gradients, problem.width, count)
+    return count
 
 
 @kernel
-def price_hot(search: Search, node: Node, fit: Relaxation) -> tuple[int, int]:
-    """How many hot candidates have positive gradient, and the steepest of them or -1."""
+def price_hot(search: Search, node: Node, fit: Relaxation) -> int:
+    """How many hot candidates have positive gradient. Lists the steepest of them."""
     problem, hot, count, tolerance = search.problem, search.hot, 0, _tolerance(search.problem)
     if hot.count == 0 or node.shared:  # each thread has hot points of its own
-        return 0, -1
+        return 0
     if hot.row_count + fit.size > hot.row_room:
         _forget_rows(hot)
     for i in range(fit.size):
@@ -133,7 +146,10 @@ def price_hot(search: Search, node: Node, fit: Relaxation) -> tuple[int, int]:
     node.spent += work
     spend(search.clock, Activity.HOT_PRICING, work)
     record(search.clock, Event.HOT_STEP)
-    return count, hot.points[place_of_largest(hot.gradients, hot.count)] if count else -1
+    _list_steepest(search, fit, hot.gradients, hot.count, count)
+    for place in range(search.pricing.steepest_count):
+        search.pricing.steepest[place] = hot.points[search.pricing.steepest[place]]
+    return count
 
 
 @inline

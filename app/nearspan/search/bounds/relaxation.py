@@ -10,21 +10,25 @@ import numpy as np
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import copy, fill
 from nearspan.search.bounds.gradients import base_point_to_admit, price_all, price_hot, step_work
-from nearspan.search.bounds.nnls import admit, remove, settle
-from nearspan.search.bounds.state import MAX_ASIDE, Relaxation
-from nearspan.search.clock import record
-from nearspan.search.costs import pair_scan_work
+from nearspan.search.bounds.nnls import enter, inverse_diagonal, remove, settle
+from nearspan.search.bounds.state import MAX_ASIDE, UNPRICED, Relaxation
+from nearspan.search.clock import record, spend
+from nearspan.search.costs import MANY_POINTS, inverse_diagonal_work, pair_scan_work
 from nearspan.search.goals import goal_of
 from nearspan.search.incumbents import offer
-from nearspan.search.rules import EAGER, Event
+from nearspan.search.rules import EAGER, Activity, Event
 from nearspan.search.state import GramProblem, Node, Search
 
 CONVERGED, BELOW_GOAL, PAUSED, STALLED = range(4)
+# What `relax` aims for: an iterate below the goal, the best such to branch from, or the optimum whatever the goal.
+GOAL, BRANCH, OPTIMUM = range(3)
+# An iterate is good enough to branch from once a step gains this share of its surplus, or once it is so dense.
+_SETTLED, _DENSE = 0.005, 26
 _HOT_SHARE = 4  # the hot points show about one in this many of the positive gradients
 
 
 @inline
-def _in_base(node: Node, point: int) -> bool:
+def in_base(node: Node, point: int) -> bool:
     found = False
     for up in range(node.depth):
         found |= node[-up].point == point
@@ -35,44 +39,70 @@ def _in_base(node: Node, point: int) -> bool:
 def drop_struck(search: Search, node: Node, fit: Relaxation) -> None:
     size = fit.size
     for i in range(size - 1, -1, -1):
-        if node.open[fit.points[i]] == 0 and not _in_base(node, fit.points[i]):
+        if node.open[fit.points[i]] == 0 and not in_base(node, fit.points[i]):
             remove(fit, i)
     if fit.size < size:
         settle(fit, search.problem.target_squared)
+        search.pricing.count = UNPRICED
 
 
 @kernel
-def relax(search: Search, node: Node, fit: Relaxation, work: float, whole: bool) -> int:
-    """Iterate for about `work`, keeping the fewest needed points that any iterate shows.
-
-    It ends once an iterate is below the goal, unless `whole` asks for the relaxation's own optimum.
-    """
-    problem, steps, end = search.problem, 0, node.spent + work
-    while True:
-        if not whole and fit.value < goal_of(search, node):
-            if search.best.top == 1:
-                offer_iterate(search, fit)
-            if fit.value < goal_of(search, node):
-                return BELOW_GOAL
-        if node.spent >= end or search.clock.stopped:
+def relax(search: Search, node: Node, fit: Relaxation, work: float, aim: int) -> int:
+    """Iterate for about `work`, keeping the fewest needed points that any iterate shows."""
+    problem, pricing, end, gain = search.problem, search.pricing, node.spent + work, np.inf
+    for _ in range(10 * fit.room):
+        if aim != OPTIMUM and search.best.top == 1 and fit.value < goal_of(search, node):
+            offer_iterate(search, fit)
+        surplus = goal_of(search, node) - fit.value if aim != OPTIMUM else 0.0
+        is_late, is_below = node.spent >= end, surplus > 0
+        if is_below and (aim == GOAL or pricing.count != UNPRICED):
+            return BELOW_GOAL
+        if pricing.count == 0:
+            return CONVERGED
+        if search.clock.stopped or (is_late and not is_below):
             return PAUSED
-        point = base_point_to_admit(problem, node, fit)
-        if point < 0:
-            count, point = price_hot(search, node, fit)
-            saving = _scan_work(problem, node, node.needed_count - search.pricing.aside_count - _HOT_SHARE * count)
-            due = min(node.spent - node.priced_at, saving) > 2 * step_work(problem, fit.size)
-            if point < 0 or (not whole and (due or fit.size == fit.room)):
-                count, point = price_all(search, node, fit)
-                node.priced_at = node.spent
-                if count == 0:
-                    return CONVERGED
-                if not whole and search.pricing.aside_count + count < node.needed_count:
-                    node.needed, search.pricing.gradients = search.pricing.gradients, node.needed
+        pricing.count, pricing.steepest_count = UNPRICED, 1
+        pricing.steepest[0] = base_point_to_admit(problem, node, fit)
+        if pricing.steepest[0] < 0:
+            is_last = is_below and (is_late or gain < _SETTLED * surplus or fit.size >= _DENSE + 2 * problem.k)
+            narrows, count = aim != OPTIMUM and not is_below, 0 if is_last else price_hot(search, node, fit)
+            if count == 0 or (narrows and _full_pricing_is_due(search, node, fit, count)):
+                count, node.priced_at = price_all(search, node, fit), node.spent
+                if count == 0 or is_last or (gain < surplus and problem.width > MANY_POINTS):
+                    pricing.count = count
+                    continue
+                if narrows and pricing.aside_count + count < node.needed_count:
+                    node.needed, pricing.gradients = pricing.gradients, node.needed
                     record(search.clock, Event.RELAXATION_NARROWED)
                     _need_aside(search, node, count)
-        steps += 1
-        if steps > 10 * fit.room or not admit(problem, fit, point):
-            return STALLED
+        before = fit.value
+        if not _step(search, fit) or fit.value > before:
+            return BELOW_GOAL if is_below else STALLED
+        gain = before - fit.value
+    return STALLED
+
+
+@inline
+def _full_pricing_is_due(search: Search, node: Node, fit: Relaxation, hot_count: int) -> bool:
+    """Whether it is cheap beside both the hot steps since the last one, and the scan that it may save."""
+    saving = _scan_work(search.problem, node, node.needed_count - search.pricing.aside_count - _HOT_SHARE * hot_count)
+    return min(node.spent - node.priced_at, saving) > 2 * step_work(search.problem, fit.size) or fit.size == fit.room
+
+
+@inline
+def _step(search: Search, fit: Relaxation) -> bool:
+    """Bring in the steepest points, and let go of those whose weights reach 0. False if none could enter."""
+    size = fit.size
+    for place in range(search.pricing.steepest_count):
+        point, is_new = search.pricing.steepest[place], True
+        for i in range(size, fit.size):  # the hot points may repeat
+            is_new &= fit.points[i] != point
+        if is_new:
+            enter(search.problem, fit, point)
+    if fit.size == size:
+        return False
+    settle(fit, search.problem.target_squared)
+    return True
 
 
 @inline
@@ -84,7 +114,7 @@ def _need_aside(search: Search, node: Node, others: int) -> None:
 
 @kernel
 def set_aside(search: Search, node: Node, share: float) -> None:
-    """Find few needed points, by setting aside the heaviest until the relaxation on the rest misses the goal.
+    """Find few needed points, by setting aside the dearest until the relaxation on the rest misses the goal.
 
     It goes on while it has cost less than `share` of the pair scan that it may save.
     """
@@ -92,13 +122,13 @@ def set_aside(search: Search, node: Node, share: float) -> None:
     while True:
         saving = _scan_work(problem, node, node.needed_count) - _scan_work(problem, node, pricing.aside_count)
         work = np.inf if search.rules & EAGER else share * saving - node.spent
-        outcome = relax(search, node, fit, min(work, 2 * step_work(problem, fit.size)), False)
+        outcome = relax(search, node, fit, min(work, 2 * step_work(problem, fit.size)), GOAL)
         if outcome == CONVERGED and pricing.aside_count < node.needed_count:
             fill(node.needed, 0.0, problem.width)
             _need_aside(search, node, 0)
             record(search.clock, Event.POINTS_SET_ASIDE)
         if outcome == BELOW_GOAL:
-            point = heaviest(problem, node)
+            point = dearest(search, node)[0]
             if point < 0 or work <= 0 or pricing.aside_count == MAX_ASIDE:
                 break
             pricing.aside[pricing.aside_count], pricing.aside_open[pricing.aside_count] = point, node.open[point]
@@ -108,7 +138,7 @@ def set_aside(search: Search, node: Node, share: float) -> None:
             break
     for place in range(pricing.aside_count):
         node.open[pricing.aside[place]] = pricing.aside_open[place]
-    pricing.aside_count = 0
+    pricing.aside_count, pricing.count = 0, UNPRICED
 
 
 @inline
@@ -133,13 +163,21 @@ def offer_iterate(search: Search, fit: Relaxation) -> None:
 
 
 @kernel
-def heaviest(problem: GramProblem, node: Node) -> int:
-    """Of the candidates that need a place, the one that adds most to the node's iterate. -1 if it has none."""
-    fit, point, most = node.relaxation, -1, 0.0
+def dearest(search: Search, node: Node) -> tuple[int, float]:
+    """Of the candidates that need a place, the one that the node's iterate would miss most, or -1. And its cost.
+
+    Dropping point i costs w_i² over its entry on the inverse's diagonal. Other points would make up part of that,
+    and a lower power of the entry predicts the rest better.
+    """
+    fit, diagonal, point, most, cost = node.relaxation, search.pricing.inverse_diagonal, -1, 0.0, 0.0
+    inverse_diagonal(fit, diagonal, search.pricing.inverse_rows)
+    spend(search.clock, Activity.PRICING, inverse_diagonal_work(fit.size))
     for i in range(fit.size):
         j = fit.points[i]
-        if node.open[j] > 0 and problem.is_given[j] == 0:
-            share = fit.weights[i] ** 2 * (1.0 if problem.affine else problem.heights[j])
-            if share > most:
-                point, most = j, share
-    return point
+        if node.open[j] > 0 and search.problem.is_given[j] == 0:
+            squared = fit.weights[i] ** 2
+            share = squared * (1.0 if search.problem.affine else search.problem.heights[j])
+            loss = (squared / diagonal[i]) ** 3 * share
+            if loss > most or point < 0:
+                point, most, cost = j, loss, squared / diagonal[i]
+    return point, cost

@@ -11,8 +11,10 @@ UNKNOWN, RIDGE_ALONE, SETTLED, NO_DIAGONAL = range(4)  # a separable bound's sou
 _SMALL_INVERSE, MAX_INVERSE_WIDTH = 1040, 5008  # an inverse takes 8 bytes a pair
 DELAYED = 32  # pivots whose updates share one pass over the matrix
 OWN_RELAXATIONS = 17  # nodes from this depth on use one and the same, as each takes memory of order k²
+UNPRICED = -1
 MAX_HOT = 384
 MAX_ASIDE = 256
+MAX_STEEPEST = 4
 
 
 class Relaxation(Struct):
@@ -22,7 +24,8 @@ class Relaxation(Struct):
     room: int
     points: Integers
     weights: Reals
-    factor: Reals  # room x room, lower
+    factor: Reals  # room x stride, lower
+    stride: int  # whole lanes and a half: rows a power of two apart would crowd each other out of the cache
     inverse_pivots: Reals
     along: Reals  # the target in the factor's basis
     value: float
@@ -32,11 +35,16 @@ class Relaxation(Struct):
 class Pricing(Struct):
     """The candidates' gradients at an iterate of the relaxation, and the points that are set aside from it."""
 
-    gradients: Reals
+    gradients: Reals  # over the points' lengths, less a tolerance
+    count: int  # how many are positive; UNPRICED unless they belong to the iterate that was last worked on
+    steepest_count: int
+    steepest: Integers  # the candidates to bring in next
     own_open: Reals  # what `node.open` held for the iterate's own points, while they are hidden
     aside_count: int
     aside: Integers  # candidates that are closed for a moment
     aside_open: Reals  # and what `node.open` held for them
+    inverse_diagonal: Reals  # scratch, for choosing a point to branch on
+    inverse_rows: Reals
 
 
 class Hot(Struct):
@@ -129,7 +137,8 @@ def new_relaxation(arena: Arena, room: int) -> Relaxation:
     fit = new(arena, Relaxation, 1)
     fit.room, fit.points, fit.weights = room, integers(arena, room), reals(arena, room)
     fit.inverse_pivots, fit.along, fit.unconstrained = reals(arena, room), reals(arena, room), reals(arena, room)
-    fit.factor = reals(arena, room * room)
+    fit.stride = round_up(room, LANES) + 8
+    fit.factor = reals(arena, room * fit.stride)
     return fit
 
 
@@ -138,6 +147,8 @@ def new_pricing(arena: Arena, layout: Layout) -> Pricing:
     pricing = new(arena, Pricing, 1)
     pricing.gradients, pricing.own_open = reals(arena, layout.width), reals(arena, whole_room(layout))
     pricing.aside, pricing.aside_open = integers(arena, MAX_ASIDE), reals(arena, MAX_ASIDE)
+    pricing.steepest, room = integers(arena, MAX_STEEPEST), round_up(node_room(layout), LANES)
+    pricing.inverse_diagonal, pricing.inverse_rows = reals(arena, room), reals(arena, room * LANES)
     return pricing
 
 

@@ -153,7 +153,7 @@ def _newton_step(problem: GramProblem, fit: BoxFit) -> Reals:
     free, step, shortest = fit.free, fit.free.unconstrained, _anchor(fit) if problem.affine else -1
     across = ones = 0.0
     for i in range(free.size):
-        entry, row = fit.slopes[fit.place_of[free.points[i]]] - fit.multiplier, at(free.factor, i * free.room)
+        entry, row = fit.slopes[fit.place_of[free.points[i]]] - fit.multiplier, at(free.factor, i * free.stride)
         for c in range(i):
             entry -= row[c] * step[c]
         step[i] = entry * free.inverse_pivots[i]
@@ -163,7 +163,7 @@ def _newton_step(problem: GramProblem, fit: BoxFit) -> Reals:
     rest, anchor = fit.shortfall, -1
     for i in range(free.size - 1, -1, -1):
         change = step[i] = step[i] * free.inverse_pivots[i]
-        row = at(free.factor, i * free.room)
+        row = at(free.factor, i * free.stride)
         for c in range(i):
             step[c] -= change * row[c]
         if free.points[i] == shortest:

@@ -110,7 +110,7 @@ def without_dependent(counts: Counts, model: Model, most: float) -> float:
     """
     fit, direction, before, value = model.fit, counts.column, model.fit.unconstrained, model.fit.value
     for last in range(fit.size - 1, 0, -1):
-        copy(direction, at(fit.factor, last * fit.room), last)
+        copy(direction, at(fit.factor, last * fit.stride), last)
         length = 0.0
         for i in range(last):
             length += direction[i] ** 2
@@ -120,7 +120,7 @@ def without_dependent(counts: Counts, model: Model, most: float) -> float:
         for i in range(last - 1, -1, -1):  # the earlier points' weights that make up this one
             direction[i] *= fit.inverse_pivots[i]
             for c in range(i):
-                direction[c] -= direction[i] * fit.factor[i * fit.room + c]
+                direction[c] -= direction[i] * fit.factor[i * fit.stride + c]
             if 0 < fit.weights[i] < -step * direction[i]:
                 step, leaving = -fit.weights[i] / direction[i], i
         copy(before, fit.weights, last + 1)

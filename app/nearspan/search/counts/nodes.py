@@ -216,7 +216,7 @@ def _by_importance(search: Search, fit: Relaxation, flags: Reals, sign: float) -
         if flags[fit.points[i]] > 0:
             variance = 0.0
             for later in range(i, fit.size):
-                entry, row = 1.0 * (later == i), at(fit.factor, later * fit.room)
+                entry, row = 1.0 * (later == i), at(fit.factor, later * fit.stride)
                 for c in range(i, later):
                     entry -= row[c] * column[c]
                 column[later] = entry * fit.inverse_pivots[later]

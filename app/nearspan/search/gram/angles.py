@@ -38,7 +38,7 @@ _C0, _C1, _C2, _C3, _C4 = (
 
 @inline
 def angles_of(cosines: Lanes) -> Lanes:
-    gaps = convert(maximum(1.0 - absolute(cosines), 0.0), np.float32)  # in float64, so that small angles survive
+    gaps = maximum(convert(1.0 - absolute(cosines), np.float32), 0.0)  # in float64, so that small angles survive
     sizes = (RIGHT_ANGLE + 0.5) - root(gaps) * (_C0 + gaps * (_C1 + gaps * (_C2 + gaps * (_C3 + gaps * _C4))))
     return convert(where(cosines < 0.0, sizes, 0.0 - sizes), np.int16)
 

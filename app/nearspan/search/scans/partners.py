@@ -57,7 +57,7 @@ def narrow_by_partners(search: Search, node: Node, goal: float) -> None:
         return
     if search.stored.unit > 0:
         _flag_by_distance(search, node, unlifted(problem, goal))
-    elif set_cosines(search, unlifted(problem, goal)):
+    elif set_cosines(search, unlifted(problem, goal), 0.0):
         _flag_by_angle(search, node)
     else:
         return

@@ -1,4 +1,8 @@
-"""Finishing a node with two places and no base but the origin, on the matrix's stored table of angles."""
+"""Finishing a node with two places and no base but the origin, on the matrix's stored table of angles.
+
+A simplex that may use the origin lies in the cone of its other points, whether it does use it or not. So one pass
+serves both, and each hit is solved both ways.
+"""
 
 import numpy as np
 
@@ -18,25 +22,34 @@ from nearspan.jit.simd import (
     store,
     where,
 )
-from nearspan.search.base import offer_completion
+from nearspan.search.base import complete, descend, offer_completion, strike
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import stored_blocks_work, stored_row_work, stored_scan_work
 from nearspan.search.goals import blur, finished, unlifted
 from nearspan.search.gram.angles import BLOCK, LIMIT, angles_of, block_number, hitting_rows, may_hit, strain
 from nearspan.search.gram.pair_table import FARTHEST, angles_at
-from nearspan.search.rules import ANGLES, Activity, Event
+from nearspan.search.rules import ANGLES, BOTH_FACES, Activity, Event
 from nearspan.search.scans.pairs import settle_wild
 from nearspan.search.state import Node, Search
+
+_MOST_WILD = 32
+
+
+@inline
+def _may_use_origin(search: Search, node: Node) -> bool:
+    """Whether the node is a simplex's root, with the origin as its one given candidate."""
+    has_origin = node.depth == 0 and node.given_count == 1 and node.open[search.problem.n] > 0
+    return has_origin and not search.problem.signed and search.rules & BOTH_FACES != 0
 
 
 @inline
 def root_pair_work(search: Search, node: Node) -> float:
     """Infinite where the table does not apply."""
     problem, n = search.problem, search.stored.panels.count
-    if problem.affine and search.stored.unit == 0:  # a table of angles, which serves with the origin as the base
-        applies = node.depth == 1 and node.point == problem.n
+    if problem.affine and search.stored.unit == 0:  # a table of angles, which serves with the origin
+        applies = (node.depth == 1 and node.point == problem.n) or _may_use_origin(search, node)
     else:
-        applies = node.depth == 0
+        applies = node.depth == 0 and node.given_count == 0
     applies &= n > 0 and problem.rows.is_direct and search.rules & ANGLES != 0
     return stored_scan_work(problem.prices, n) if applies else np.inf
 
@@ -46,7 +59,9 @@ def scan_root_pairs(search: Search, node: Node) -> bool:
     """False if the vector is too far from the points for the table, or if too many pairs tie."""
     problem, best, table, row = search.problem, search.best, search.stored.panels, search.stored.row
     is_plain = best.top == 1 and node.depth == 0 and not search.box.is_on
-    if not is_plain or blur(problem, best.fits.squared) > 0 or not (problem.affine or problem.signed):
+    if node.given_count:
+        _offer_singles(search, node)
+    elif not is_plain or blur(problem, best.fits.squared) > 0 or not (problem.affine or problem.signed):
         settle_wild(search, node)  # otherwise the best single point has been offered, and so none is wild
     goal, signed = best.goal, problem.signed
     if node.needed_count == 0 or finished(search):
@@ -54,6 +69,8 @@ def scan_root_pairs(search: Search, node: Node) -> bool:
     if not _aim(search, node, goal):
         return False
     record(search.clock, Event.STORED_ANGLES_SCANNED)
+    if node.given_count:
+        record(search.clock, Event.BOTH_FACES_SCANNED)
     stale, ties, extremes = 0.0, 0.0, search.stored.extremes
     for c in range(0, table.width, BLOCK):  # in the order of the table's memory
         opened = 0
@@ -85,15 +102,22 @@ def scan_root_pairs(search: Search, node: Node) -> bool:
 
 
 @kernel
+def _offer_singles(search: Search, node: Node) -> None:
+    """With and without the origin. That leaves `node[1]` as the child that has it."""
+    complete(search, node)
+    complete(search, descend(search, node, search.problem.n))
+
+
+@kernel
 def _aim(search: Search, node: Node, goal: float) -> bool:
     """Fill the vector's own row: its angle to each point, once the goal's share is taken out of it."""
     problem, table, row, values = search.problem, search.stored.panels, search.stored.row, search.stored.values
     if not 0 < goal < node.residual_squared:
         return False
-    by_distance, squared, farthest = problem.affine and node.depth == 0, unlifted(problem, goal), splat(0.0)
+    by_distance, squared, farthest = problem.affine and search.stored.unit > 0, unlifted(problem, goal), splat(0.0)
     if by_distance:
         set_tangents(search, squared)
-    elif not set_cosines(search, squared):
+    elif not set_cosines(search, squared, _price_of_weight(search) if node.given_count else 0.0):
         return False
     for c in range(0, table.width, LANES):
         ordered = gather(values, at(table.order, c))
@@ -107,7 +131,40 @@ def _aim(search: Search, node: Node, goal: float) -> bool:
         search.stored.extremes[b // 16] = largest(load(row, b))
         search.stored.extremes[b // 16 + 1] = smallest(load(row, b))
     spend(search.clock, Activity.STORED_ANGLES, stored_row_work(table.width))
+    if node.given_count and not _search_wild(search, node):
+        return False
     return not (by_distance and problem.signed and largest(farthest) > FARTHEST)
+
+
+@inline
+def _search_wild(search: Search, node: Node) -> bool:
+    """Strike each point whose cosine is out of range, once its pairs are searched. False if there are many."""
+    problem, count = search.problem, 0
+    for first in range(0, problem.width, LANES):
+        wild = bits((load(search.stored.values, first) >= 1.0) & (load(node.open, first) > 0.0))
+        while wild and not finished(search):
+            j, wild, count = first + first_bit(wild), wild & (wild - 1), count + 1
+            if count > _MOST_WILD:
+                return False
+            if j < problem.n:
+                child = descend(search, node, j)
+                complete(search, child)
+                complete(search, descend(search, child, problem.n))
+                strike(problem, node, j)
+    if count:
+        descend(search, node, problem.n)
+    return True
+
+
+@inline
+def _price_of_weight(search: Search) -> float:
+    """The best fit's Lagrange multiplier for the weights' sum: its residual times itself, if that is positive."""
+    problem, fit = search.problem, search.best.fits
+    price = problem.length - fit.squared
+    for i in range(fit.size):
+        j = fit.points[i]
+        price -= fit.weights[i] * (problem.products[j] + problem.own_shift + problem.shift[j])
+    return max(price, 0.0)
 
 
 @kernel
@@ -120,20 +177,19 @@ def set_tangents(search: Search, squared: float) -> None:
 
 
 @kernel
-def set_cosines(search: Search, squared: float) -> bool:
+def set_cosines(search: Search, squared: float, price: float) -> bool:
     """Fill the values with each point's cosine with the vector, were that shorter by the goal. False if inexact.
 
-    With the origin as a vertex, an improving flat or simplex lies in an improving subspace or cone.
+    With the origin as a vertex, an improving flat or simplex lies in an improving subspace or cone. A simplex's weights
+    add up to at most 1, so it still improves if 2 `price` (their sum - 1) is added, for any `price` >= 0.
     """
     problem = search.problem
-    excess = problem.length - squared
+    excess, own_shift = problem.length - 2 * price - squared, problem.own_shift - price
     if problem.affine and not excess > 1e-4 * (problem.length + problem.off_centre):
         return False
     for j in range(0, problem.width, LANES):
         shift = load(problem.shift, j)
-        products = load(problem.products, j) + (
-            problem.own_shift + shift if problem.affine else splat(problem.own_shift)
-        )
+        products = load(problem.products, j) + (own_shift + shift if problem.affine else splat(own_shift))
         lengths = load(problem.diagonal, j) + 2.0 * shift
         store(search.stored.values, j, where(lengths > 0.0, products / root(lengths * excess), 0.0))
     return True
@@ -143,4 +199,5 @@ def set_cosines(search: Search, squared: float) -> bool:
 def _try_pair(search: Search, node: Node, i: int, j: int) -> None:
     problem = search.problem
     if node.open[i] > 0 and node.open[j] > 0 and not (problem.grouped and problem.groups[i] == problem.groups[j]):
-        offer_completion(search, node, 2, i, j, j)
+        for face in range(1 + node.given_count):  # without the origin, and with it
+            offer_completion(search, node[face], 2, i, j, j)

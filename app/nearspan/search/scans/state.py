@@ -42,7 +42,6 @@ class TripleTable(Struct):
     panels: Panels
     needed_count: int  # the first in the panels' order
     row_extremes: Shorts
-    entries: Reals
     terms: Reals  # the rows to subtract from the Gram matrix, in that order
     lift: Reals
     inverse_spans: Reals
@@ -77,7 +76,7 @@ def new_triple_table(arena: Arena, layout: Layout) -> TripleTable:
     room = table.room = round_up(min(layout.width, MAX_TABLE_POINTS), BLOCK) if layout.k > 2 else 0
     table.terms, table.groups = reals(arena, most_points(layout) * room), reals(arena, room)
     table.lift, table.inverse_spans = reals(arena, room), reals(arena, room)
-    table.entries, table.row_extremes = reals(arena, room), shorts(arena, 2 * BLOCK)
+    table.row_extremes = shorts(arena, 2 * BLOCK)
     panels = table.panels = new(arena, Panels, 1)
     columns = block_number(0, room) * BLOCK
     panels.order, panels.angles = integers(arena, room), shorts(arena, columns * BLOCK)

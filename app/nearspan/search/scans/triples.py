@@ -26,6 +26,7 @@ from nearspan.search.goals import finished
 from nearspan.search.gram.angles import (
     BLOCK,
     LIMIT,
+    RIGHT_ANGLE,
     angles_of,
     block_number,
     finish_table,
@@ -40,7 +41,6 @@ from nearspan.search.rules import Activity, Event
 from nearspan.search.scans.pairs import set_spans
 from nearspan.search.sharing import exchange
 from nearspan.search.state import Node, Search
-from nearspan.search.vectors import add_multiple
 
 
 @kernel
@@ -123,38 +123,36 @@ def _fill_row(search: Search, node: Node, a: int) -> None:
     width, signed, start = panels.width, problem.signed, a & -BLOCK
     if lacks(problem.rows, panels.order[a], 0):
         fetch_listed(problem.rows, at(panels.order, a), min(batch_size(problem.rows), panels.count - a), 0)
-    gram, entries = gram_row(problem.rows, panels.order[a]), table.entries
-    lift, pull, scale, group = table.lift[a], table.terms[a], table.inverse_spans[a], table.groups[a]
+    gram, order, terms = gram_row(problem.rows, panels.order[a]), panels.order, table.terms
+    lifts, scales, is_grouped = table.lift, table.inverse_spans, problem.grouped and not signed
+    lift, pull, scale, group = lifts[a], terms[a], scales[a], table.groups[a]
     for c in range(start, width, LANES):
-        own = (load(table.lift, c) + lift) - pull * load(table.terms, c)
-        store(entries, c, gather(gram, at(panels.order, c)) + own)
-    for up in range(node.depth):
-        term, rest = at(table.terms, (up + 1) * width), at(entries, start)
-        add_multiple(rest, rest, -term[a], at(term, start), width - start)
-    entries[a] = 0.0
-    harmless = 0.0 if signed else 1.0  # for a pair whose triples need no test
-    for c in range(start, width, LANES):
-        cosines = load(entries, c) * (scale * load(table.inverse_spans, c))
-        wild = bits((absolute(cosines) if signed else 0.0 - cosines) >= 1.0)
-        if problem.grouped:
-            apart = load(table.groups, c) != group
-            cosines, wild = cosines if signed else where(apart, cosines, harmless), wild & bits(apart)
+        entries = gather(gram, at(order, c)) + ((load(lifts, c) + lift) - pull * load(terms, c))
+        term = terms
+        for _ in range(node.depth):
+            term = at(term, width)
+            entries -= term[a] * load(term, c)
+        cosines = entries * (scale * load(scales, c))
+        if is_grouped:
+            cosines = where(load(table.groups, c) != group, cosines, 1.0)
+        angles = angles_of(cosines)
+        store(row_at(panels, a, c), 0, angles)
+        wild = bits((absolute(angles) if signed else angles) >= RIGHT_ANGLE)
         if wild:
-            cosines = where(absolute(cosines) >= 1.0, harmless, cosines)
             _search_wild_pairs(search, node, a, c, wild)
-        store(row_at(panels, a, c), 0, angles_of(cosines))
     spend(search.clock, Activity.TABLES, table_row_work(problem.prices, node.depth, width - start))
 
 
 @kernel
 def _search_wild_pairs(search: Search, node: Node, a: int, start: int, lanes: int) -> None:
-    table, order, before = search.table, search.table.panels.order, search.clock.work
-    lanes &= -1 << max(a + 1 - start, 0)
-    if lanes:
-        child = descend(search, node, order[a])
-        while lanes:
-            complete(search, descend(search, child, order[start + first_bit(lanes)]))
-            lanes &= lanes - 1
+    """Their angles become ones that need no test."""
+    problem, table, before, has_child = search.problem, search.table, search.clock.work, False
+    while lanes:
+        c, lanes = start + first_bit(lanes), lanes & (lanes - 1)
+        row_at(table.panels, a, c)[0] = 0 if problem.signed else -RIGHT_ANGLE
+        if c > a and not (problem.grouped and table.groups[c] == table.groups[a]):
+            child, has_child = node[1] if has_child else descend(search, node, table.panels.order[a]), True
+            complete(search, descend(search, child, table.panels.order[c]))
     table.hit_work += search.clock.work - before
 
 

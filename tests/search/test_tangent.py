@@ -1,0 +1,60 @@
+"""The tangent plane and the one scan of both faces, against brute force and on many vectors against the plain scan."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from nearspan import Index
+from nearspan.core.options import NON_NEGATIVE
+from nearspan.search.audit import Audit
+from nearspan.search.rules import ALL_RULES, ANGLES, BOTH_FACES, EAGER, RELAXATION, TANGENT, Event
+from nearspan.search.task import Task
+from tests import oracle
+from tests.problems import seeded
+from tests.search.problem import gram_of
+
+
+def task_for(vectors, family, k, rules, **options):
+    return Task(vectors, family, k, np.full(len(vectors), np.inf), rules=rules, audit=Audit(guard=0), **options)
+
+
+@pytest.mark.parametrize("family", NON_NEGATIVE)
+@pytest.mark.parametrize(("k", "n", "d"), [(3, 40, 6), (3, 70, 20), (4, 30, 8), (5, 20, 12)])
+def test_the_tangent_keeps_the_best_set_of_vectors_deep_inside_the_hull(family, k, n, d):
+    rng = seeded("tangent", family, str(n))
+    points = rng.random((n, d)) ** 2
+    vectors = rng.dirichlet(np.full(n, 0.2), 300) @ points + 0.02 * rng.normal(size=(300, d))
+    for options in ({}, {"top": 3}, {"origin": family == "simplex"}, {"groups": np.arange(n) // 2}, {"ridge": 0.01}):
+        plain = gram_of(points).search(task_for(vectors, family, k, 0, **options))
+        for rules in (RELAXATION | TANGENT, RELAXATION | TANGENT | EAGER, ALL_RULES):
+            task = task_for(vectors, family, k, rules, **options)
+            np.testing.assert_allclose(gram_of(points).search(task).objective, plain.objective, rtol=1e-6)
+            assert task.audit.fired(Event.TANGENT_NARROWED) > (100 if rules & EAGER else 0)
+
+
+@pytest.mark.parametrize(("family", "k", "n"), [("cone", 3, 22), ("simplex", 4, 15), ("simplex", 2, 64)])
+def test_brute_force_agrees(family, k, n):
+    rng, options = seeded("brute", family, str(k)), {"origin": True} if k == 2 else {}
+    points = rng.random((n, 7)) ** 2
+    vectors = rng.uniform(0.8, 1.2, (6, 1)) * rng.dirichlet(np.full(n, 0.3), 6) @ points + 0.02 * rng.normal(
+        size=(6, 7)
+    )
+    fits = Index(points).query(vectors, k, family, time_limit=None, **options)
+    assert (fits.status == "optimal").all()
+    for row, vector in enumerate(vectors):
+        oracle.check(fits, row, points, vector, family, k, **options)
+
+
+@pytest.mark.parametrize("brightness", [0.5, 1.0, 1.3, 4.0])
+@pytest.mark.parametrize("top", [1, 4])
+def test_one_scan_finds_the_pairs_with_the_origin_and_without_it(brightness, top):
+    rng = seeded("faces", str(brightness))
+    points = (rng.random((100, 3)) @ rng.random((3, 10)) + 0.2 * rng.random((100, 10))) * rng.uniform(0.3, 1, (100, 1))
+    vectors = brightness * points[rng.integers(100, size=(1500, 2))].mean(axis=1) + 0.01 * rng.normal(size=(1500, 10))
+    task = task_for(vectors, "simplex", 2, ANGLES | BOTH_FACES | EAGER, origin=True, top=top)
+    found, fired = gram_of(points).search(task), task.audit.fired(Event.BOTH_FACES_SCANNED)
+    gram_of(points).search(replace(task, rules=ANGLES | EAGER))
+    plain = gram_of(points).search(replace(task, rules=0))
+    np.testing.assert_allclose(found.distance, plain.distance, rtol=1e-6)
+    assert task.audit.fired(Event.BOTH_FACES_SCANNED) == fired > 100
