@@ -17,13 +17,13 @@ from benchmarks.peers import Answer
 from nearspan.core.arrays import Floats
 
 _LM_SELECT = """
-if (!requireNamespace("lmSubsets", quietly = TRUE)) quit()
+if (!require("lmSubsets", quietly = TRUE)) quit()
 arguments <- commandArgs(TRUE)
 table <- matrix(readBin(arguments[1], "double", 1e8), nrow = as.integer(arguments[2]))
-x <- table[, -1]; colnames(x) <- seq_len(ncol(x)) - 1
+x <- table[, -1]; y <- table[, 1]
 least <- Inf
 for (turn in 1:7) {
-  seconds <- sum(system.time(fit <- lmSubsets::lmSelect(x, table[, 1], penalty = "BIC"))[1:2])
+  seconds <- sum(system.time(fit <- lmSelect(x, y, penalty = "BIC"))[1:2])
   least <- min(least, seconds)
   if (seconds > 1) break
 }

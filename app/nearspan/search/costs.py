@@ -225,6 +225,12 @@ def pivot_work(prices: Prices, candidates: int) -> float:
 
 
 @inline
+def update_work(entries: int, pivots: int) -> float:
+    """The part of those steps that they share."""
+    return _SWEEPS * 0.04 * entries * pivots
+
+
+@inline
 def inverse_work(prices: Prices, candidates: int) -> float:
     return candidates * pivot_work(prices, candidates)
 
@@ -232,7 +238,7 @@ def inverse_work(prices: Prices, candidates: int) -> float:
 @inline
 def diagonal_due(prices: Prices, candidates: int) -> float:
     """The work after which a search seeks the separable bound's diagonal. With signed weights it has the inverse."""
-    return 3e5 + (2.0 if prices.signed else 3.0) * inverse_work(prices, candidates)
+    return 3e5 + (1.6 if prices.signed else 3.0) * inverse_work(prices, candidates)
 
 
 @inline

@@ -12,7 +12,7 @@ from nearspan.jit.simd import LANES, load, store, where
 from nearspan.search.base import projected
 from nearspan.search.bounds.state import DELAYED, FullFit
 from nearspan.search.clock import spend
-from nearspan.search.costs import pivot_work, rows_work
+from nearspan.search.costs import pivot_work, rows_work, update_work
 from nearspan.search.gram.rows import gram_row, look_ahead
 from nearspan.search.layout import round_up
 from nearspan.search.rules import Activity
@@ -114,7 +114,7 @@ def _take_column(search: Search, matrix: Reals, step: int, count: int, start: in
         inverse.columns[earlier * width + point] = 0.0
     pivot, column[point] = column[point], -1.0
     inverse.inverse_pivots[waiting] = 1 / pivot
-    spend(search.clock, Activity.SWEEPS, pivot_work(search.problem.prices, count) * (1 - start / width) ** 2)
+    spend(search.clock, Activity.SWEEPS, pivot_work(search.problem.prices, 0) * (1 - start / width))
     return float(pivot)
 
 
@@ -136,6 +136,9 @@ def _update(search: Search, matrix: Reals, waiting: int, first: int, count: int)
                 inverse.factors[row * waiting + earlier] = -factor
         stop = round_up(listed[top + rows - 1] + 1, LANES)
         add_products(inverse.factors, rows, inverse.panels, waiting, start, stop, matrix, inverse.places)
+        spend(search.clock, Activity.SWEEPS, update_work(rows * (stop - start), waiting))
+        if search.clock.stopped:
+            return
 
 
 @kernel
@@ -143,6 +146,9 @@ def _mirror(search: Search, count: int) -> None:
     entries, listed, width = search.inverse.entries, search.inverse.listed, search.problem.width
     for top in range(0, count, LANES):
         last = min(top + LANES, count)
+        spend(search.clock, Activity.SWEEPS, update_work(LANES * (count - top), DELAYED))
+        if search.clock.stopped:
+            return
         for step in range(top, last):
             fill(at(entries, listed[step] * (width + 1) + 1), 0.0, width - listed[step] - 1)
         for later in range(top + 1, count):

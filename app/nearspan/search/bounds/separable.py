@@ -30,6 +30,7 @@ from nearspan.search.vectors import add_multiple, list_largest
 _ROUNDS, _PASSES = 12, 40  # of pricing all the candidates, and over the working set between two of those
 _NEAR_ENOUGH = 2e-3  # of the relaxation's value, for an unfinished search's bound
 _LEAST_PATIENCE, _MOST_PATIENCE = 1.0, 1000.0
+_PROOF_FOR_EACH_LOSS, _IN_DEBT = 16.0, 16.0  # past such a share of the work lost, the stakes must be this much higher
 
 
 @kernel
@@ -37,7 +38,7 @@ def forget(search: Search) -> None:
     """Nothing that was derived from the last problem holds for the next."""
     separable, search.inverse.of_root = search.separable, UNTRIED
     separable.source = UNKNOWN if separable.room and search.rules & SEPARABLE else NO_DIAGONAL
-    separable.count, separable.patience = 0, _LEAST_PATIENCE
+    separable.count, separable.patience, separable.balance = 0, _LEAST_PATIENCE, 0.0
     separable.usual_work = 4 * rows_work(search.problem.prices, 32) + 8 * block_work(32, 16)
 
 
@@ -51,8 +52,9 @@ def _applies(search: Search, node: Node) -> bool:
 def closes(search: Search, node: Node, budget: float) -> bool:
     """Try the bound, if enough is at stake: the `budget` of a scan, or else what the next child may take."""
     separable, stake = search.separable, budget if budget < np.inf else node.child_work
-    is_worth = stake > separable.patience * separable.usual_work or search.rules & EAGER != 0
-    return is_worth and _applies(search, node) and _try(search, node, np.inf if search.rules & EAGER else 4 * stake)
+    is_in_debt = separable.balance < -search.clock.work / _PROOF_FOR_EACH_LOSS
+    is_worth = stake > separable.patience * separable.usual_work * (_IN_DEBT if is_in_debt else 1.0)
+    return (is_worth or search.rules & EAGER != 0) and _applies(search, node) and _try(search, node, stake)
 
 
 @inline
@@ -63,10 +65,11 @@ def beats_scan(search: Search, node: Node, budget: float) -> bool:
 
 
 @kernel
-def _try(search: Search, node: Node, work: float) -> bool:
+def _try(search: Search, node: Node, stake: float) -> bool:
     separable, before, goal = search.separable, search.clock.work, search.best.goal
-    is_closed = _maximise(search, node, goal, work, False) >= goal
+    is_closed = _maximise(search, node, goal, np.inf if search.rules & EAGER else 4 * stake, False) >= goal
     spent = search.clock.work - before
+    separable.balance += is_closed * stake - spent
     node.spent += 0.0 if node.shared else spent
     separable.usual_work += (spent - separable.usual_work) / 8
     separable.patience = min(max(separable.patience * (0.6 if is_closed else 1.2), _LEAST_PATIENCE), _MOST_PATIENCE)

@@ -118,6 +118,7 @@ class Separable(Struct):
     # When to try the bound.
     usual_work: float  # of one try
     patience: float  # a try must stand to save this many times its work
+    balance: float  # what the tries have saved, less what they took
 
 
 @inline
