@@ -29,8 +29,9 @@ from nearspan.search.vectors import add_multiple, list_largest
 
 _ROUNDS, _PASSES = 12, 40  # of pricing all the candidates, and over the working set between two of those
 _NEAR_ENOUGH = 2e-3  # of the relaxation's value, for an unfinished search's bound
-_LEAST_PATIENCE, _MOST_PATIENCE = 1.0, 1000.0
-_PROOF_FOR_EACH_LOSS, _IN_DEBT = 16.0, 16.0  # past such a share of the work lost, the stakes must be this much higher
+_HIGH_STAKE = 32.0  # in tries
+_REPAID = 3.0  # likewise
+_PROOF_FOR_EACH_LOSS = 24.0  # tries that fail may take one part of the work in this many
 
 
 @kernel
@@ -38,7 +39,7 @@ def forget(search: Search) -> None:
     """Nothing that was derived from the last problem holds for the next."""
     separable, search.inverse.of_root = search.separable, UNTRIED
     separable.source = UNKNOWN if separable.room and search.rules & SEPARABLE else NO_DIAGONAL
-    separable.count, separable.patience, separable.balance = 0, _LEAST_PATIENCE, 0.0
+    separable.count, separable.balance = 0, 0.0
     separable.usual_work = 4 * rows_work(search.problem.prices, 32) + 8 * block_work(32, 16)
 
 
@@ -49,32 +50,39 @@ def _applies(search: Search, node: Node) -> bool:
 
 
 @inline
+def _is_in_credit(search: Search) -> bool:
+    return search.separable.balance > -search.clock.work / _PROOF_FOR_EACH_LOSS
+
+
+@inline
 def closes(search: Search, node: Node, budget: float) -> bool:
-    """Try the bound, if enough is at stake: the `budget` of a scan, or else what the next child may take."""
-    separable, stake = search.separable, budget if budget < np.inf else node.child_work
-    is_in_debt = separable.balance < -search.clock.work / _PROOF_FOR_EACH_LOSS
-    is_worth = stake > separable.patience * separable.usual_work * (_IN_DEBT if is_in_debt else 1.0)
+    """Try the bound while it pays its way, and wherever much is at stake: a scan's `budget`, or else the next child."""
+    usual, stake = search.separable.usual_work, budget if budget < np.inf else node.child_work
+    is_worth = stake > _HIGH_STAKE * usual or (_is_in_credit(search) and budget > usual / 4)
     return (is_worth or search.rules & EAGER != 0) and _applies(search, node) and _try(search, node, stake)
 
 
 @inline
 def beats_scan(search: Search, node: Node, budget: float) -> bool:
     """Whether to search one child and try the bound again, before a scan that would take far longer."""
-    is_worth = 4 * search.separable.patience * search.separable.usual_work < budget < np.inf
+    is_worth = search.separable.usual_work * (4.0 if _is_in_credit(search) else _HIGH_STAKE) < budget < np.inf
     return is_worth and not node.shared and node.needed_count > 8 and _applies(search, node)
 
 
 @kernel
 def _try(search: Search, node: Node, stake: float) -> bool:
-    separable, before, goal = search.separable, search.clock.work, search.best.goal
-    is_closed = _maximise(search, node, goal, np.inf if search.rules & EAGER else 4 * stake, False) >= goal
+    """What a closed node would have cost is never seen, so it is taken to repay a few tries."""
+    separable, before, goal, usual = search.separable, search.clock.work, search.best.goal, search.separable.usual_work
+    work = np.inf if search.rules & EAGER else max(4 * stake, 8 * usual)
+    is_closed = _maximise(search, node, goal, work, False) >= goal
     spent = search.clock.work - before
-    separable.balance += is_closed * stake - spent
     node.spent += 0.0 if node.shared else spent
-    separable.usual_work += (spent - separable.usual_work) / 8
-    separable.patience = min(max(separable.patience * (0.6 if is_closed else 1.2), _LEAST_PATIENCE), _MOST_PATIENCE)
+    separable.usual_work += (spent - usual) / 8
     if is_closed:
+        separable.balance += _REPAID * spent
         record(search.clock, Event.SEPARABLE_CLOSED)
+    elif stake <= _HIGH_STAKE * usual:
+        separable.balance -= spent
     return is_closed
 
 

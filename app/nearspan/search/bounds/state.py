@@ -117,8 +117,7 @@ class Separable(Struct):
     base: Reals  # the Cholesky rows of the node's base
     # When to try the bound.
     usual_work: float  # of one try
-    patience: float  # a try must stand to save this many times its work
-    balance: float  # what the tries have saved, less what they took
+    balance: float  # what the tries that closed a node have earned, less what the others took
 
 
 @inline

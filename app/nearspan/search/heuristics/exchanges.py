@@ -11,7 +11,7 @@ from nearspan.jit.memory import Reals, Struct, fill, local
 from nearspan.jit.simd import LANES, Lanes, bits, first_bit, load, maximum, store, where
 from nearspan.search.base import fetch_with_likeliest
 from nearspan.search.clock import record, spend
-from nearspan.search.costs import PROOF_FOR_EACH_BEAM, SOLO_WORK, pair_scan_work, tableau_work
+from nearspan.search.costs import PROOF_FOR_EACH_BEAM, pair_scan_work, tableau_work
 from nearspan.search.goals import blur, finished, lifted, nearly_exact, unlifted, value_for
 from nearspan.search.gram.rows import HELD_ROWS, lacks
 from nearspan.search.heuristics.state import MANY_PLACES, Tableau
@@ -20,7 +20,7 @@ from nearspan.search.incumbents import offer, scramble
 from nearspan.search.rules import BEAM, Activity, Event
 from nearspan.search.state import GramProblem, Search
 
-_DEEP = 4
+_DEEP, _LONG = 4, 3e7  # a depth, and work
 _PERSISTENCE = 3.0  # a walk goes on for this many times the work that its last improvement took
 
 
@@ -79,7 +79,7 @@ def foreseen_work(search: Search) -> float:
         if node.child < 0 or node.needed_count <= 2 or node.child_start > work / 4:
             return 0.0
         node = node[1]
-    return 20 * work if work > SOLO_WORK else 0.0
+    return 20 * max(work - _LONG, 0.0)
 
 
 @inline
