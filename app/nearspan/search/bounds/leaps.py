@@ -100,6 +100,18 @@ def closes(search: Search, node: Node, goal: float) -> bool:
     return vital > node.places
 
 
+@kernel
+def is_near(search: Search, node: Node, goal: float, strikes: float) -> bool:
+    """Whether the node is using this bound, and so many rises like its highest would close it."""
+    if not search.problem.signed or node.bounding != IN_USE:
+        return False
+    room, found = _room_below(search, node, goal) / strikes, 0
+    for j in range(0, search.problem.width, LANES):
+        weights = load(node.full.weights, j)
+        found |= bits((weights * weights > -room * load(node.full.pivots, j)) & (load(node.open, j) > 0.0))
+    return found != 0
+
+
 @inline
 def strike_work(search: Search, node: Node) -> float:
     return rows_work(search.problem.prices, node.full.struck if node.bounding == IN_USE else 0)

@@ -18,6 +18,7 @@ from nearspan.jit.memory import at, fill
 from nearspan.jit.simd import LANES, absolute, bits, count_bits, first_bit, gather, load, store, where
 from nearspan.search.bounds.diagonal import has_diagonal
 from nearspan.search.bounds.elimination import ROUNDING
+from nearspan.search.bounds.leaps import is_near
 from nearspan.search.bounds.state import NO_DIAGONAL, UNKNOWN, UNTRIED, Separable
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import block_work, rows_work
@@ -30,6 +31,7 @@ from nearspan.search.vectors import add_multiple, list_largest
 _ROUNDS, _PASSES = 12, 40  # of pricing all the candidates, and over the working set between two of those
 _NEAR_ENOUGH = 2e-3  # of the relaxation's value, for an unfinished search's bound
 _HIGH_STAKE = 32.0  # in tries
+_FEW_STRIKES = 2.0  # where leaps and bounds needs no more, it closes a node for less
 _REPAID = 3.0  # likewise
 _PROOF_FOR_EACH_LOSS = 24.0  # tries that fail may take one part of the work in this many
 
@@ -58,7 +60,11 @@ def _is_in_credit(search: Search) -> bool:
 def closes(search: Search, node: Node, budget: float) -> bool:
     """Try the bound while it pays its way, and wherever much is at stake: a scan's `budget`, or else the next child."""
     usual, stake = search.separable.usual_work, budget if budget < np.inf else node.child_work
+    if search.separable.source == NO_DIAGONAL:
+        return False
     is_worth = stake > _HIGH_STAKE * usual or (_is_in_credit(search) and budget > usual / 4)
+    if is_worth and is_near(search, node, search.best.goal, _FEW_STRIKES):
+        is_worth = stake > 8 * _HIGH_STAKE * usual
     return (is_worth or search.rules & EAGER != 0) and _applies(search, node) and _try(search, node, stake)
 
 
