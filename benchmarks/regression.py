@@ -45,7 +45,7 @@ PROOFS: tuple[tuple[Design | str, dict[str, Any]], ...] = (
     (Design(800, 4000, 15, 0.6), {"k": 15, "ridge": 0.2}),
     ("ibk_temperature", BY_BIC),
     (Design(1000, 100, 15, 0.5, 2), BY_BIC),
-    (Design(400, 70, 20, 0.8, 3), BY_BIC),
+    (Design(500, 60, 18, 0.7, 2), BY_BIC),
 )
 GUESSES = (
     Design(1000, 1000, 10, 0.9, 1),
