@@ -30,7 +30,7 @@ _LEAST_COMPLIANCE = 1e-4  # relative. With less, the constraint would magnify ro
 
 @kernel
 def _push_back(search: Search, node: Node, fit: BoxFit) -> tuple[float, float, float]:
-    """The forces f with which the bounds hold the base's fit, as y in the basis of the base's Cholesky rows.
+    """The forces f with which the bounds hold the base's points, as y in the basis of the base's Cholesky rows.
 
     Leaves each point's product with y in `search.priorities`. Returns y'y, the target's product with y, and f'w.
     """
@@ -56,10 +56,24 @@ def rank_additions(search: Search, node: Node, flags: Reals) -> int:
 
     Returns the outcome for the base, which `search.box.one` then holds.
     """
-    box, fit, target = search.box, search.box.one, search.problem.target_squared
     list_base(search, node)
-    outcome = solve_set(search, box.listed, node.depth)
-    squared, along, work = _push_back(search, node, fit)
+    outcome = solve_set(search, search.box.listed, node.depth)
+    for j in range(0, search.problem.width, LANES):
+        store(search.gains, j, where(load(flags, j) > 0.0, splat(1 / _TINY), 0.0))
+    _tighten(search, node, search.box.one.shortfall if outcome == OUT_OF_REACH else 0.0)
+    return outcome
+
+
+@kernel
+def _tighten(search: Search, node: Node, shortfall: float) -> None:
+    """Raise the ranked candidates' bounds, by the forces on the base in the last set that was solved.
+
+    `shortfall` is what the base cannot do for the sum.
+    """
+    if not search.rules & BOX_GAINS:
+        return
+    box, target = search.box, search.problem.target_squared
+    squared, along, work = _push_back(search, node, box.one)
     explained = 0.0
     for up in range(node.depth if search.problem.affine else 0):
         explained += node[-up].along ** 2
@@ -68,7 +82,6 @@ def rank_additions(search: Search, node: Node, flags: Reals) -> int:
     start, excess = node.residual_squared * stretch - JITTER * target * stretch, along * stretch - work
     excess -= JITTER * (abs(along) * stretch + abs(work) + np.sqrt(squared * target * stretch))
     compliance = (1 + _LEAST_COMPLIANCE) * squared - share * along + _TINY
-    shortfall = fit.shortfall if outcome == OUT_OF_REACH else 0.0  # the base can do no more for the sum
     for j in range(0, search.problem.width, LANES):
         lows, highs, correlations = load(box.lows, j), load(box.highs, j), load(node.correlations, j)
         lows = minimum(maximum(lows, splat(shortfall)), highs) if shortfall > 0 else lows
@@ -80,9 +93,8 @@ def rank_additions(search: Search, node: Node, flags: Reals) -> int:
         weights = where(excess - weights * reliefs > 0.0, minimum(maximum(pushed, lows), highs), weights)
         beyond = maximum(excess - weights * reliefs, 0.0)
         least = start - weights * (2.0 * slopes - weights * heights) + (1 - 1e-9) * beyond * beyond / compliance
-        least = where((least > _TINY) & (least < 1 / _TINY), least, _TINY) if search.rules & BOX_GAINS else splat(_TINY)
-        store(search.gains, j, where(load(flags, j) > 0.0, 1.0 / least, 0.0))
-    return outcome
+        least = where((least > _TINY) & (least < 1 / _TINY), least, _TINY)
+        store(search.gains, j, minimum(load(search.gains, j), 1.0 / least))
 
 
 @kernel
@@ -92,7 +104,7 @@ def try_additions(search: Search, node: Node, limit: float, most: int) -> tuple[
     Returns the best of those below `limit` and its value, or else -1 and `limit`.
     """
     trial, chosen = search.trial, -1
-    for _ in range(most):
+    for tries in range(1, most + 1):
         j = place_of_largest(search.gains, search.problem.width)
         if j < 0 or finished(search):
             break
@@ -105,4 +117,6 @@ def try_additions(search: Search, node: Node, limit: float, most: int) -> tuple[
         offer(search)
         if -np.inf < search.box.one.least < limit:
             chosen, limit = j, search.box.one.least
+        elif tries & (tries - 1) == 0:  # the bounds that stopped this one are likely to stop the next
+            _tighten(search, node, 0.0)
     return chosen, limit
