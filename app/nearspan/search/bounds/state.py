@@ -123,7 +123,7 @@ class Separable(Struct):
 @inline
 def node_room(layout: Layout) -> int:
     """The points in a node's relaxation. One that needs more stalls."""
-    return 2 * layout.k + 80
+    return max(2 * layout.k + 80, 256 if layout.k >= 8 else 0)
 
 
 @inline
