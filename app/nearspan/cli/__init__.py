@@ -1,5 +1,7 @@
 """The `nearspan` command. Each subcommand imports what it needs when it runs."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -46,6 +48,7 @@ def worker() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # or Python ends by collecting the libraries' objects, for a third of a small fit's time
     try:
         app(join_lists(sys.argv[1:] if arguments is None else arguments))
     except NearspanError as error:

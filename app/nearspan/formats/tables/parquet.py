@@ -74,7 +74,7 @@ def read(request: Request) -> Iterator[Contents]:
                     continue
                 values, bad_rows = _numbers(batch, fields, dtype)
                 texts = [_texts(batch, fields, values, column) for column in wanted.texts]
-                chosen = values if len(wanted.numbers) == len(header) else values.take(wanted.numbers, axis=1)
+                chosen = values if len(wanted.numbers) == len(header) else values[:, wanted.numbers]
                 yield Block(chosen, texts, lines, bad_rows=bad_rows, done=start / total)
 
         texts = {field.start for field in fields if not field.numeric}

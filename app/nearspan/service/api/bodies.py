@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHan
 from starlette.exceptions import HTTPException
 
 from nearspan.service.api.errors import TooLarge, invalid
-from nearspan.service.api.parser import Lengthy, read_fields
+from nearspan.service.api.parser import Lengthy, Text, read_fields
 from nearspan.service.api.service import service_of
 from nearspan.service.settings import Settings
 
@@ -31,7 +31,7 @@ PointRows = Annotated[list[Annotated[list[_Number], _FILLED]], _FILLED, WrapVali
 VectorRows = Annotated[list[Annotated[list[_Number | None], _FILLED]], _FILLED, WrapValidator(_pass_arrays)]
 
 
-def parse(model: type[Model], body: bytes, settings: Settings, quick: bool = False) -> Model:
+def parse(model: type[Model], body: Text, settings: Settings, quick: bool = False) -> Model:
     try:
         return model.model_validate(read_fields(body, settings, quick))
     except ValidationError as error:
@@ -118,16 +118,16 @@ class LongFormRoute(APIRoute):
         return handle
 
 
-async def _receive(request: Request, take: Callable[[int], None] | None = None) -> bytes:
-    chunks = []
+async def _receive(request: Request, take: Callable[[int], None] | None = None) -> bytearray:
+    body = bytearray()  # joining chunks would touch twice the memory
     async for chunk in request.stream():
         if take is not None:
             take(len(chunk))
-        chunks.append(chunk)
-    return b"".join(chunks)
+        body += chunk
+    return body
 
 
-async def _parse(request: Request, model: type[Model], body: bytes) -> Model:
+async def _parse(request: Request, model: type[Model], body: Text) -> Model:
     settings = service_of(request).settings
     with suppress(Lengthy):
         return parse(model, body, settings, quick=True)

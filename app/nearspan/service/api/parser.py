@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from threading import get_ident
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import simdjson
@@ -16,6 +16,8 @@ from nearspan.core.arrays import Floats
 from nearspan.errors import InvalidInput, InvalidOption
 from nearspan.service.api.errors import DATA_FIELDS, BadRequest
 from nearspan.service.settings import Settings
+
+Text: TypeAlias = bytes | bytearray
 
 _TINY_BYTES = 32 << 10  # a body that is quick to read, whatever it holds
 _SMALL_BYTES = 4 << 20  # one that is quick to read if it holds plain matrices
@@ -35,7 +37,7 @@ class Lengthy(Exception):
     """The body needs work on each of many values, which the event loop cannot afford."""
 
 
-def read_fields(body: bytes, settings: Settings, quick: bool = False) -> dict[str, Any]:
+def read_fields(body: Text, settings: Settings, quick: bool = False) -> dict[str, Any]:
     """The fields of a JSON object, with `points` and `vectors` as arrays. It takes NaN too, as Python writes it.
 
     With `quick`, it raises `Lengthy` rather than take more than a few milliseconds.
@@ -57,7 +59,7 @@ def read_fields(body: bytes, settings: Settings, quick: bool = False) -> dict[st
         raise
 
 
-def _parse(parser: simdjson.Parser, body: bytes, reader: "_Reader") -> tuple[Any, bytes]:
+def _parse(parser: simdjson.Parser, body: Text, reader: "_Reader") -> tuple[Any, Text]:
     """The document, and the text that it came from. What simdjson refuses and Python writes is first respelt."""
     numbers = False
     while True:
@@ -180,13 +182,13 @@ def _cells(place: str, row: Any) -> list[Any]:
     return values
 
 
-def _count_brackets(body: bytes) -> int:
+def _count_brackets(body: Text) -> int:
     characters = np.frombuffer(body, np.uint8)
     pieces = (characters[start : start + _PIECE] for start in range(0, len(body), _PIECE))
     return sum(int(np.count_nonzero(piece == ord("["))) for piece in pieces)
 
 
-def _respell(body: bytes, numbers: bool) -> Iterator[bytes]:
+def _respell(body: Text, numbers: bool) -> Iterator[Text]:
     """The body in pieces, without NaN, Infinity and, with `numbers`, those that 64 bits cannot hold."""
     field, start, kept = "", 0, 0
     while start < len(body):
@@ -207,7 +209,7 @@ def _respell(body: bytes, numbers: bool) -> Iterator[bytes]:
     yield body[kept:]
 
 
-def _respell_values(field: str, text: bytes, numbers: bool) -> bytes:
+def _respell_values(field: str, text: Text, numbers: bool) -> Text:
     if field in _MATRICES:
         text = text.replace(b"NaN", b"null").replace(b"Infinity", b"%r" % _LARGEST)
         return _HUGE.sub(lambda huge: b"%r" % min(float(huge[0]), _LARGEST), text) if numbers else text
