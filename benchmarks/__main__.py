@@ -22,6 +22,8 @@ TABLES = {
     "guesses": "regression.guesses",
     "plot": "search_reach.plot",
     "interfaces": "interfaces.table",
+    "features": "features.table",
+    "json": "features.large_json",
 }
 
 # What a processor without AVX-512 would run: Zen 3's code in the kernels, in BLAS and in NumPy.

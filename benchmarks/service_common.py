@@ -31,6 +31,14 @@ def megabytes(process, field="VmRSS"):
     return sum(int(status.partition(f"{field}:")[2].split()[0]) for status in statuses if field in status) / 1024
 
 
+def processor_seconds(process):
+    """The processor time so far of a process and its children, to a hundredth of a second. Linux only."""
+    stats = (
+        Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2] for pid in (process.popen.pid, *process.children())
+    )
+    return sum(int(ticks) for stat in stats for ticks in stat.split()[11:15]) / os.sysconf("SC_CLK_TCK")
+
+
 class Connection:
     """A keep-alive HTTP client that adds next to nothing to the time, so that ratios are the server's own."""
 

@@ -100,6 +100,18 @@ def test_the_table_reads_as_sums(run):
     assert run("fit p.csv v.csv -k 2 --family subspace -q").err == ""
 
 
+def test_large_answers_are_made_a_few_vectors_at_a_time(run, index, monkeypatch):
+    counts, query = [], Index.query
+    monkeypatch.setattr(
+        Index, "query", lambda *own, **given: counts.append(len(given["vectors"])) or query(*own, **given)
+    )
+    run(f"{FIT} --by-size -o whole.csv")
+    monkeypatch.setattr("nearspan.cli.run._ANSWER_VALUES", 200)
+    run(f"{FIT} --by-size -o parts.csv")
+    assert counts == [5, 2, 2, 1]
+    pd.testing.assert_frame_equal(pd.read_csv("parts.csv"), pd.read_csv("whole.csv"))
+
+
 def test_chunks_keep_their_order_and_numbers(run, index, monkeypatch):
     monkeypatch.setattr(inputs, "chunk_rows", lambda d: 2)
     run(f"{FIT} -o out.csv")

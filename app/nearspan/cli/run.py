@@ -13,13 +13,16 @@ from nearspan.cli.outputs import Outputs
 from nearspan.cli.overview import Overview
 from nearspan.core.arrays import Points
 from nearspan.core.fits import Fits
+from nearspan.core.options import QueryOptions
 from nearspan.core.selection import Selection
 from nearspan.errors import InvalidOption
-from nearspan.formats import Image, Reading, Table
+from nearspan.formats import Image, Reading, Table, values_per_vector
 from nearspan.formats.writers.maps import Maps, band_names, point_bands, too_many_bands
 from nearspan.library.first_pass import check_first_pass, first_pass
 from nearspan.library.index import Index
 from nearspan.library.pairing import pair
+
+_ANSWER_VALUES = 1 << 22
 
 
 @dataclass
@@ -70,20 +73,30 @@ class Run:
                 self._prepare_maps(table.image)
             self.reading = table.reading
             values, names = inputs.without_dropped(table, points, match_by != "position")
-            fits = replace(self._query(table.done, vectors=values, dimensions=names), vector_labels=table.labels)
-            if self._first is None and self.outputs.plot is not None and table.image is None:
-                pairing = pair(self.index.dimensions, names, self.index.points.shape, values.shape, match_by)
-                weights = self.options.get("dimension_weights")
-                paired = pairing.points(self.index.points, None if weights is None else np.array(weights))
-                self._first = paired, pairing.vectors(values), fits
-            yield fits
+            step, before = self._most_rows(), self._done
+            for start in range(0, len(values), step):
+                rows = slice(start, min(start + step, len(values)))
+                end = before + (table.done - before) * rows.stop / len(values)
+                fits = self._query(end, vectors=values[rows], dimensions=names)
+                fits = replace(fits, vector_labels=table.labels and table.labels[rows])
+                if self._first is None and self.outputs.plot is not None and table.image is None:
+                    pairing = pair(self.index.dimensions, names, self.index.points.shape, values.shape, match_by)
+                    weights = self.options.get("dimension_weights")
+                    paired = pairing.points(self.index.points, None if weights is None else np.array(weights))
+                    self._first = paired, pairing.vectors(values[rows]), fits
+                yield fits
+
+    def _most_rows(self) -> int:
+        """How many vectors' answers to hold at a time."""
+        options, groups = QueryOptions.model_construct(**self.options), len(set(self.index.groups or ()))
+        return max(_ANSWER_VALUES // values_per_vector(options, self.index.points.shape[1], groups), 1)
 
     def _member_chunks(self, words: Sequence[str]) -> Iterator[Fits]:
         self._prepare_maps(None)
         labels = self.index.labels
         everyone = list(words) == ["all"] and "all" not in (labels or ())
         members = range(len(self.index)) if everyone else inputs.point_names(words, self.index)
-        step = inputs.chunk_rows(self.index.points.shape[1])
+        step = min(inputs.chunk_rows(self.index.points.shape[1]), self._most_rows())
         for start in range(0, len(members), step):
             chunk = list(members[start : start + step])
             fits = self._query((start + len(chunk)) / len(members), members=chunk)

@@ -5,7 +5,7 @@ from nearspan.formats.model import Image, Reading, ReadLimits, ReadOptions, Sour
 from nearspan.formats.reader import read_points, read_points_and_targets, read_vectors, sample_vectors, stream_vectors
 from nearspan.formats.sources import local_source
 from nearspan.formats.writers.results import ResultFormat, write_fits, write_fits_to
-from nearspan.formats.writers.shards import load_fits, save_fits
+from nearspan.formats.writers.shards import load_fits, save_fits, values_per_vector
 
 __all__ = [
     "AmbiguousFile",
@@ -27,6 +27,7 @@ __all__ = [
     "sample_vectors",
     "save_fits",
     "stream_vectors",
+    "values_per_vector",
     "write_fits",
     "write_fits_to",
 ]

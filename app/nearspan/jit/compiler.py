@@ -44,7 +44,7 @@ def inline(function: Function) -> Function:
 
 def entry(function: Function) -> Function:
     """A kernel that Python calls. It releases the GIL, and its machine code is cached on disk."""
-    return _cached(function, pipeline_class=_EntryCompiler, **_OPTIONS)
+    return _cached(function, _EntryCache, pipeline_class=_EntryCompiler, **_OPTIONS)
 
 
 def compiled(function: Function) -> Function:
@@ -52,13 +52,13 @@ def compiled(function: Function) -> Function:
 
     Its sums may be reordered, so that they vectorise. It may therefore choose candidates, but carry no proof.
     """
-    return _cached(function, error_model="numpy", fastmath={"reassoc", "contract"})
+    return _cached(function, _PackageCache, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
-def _cached(function: Function, **options: Any) -> Function:
+def _cached(function: Function, cache_type: type, **options: Any) -> Function:
     dispatcher = njit(nogil=True, **options)(function)
     with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
-        dispatcher._cache = _PackageCache(function)
+        dispatcher._cache = cache_type(function)
     return cast(Function, dispatcher)
 
 
@@ -99,6 +99,13 @@ class _PackageCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file._source_stamp = _SOURCES
+
+
+class _EntryCache(_PackageCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all its implementations, and SciPy with them. An entry's code calls none."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class _Unlinked(JITCodeLibrary):  # type: ignore[misc]

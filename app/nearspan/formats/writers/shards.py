@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearspan.core import archive
-from nearspan.core.fits import MEASURES, NESTED, Fits
+from nearspan.core.fits import MEASURES, NESTED, RIVALS, Fits
 from nearspan.core.names import as_names
+from nearspan.core.options import QueryOptions
 from nearspan.core.tables import used_labels
 from nearspan.formats.writers.npz import write_arrays
 
@@ -30,6 +31,14 @@ def _each(fits: Fits) -> Iterator[tuple[str, Fits]]:
 def _arrays(fits: Fits) -> dict[str, NDArray[Any]]:
     pairs = ((prefix + name, getattr(each, name)) for prefix, each in _each(fits) for name in _NUMBERS)
     return {name: array for name, array in pairs if array is not None}
+
+
+def values_per_vector(options: QueryOptions, d: int, groups: int, label_length: int = 0) -> int:
+    """About how many values one vector's answer holds. A long label counts as several."""
+    fits = options.top + (options.k if options.by_size else 0)
+    place = 3 + label_length // 32
+    doubts = fits * (2 * options.k + groups) + RIVALS * place + 1 if options.uncertainty else 0
+    return fits * (place * options.k + 8 + groups + (d if options.reconstruct else 0)) + doubts
 
 
 def save_fits(path: Path, fits: Fits) -> None:

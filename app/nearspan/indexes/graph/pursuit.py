@@ -238,10 +238,6 @@ def _bound(finder: CandidateFinder, task: Task, best: Found, deadline: float) ->
 
 def _fit(finder: CandidateFinder, task: Task, pools: Ints, deadline: float) -> Found:
     m, size = pools.shape
-    work = (
-        _WORK_FOR_ALL
-        if size == len(finder.points)
-        else _WORK_FOR_A_PAIR * size**2 + _WORK_FOR_A_FIT * task.k * task.top
-    )
+    work = _WORK_FOR_ALL if size == finder.count else _WORK_FOR_A_PAIR * size**2 + _WORK_FOR_A_FIT * task.k * task.top
     seconds = np.full(m, max(deadline - monotonic(), 0.0) / m)
     return search_pools(finder.points, replace(task, seconds=seconds, work=work), pools)

@@ -13,6 +13,7 @@ from nearspan.core.control import Control
 from nearspan.core.fits import Fits
 from nearspan.core.options import IndexOptions, PointName, QueryOptions
 from nearspan.errors import InvalidOption, LimitExceeded
+from nearspan.formats import values_per_vector
 from nearspan.library.index import Index
 from nearspan.library.memory import estimate
 from nearspan.offline import nearest_segments
@@ -23,7 +24,6 @@ from nearspan.service.api.errors import problems
 from nearspan.service.api.pacing import LARGE_BYTES, Load, large_turn, paced
 from nearspan.service.api.results import QueryReply, describe, encode_results, name_bytes
 from nearspan.service.api.service import service_of
-from nearspan.service.jobs.batches import values_per_vector
 from nearspan.service.settings import Settings
 from nearspan.service.storage.records import AUTO
 

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from nearspan.core.arrays import Points
 from nearspan.core.control import Control
-from nearspan.core.fits import RIVALS, Fits
+from nearspan.core.fits import Fits
 from nearspan.core.options import QueryOptions
 from nearspan.errors import DamagedFile, NearspanError
-from nearspan.formats import Source, Table, save_fits, stream_vectors
+from nearspan.formats import Source, Table, save_fits, stream_vectors, values_per_vector
 from nearspan.formats.writers.maps import band_names
 from nearspan.library.first_pass import first_pass
 from nearspan.library.index import Index
@@ -44,14 +44,6 @@ def staged_source(folder: Path, name: str) -> Source:
         return Source(folder, name, parts=tuple(Source(folder / str(number), each) for number, each in names))
     header, groups = (path if path.exists() else None for path in (folder / "envi_header", folder / "groups_file"))
     return Source(folder / "file", name, header, groups)
-
-
-def values_per_vector(options: QueryOptions, d: int, groups: int, label_length: int = 0) -> int:
-    """About how many values one vector's answer holds. A long label counts as several."""
-    fits = options.top + (options.k if options.by_size else 0)
-    place = 3 + label_length // 32
-    doubts = fits * (2 * options.k + groups) + RIVALS * place + 1 if options.uncertainty else 0
-    return fits * (place * options.k + 8 + groups + (d if options.reconstruct else 0)) + doubts
 
 
 def split(control: Control, store: Store, job: JobRecord) -> None:
