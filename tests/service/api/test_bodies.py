@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nearspan.errors import InvalidInput
-from nearspan.service.api import bodies
+from nearspan.errors import InvalidInput, NearspanError
+from nearspan.service.api import bodies, parser
 from nearspan.service.api.datasets import PointsRequest
 from nearspan.service.api.parser import Lengthy
 from nearspan.service.api.queries import QueryRequest
@@ -35,6 +35,47 @@ def test_the_parser_reads_what_python_and_pydantic_read_and_refuses_the_rest(vec
         found = bodies.parse(QueryRequest, text.encode(), SETTINGS)
         assert found.exclude == exclude
         np.testing.assert_array_equal(found.vectors, expected, strict=True)
+
+
+def outcome(read, text):
+    try:
+        return repr(read(text, SETTINGS.model_copy(update={"max_vectors": 3})))
+    except NearspanError as error:
+        return type(error), str(error)
+
+
+@settings(max_examples=500, derandomize=True, deadline=None)
+@given(
+    matrices,
+    st.sampled_from(
+        [
+            '{"vectors": %s}',
+            '{"k":1,"vectors"\n:%s, "exclude": [2]}',
+            '{"points": [[1], [2], [3]], "vectors": %s, "k": 1}',
+            '{"add": {"points": %s}, "points": [[5]]}',
+            '{"labels": ["vectors"], "vectors": %s}',
+            '{"a\\"vectors": %s}',
+            '{"vectors": %s, "vectors": [[1]]}',
+            '{"vectors": %s, [[1]]}',
+            '{"vectors": %s',
+        ]
+    ),
+    st.sampled_from([("", ""), ("], [", "] ,\n["), ("], [", "] ["), ("]]", "],]"), ("], [", "],, [")]),
+)
+def test_a_body_reads_alike_whole_and_in_pieces(matrix, frame, slip):
+    text = bytearray((frame % json.dumps(matrix).replace(*slip)).encode())
+    whole = outcome(parser.read_fields, text)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(parser, "_SMALL_BYTES", 0)
+        patch.setattr(parser, "_PIECE", 2)
+        assert outcome(parser.read_fields, text) == whole
+
+
+def test_a_long_matrix_needs_no_parse_of_the_whole_body():
+    vectors = np.random.default_rng(0).normal(size=(3000, 50))
+    vectors[-1, 0] = np.nan
+    text = json.dumps({"vectors": vectors.tolist(), "k": 1}).encode()
+    np.testing.assert_array_equal(parser._read_in_pieces(text, SETTINGS)["vectors"], vectors)
 
 
 @pytest.mark.parametrize("field", ['"time_limit": NaN', '"time_limit": Infinity', '"exclude": [NaN]', '"k": 2'])

@@ -21,7 +21,8 @@ _VALUE_SECONDS = 1.5e-7  # to write one value of the reply
 _QUICK_COUNT = 1000  # fewer vectors than this, needing fewer multiplications than below, are not timed first
 _QUICK_WORK = 1e9
 _SAMPLE_SECONDS = 0.05
-_PARTS = 64  # of a request's time, or of a longer query: the first ones show whether it will overrun
+_PARTS = 64  # for a query that may overrun: the first ones show whether it will
+_PART_SECONDS = 0.1  # at least, so that starting a part costs little beside it
 _OBSERVED_SECONDS = 1.0
 _MARGIN = 1.5  # on a time that a sample foretold
 
@@ -55,7 +56,8 @@ def paced(fit: Fit, load: Load, control: Control, deadline: float, limit: float)
         return
     fit(slice(1), control, 0.0)  # which may load or compile what the options need
     each = _least_seconds(fit, m, control.cancel, limit) / control.threads + load.written * _VALUE_SECONDS
-    step = min(step, math.ceil(max(m, limit / each) / _PARTS))
+    if m * each > limit / _PARTS:
+        step = min(step, math.ceil(max(m / _PARTS, _PART_SECONDS / each)))
     watchdog = threading.Timer(deadline + GRACE_SECONDS - monotonic(), control.cancel.set)
     watchdog.start()
     overruns = 0.0

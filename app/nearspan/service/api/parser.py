@@ -5,6 +5,7 @@ simdjson does all the parsing. Whatever else grows with a body is done in pieces
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from threading import get_ident
 from typing import Any, TypeAlias
@@ -13,7 +14,7 @@ import numpy as np
 import simdjson
 
 from nearspan.core.arrays import Floats
-from nearspan.errors import InvalidInput, InvalidOption
+from nearspan.errors import InvalidInput, InvalidOption, NearspanError
 from nearspan.service.api.errors import DATA_FIELDS, BadRequest
 from nearspan.service.settings import Settings
 
@@ -28,6 +29,7 @@ _MATRICES = {
     "points": ("max_points", "Use fewer points."),
     "vectors": ("max_vectors", "Split the request, or send the vectors as a batch."),
 }
+_OPENING = re.compile(rb'"(?:points|vectors)"\s*:\s*\[')
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?(\s*+:)?', re.DOTALL)  # with its colon, if it names a field
 _HUGE = re.compile(rb"(?<![\d.eE+])(?<![eE]-)(?:\d{19,}+(?![.eE])|\d++(?:\.\d++)?[eE]\+?\d{3,}+)")  # without its sign
 _LARGEST = float(np.finfo(float).max)  # stands in for Infinity
@@ -42,8 +44,45 @@ def read_fields(body: Text, settings: Settings, quick: bool = False) -> dict[str
 
     With `quick`, it raises `Lengthy` rather than take more than a few milliseconds.
     """
+    if len(body) > _SMALL_BYTES:
+        if quick:
+            raise Lengthy
+        with suppress(NearspanError, ValueError):  # only the whole body can say where a fault lies
+            return _read_in_pieces(body, settings)
+    return _read_whole(body, settings, quick)
+
+
+def _read_in_pieces(body: Text, settings: Settings) -> dict[str, Any]:
+    """Each long matrix as many small bodies. A large one takes fresh memory, which costs more than its parsing."""
+    rest, runs = body, {}
+    for name in _MATRICES:
+        if opening := _OPENING.match(rest, max(rest.find(b'"%b"' % name.encode()), 0)):
+            quote = rest.find(b'"', opening.end())
+            start, end = opening.end(), rest.rfind(b"]", 0, len(rest) if quote < 0 else quote)
+            if end - start > _PIECE:
+                runs[name], rest = _runs_of_rows(rest, start, end), rest[:start] + b"[null]" + rest[end:]
+    fields = _read_whole(rest, settings)
+    for name, texts in runs.items():
+        if not np.array_equal(fields.get(name, ()), [[np.nan]], equal_nan=True):
+            raise ValueError("That matrix is part of another field.")
+        (limit, cure), matrices = _MATRICES[name], []
+        for text in texts:
+            matrices.append(_read_whole(b'{"%b":[%b]}' % (name.encode(), bytes(text)), settings)[name])
+            settings.check(limit, sum(map(len, matrices)), name, cure)
+        fields[name] = np.concatenate(matrices)
+    return fields
+
+
+def _runs_of_rows(body: Text, start: int, end: int) -> Iterator[Text]:
+    """Some text, cut at commas that follow a closing bracket."""
+    while (bracket := body.find(b"]", start + _PIECE, end)) >= 0 and (comma := body.find(b",", bracket, end)) >= 0:
+        yield body[start:comma]
+        start = comma + 1
+    yield body[start:end]
+
+
+def _read_whole(body: Text, settings: Settings, quick: bool = False) -> dict[str, Any]:
     reader = _Reader(settings, quick and len(body) > _TINY_BYTES)
-    reader.afford(len(body) <= _SMALL_BYTES)
     parser = _kept_parser(get_ident()) if len(body) <= _SMALL_BYTES else simdjson.Parser()
     document, body = _parse(parser, body, reader)
     try:
