@@ -11,10 +11,10 @@ from nearspan.core.fits import OPTIMAL, UNPROVEN
 from nearspan.core.options import AFFINE, FAMILIES, NON_NEGATIVE
 from nearspan.search import costs, workspace
 from nearspan.search.audit import Audit
-from nearspan.search.rules import ALL_RULES, BEAM, EAGER, LEAPS, SEPARABLE, Event
+from nearspan.search.rules import ALL_RULES, BEAM, EAGER, LEAPS, SEPARABLE, UNBOUNDED_FIRST, Event
 from nearspan.search.task import Task
 from tests.problems import seeded
-from tests.search.problem import gram_of
+from tests.search.problem import bounds_for, gram_of
 
 SIGNED = ("subspace", "flat")
 
@@ -215,3 +215,12 @@ def test_memory_grows_gently_with_k(signed):
     small, large = (workspace.plan(1008, 2000, k, 1, signed, False, False, 0, 0, 0)[1] for k in (32, 256))
     assert large < 4 * small
     assert large < 150e6
+
+
+def test_a_node_that_the_box_branches_on_does_not_hide_the_inverse_above_it():
+    rng, boxed = seeded("inverse and box", "subspace"), ALL_RULES & ~UNBOUNDED_FIRST & ~BEAM | EAGER
+    for _ in range(60):
+        points, vector = rng.normal(size=(13, 26)), rng.normal(size=26)
+        task = task_for(vector, "subspace", 5, top=30, weight_bounds=bounds_for(rng, 13, 5, "buy-in", "subspace"))
+        found, rival = (gram_of(points).search(replace(task, rules=rules)) for rules in (boxed, boxed & ~LEAPS))
+        np.testing.assert_allclose(found.distance, rival.distance, rtol=1e-6)

@@ -11,7 +11,7 @@ from nearspan.core.fits import OPTIMAL
 from nearspan.core.options import AFFINE, FAMILIES
 from nearspan.search import costs
 from nearspan.search.audit import Audit
-from nearspan.search.rules import ALL_RULES, BEAM, EAGER, PARTNERS, Event
+from nearspan.search.rules import ALL_RULES, ANGLES, BEAM, EAGER, PARTNERS, Event
 from nearspan.search.task import Task
 from tests import oracle, problems
 from tests.problems import seeded
@@ -216,3 +216,16 @@ def test_an_exact_fit_with_the_origin_is_within_the_slack():
         points = 7 + rng.random(6) + 10 ** rng.uniform(-5.3, -4.5) * rng.normal(size=(8, 6))
         fits = Index(points).query(points[0] / 2, 1, "simplex", origin=True)
         oracle.check(fits, 0, points, points[0] / 2, "simplex", 1, origin=True)
+
+
+def test_a_table_of_angles_outlasts_the_rows_that_its_wild_pairs_evict():
+    """Each near copy of point 0 makes a wild pair with it, whose search fetches rows in the middle of that point's."""
+    rng = seeded("evicted by wild pairs")
+    for _ in range(16):
+        points = rng.normal(size=(300, 12))
+        vector = points[[0, -2, -1]].sum(axis=0) + 0.01 * rng.normal(size=12)
+        points[-2:] += np.outer([3, -3], rng.normal(size=12))
+        points[64:96] = points[0] + 1e-5 * rng.normal(size=(32, 12))
+        task = Task(vector[None], "subspace", 3, np.full(1, np.inf), top=33, rules=ANGLES | EAGER)
+        computed, stored = (gram_of(points, stored).search(task).distance for stored in (False, True))
+        np.testing.assert_allclose(computed, stored, rtol=1e-6)

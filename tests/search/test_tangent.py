@@ -58,3 +58,26 @@ def test_one_scan_finds_the_pairs_with_the_origin_and_without_it(brightness, top
     plain = gram_of(points).search(replace(task, rules=0))
     np.testing.assert_allclose(found.distance, plain.distance, rtol=1e-6)
     assert task.audit.fired(Event.BOTH_FACES_SCANNED) == fired > 100
+
+
+def test_the_stored_angles_leave_a_node_whose_included_points_are_still_open():
+    """With so many included points the origin may be branched on first, and the table knows nothing of them."""
+    rng = seeded("many included")
+    points = rng.normal(size=(70, 12)) + 3
+    points[:7] *= -5
+    vectors = 0.3 * rng.dirichlet(np.full(63, 0.05), 20) @ points[7:] + 0.1 * rng.normal(size=(20, 12))
+    task = task_for(vectors, "simplex", 9, ANGLES | BOTH_FACES, origin=True, include=np.arange(7))
+    plain = gram_of(points).search(replace(task, rules=0))
+    np.testing.assert_allclose(gram_of(points).search(task).distance, plain.distance, rtol=1e-6)
+
+
+def test_a_wild_point_whose_pairs_were_cut_short_stays_in_the_lower_bound():
+    rng = seeded("wild and late")
+    for n in range(100, 260, 20):
+        points = rng.normal(size=(n, 160))
+        vectors = 0.6 * points[:20] + 0.02 * rng.normal(size=(20, 160))
+        task = task_for(vectors, "simplex", 2, ALL_RULES, origin=True, top=30)
+        whole = gram_of(points).search(replace(task, rules=0))
+        for seconds in (1e-9, 5e-5, 1e-4, 2e-4):
+            found = gram_of(points).search(replace(task, seconds=np.full(20, seconds)))
+            assert (found.lower_bound <= whole.distance * (1 + 1e-6)).all()

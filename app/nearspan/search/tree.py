@@ -357,14 +357,24 @@ def _by_box(search: Search, node: Node, budget: float) -> int:
     return point if point >= 0 else UNDECIDED
 
 
+@inline
+def _last_tried_above(search: Search, node: Node) -> Node:
+    """The nearest ancestor that has tried its bound, or else the root. A node that the box branched on has not."""
+    up = min(node.depth - search.root.depth, 1)
+    while node[-up].depth > search.root.depth and node[-up].bounding == UNTRIED:
+        up += 1
+    return node[-up]
+
+
 @kernel
 def _by_leaps(search: Search, node: Node, budget: float) -> int:
-    above = node[-1].bounding if node.depth > search.root.depth else UNTRIED
+    source = _last_tried_above(search, node)
+    above = source.bounding if source.depth < node.depth else UNTRIED
     has_room = search.inverse.has_room and above != GIVEN_UP  # a node above that one may be using the inverse
     if not (search.rules & LEAPS and has_room) or budget < leaps.strike_work(search, node):
         node.bounding = GIVEN_UP
     elif node.bounding == UNTRIED and above == IN_USE:
-        leaps.inherit(search.problem, node, node[-1].full)
+        leaps.inherit(search.problem, node, source.full)
     elif node.bounding == UNTRIED and node.spent >= node.retry_at and _inverse_pays(search, node, budget):
         before = node.spent
         leaps.start(search, node)

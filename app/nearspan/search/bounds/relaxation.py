@@ -79,6 +79,7 @@ def relax(search: Search, node: Node, fit: Relaxation, work: float, aim: int) ->
         if not _step(search, fit) or fit.value > before:
             return BELOW_GOAL if is_below else STALLED
         gain = before - fit.value
+    pricing.count = UNPRICED  # a child of a stalled node starts from no iterate
     return STALLED
 
 

@@ -47,7 +47,8 @@ def root_pair_work(search: Search, node: Node) -> float:
     """Infinite where the table does not apply."""
     problem, n = search.problem, search.stored.panels.count
     if problem.affine and search.stored.unit == 0:  # a table of angles, which serves with the origin
-        applies = (node.depth == 1 and node.point == problem.n) or _may_use_origin(search, node)
+        is_on_origin = node.depth == 1 and node.point == problem.n and node.given_count == 0
+        applies = is_on_origin or _may_use_origin(search, node)
     else:
         applies = node.depth == 0 and node.given_count == 0
     applies &= n > 0 and problem.rows.is_direct and search.rules & ANGLES != 0
@@ -150,7 +151,8 @@ def _search_wild(search: Search, node: Node) -> bool:
                 child = descend(search, node, j)
                 complete(search, child)
                 complete(search, descend(search, child, problem.n))
-                strike(problem, node, j)
+                if not finished(search):  # else the point's pairs may not all have been offered
+                    strike(problem, node, j)
     if count:
         descend(search, node, problem.n)
     return True

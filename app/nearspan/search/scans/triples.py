@@ -140,6 +140,7 @@ def _fill_row(search: Search, node: Node, a: int) -> None:
         wild = bits((absolute(angles) if signed else angles) >= RIGHT_ANGLE)
         if wild:
             _search_wild_pairs(search, node, a, c, wild)
+            gram = gram_row(problem.rows, order[a])  # the rows that they fetched may have taken its slot
     spend(search.clock, Activity.TABLES, table_row_work(problem.prices, node.depth, width - start))
 
 
