@@ -80,14 +80,14 @@ class Job(Record):
         return cls.model_validate({**dict(job), **dict(job.work), "dataset_version": job.version, "progress": progress})
 
 
-class Map(Record):
+class ThinnedMap(Record):
     name: str
     values: list[list[float | None]]
     """Line by line, with null where there is no fit or it is rejected."""
 
 
 class MapList(Record):
-    items: list[Map]
+    items: list[ThinnedMap]
     """The fractions of the job's `bands`, then any origin and intercept, and last the distance."""
     step: int
     """Every step-th sample of every step-th line is given."""
