@@ -15,6 +15,7 @@ TABLES = {
     "memory": "search_limits.memory",
     "bounds": "search_bounds.table",
     "awkward": "search_rows.awkward",
+    "tall": "tall.table",
     "digits": "search_rows.digits",
     "costs": "search_rows.rates",
     "reach": "search_reach.reach",

@@ -13,7 +13,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+from nearspan import Index
 from nearspan.errors import InvalidOption
+from nearspan.library.memory import limit_for_one_vector
 from nearspan.sklearn import BestSubset
 from tests.cli.test_recipes import run_section
 
@@ -105,3 +107,18 @@ def test_without_scikit_learn_the_library_works_and_the_estimator_names_its_extr
 
 def test_the_manuals_example(tmp_path):
     run_section("library.md", "scikit-learn", tmp_path)
+
+
+def test_thousands_of_features_need_no_whole_matrix():
+    wide = np.random.default_rng(2).standard_normal((200, 3500))
+    best = BestSubset(4).fit(wide, wide[:, [5, 700, 2000, 3499]].sum(axis=1))
+    assert (best.status_, best.get_support(indices=True).tolist()) == ("optimal", [5, 700, 2000, 3499])
+    assert Index(wide.T, kind="gram", memory_limit=limit_for_one_vector(3500, 200, 4)).nbytes < 3 * wide.nbytes
+
+
+def test_bounds_go_by_column_name_and_impossible_ones_are_an_error():
+    caps = pd.Series(9.0, list("hgfedcba"))
+    caps["e"] = 0.5
+    assert BestSubset(3, include=["e"], max_weight=caps).fit(FRAME, Y[:, 0]).coef_[4] == 0.5
+    with pytest.raises(InvalidOption, match="No 3 features have coefficients within min_weight and max_weight"):
+        BestSubset(3, "simplex", max_weight=0.3).fit(FRAME, Y[:, 0])

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from nearspan.core.arrays import Bools, Floats, Ints
 from nearspan.core.criteria import Criterion
-from nearspan.core.options import Family
+from nearspan.core.options import Family, SetOptions, parse
 from nearspan.errors import InvalidInput, InvalidOption, LimitExceeded
 from nearspan.library.index import Index
+from nearspan.library.memory import limit_for_one_vector
 
 try:
     from joblib import effective_n_jobs
@@ -81,7 +82,8 @@ class BestSubset(SelectorMixin, MultiOutputMixin, RegressorMixin, BaseEstimator)
             responses = column_or_1d(responses, warn=True)
         vectors, threads = responses.reshape(len(cases), -1).T, effective_n_jobs(self.n_jobs)
         labels = getattr(self, "feature_names_in_", None)
-        index = Index(cases.T, labels, self.feature_groups, kind="gram", threads=threads)
+        limit = limit_for_one_vector(cases.shape[1], len(cases), parse(SetOptions, {"k": self.k}).k)
+        index = Index(cases.T, labels, self.feature_groups, kind="gram", memory_limit=limit, threads=threads)
         shared = {
             "intercept": self.fit_intercept,
             "dimension_weights": _read_sample_weight(sample_weight, len(cases)),

@@ -238,3 +238,19 @@ def test_a_target_loses_the_cases_that_its_predictors_lose_though_their_names_re
     Path("teams.csv").write_text("team,a,y\nu,1,2\nu,,3\nv,2,4\nv,4,8\n")
     printed = run("fit teams.csv --target y -k 1 --family cone --points-drop-missing dimensions").out
     assert printed.split()[-2:] == ["2", "a"]
+
+
+def test_infeasible_vectors_are_named_so_and_are_empty_in_tables_and_maps(run):
+    assert run(f"{FIT} --max-weight 0.3").out.split()[4:] == [word for name in "abcde" for word in (name, "infeasible")]
+    np.save("cube.npy", VECTORS[np.newaxis].repeat(2, axis=0))
+    run(f"{FIT.replace('vectors.csv', 'cube.npy')} --max-weight 0.3 -o maps.hdr -o fits.csv --wide --plot maps.png")
+    table = pd.read_csv("fits.csv")
+    assert set(table.status) == {"infeasible"}
+    assert table[["distance", "rmse", "group_oak"]].isna().all(axis=None)
+    assert np.isnan(envi.open("maps.hdr").open_memmap()).all()
+
+
+def test_bounds_apply_to_the_points_that_select_leaves(run):
+    run(f"{FIT} --select 6 --max-weight 0.6 -o out.npz")
+    assert np.load("out.npz")["weights"].max() <= 0.6
+    assert set(np.load("out.npz")["status"]) == {"optimal"}

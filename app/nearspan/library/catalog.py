@@ -109,10 +109,9 @@ class Catalog:
 
     def constraints(self, options: SetOptions) -> tuple[Bools | None, Ints, Ints | None]:
         """Which points are allowed, which are included, and the groups that may each give one point."""
-        include = self.find_each(options.include or (), "include")
-        allowed = groups = None
-        if len(include):
-            include = np.unique(include)
+        include, allowed, groups = np.empty(0, np.int64), None, None
+        if options.include:
+            include = np.unique(self.find_each(options.include, "include"))
             if len(include) > options.k:
                 raise InvalidOption(f"`include` names {len(include)} points, but `k` is {options.k}. Raise it.")
         for option, admitted in self._restrictions(options):

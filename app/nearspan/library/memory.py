@@ -35,6 +35,15 @@ def check_memory(n: int, d: int, options: IndexOptions, limit: int) -> Kind:
     )
 
 
+def limit_for_one_vector(n: int, d: int, k: int) -> int:
+    """The memory limit under which a `gram` index answers one vector soonest.
+
+    With thousands of points and fewer dimensions, the search reads too few rows to pay for storing the whole matrix.
+    """
+    keeps_rows = 16 * (n + 32) * (d + 8) + 9 * n * n  # too little for the matrix and its tables
+    return min(keeps_rows, DEFAULT_MEMORY_LIMIT) if k > 3 and n > max(d, 3000) else DEFAULT_MEMORY_LIMIT
+
+
 def _bytes(size: int) -> str:
     from rich.filesize import decimal
 

@@ -1,7 +1,7 @@
 """A call's threads, progress and cancelling, from the keywords that set them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 
@@ -9,25 +9,33 @@ from nearspan.core.control import Cancel, Control, Progress
 from nearspan.core.cores import usable_cores
 from nearspan.errors import InvalidOption
 
+_NEVER = Cancel()
 
-@contextmanager
+
 def controlled(
     threads: int | None, progress: Progress | bool | None, cancel: Cancel | None, doing: str
-) -> Iterator[Control]:
+) -> AbstractContextManager[Control]:
     """`doing` is the title of the bar, if `progress` asks for one."""
     if threads is None:
         threads = usable_cores()
     elif not isinstance(threads, int | np.integer) or threads < 1:
         raise InvalidOption(f"`threads` must be a whole number from 1, not {threads!r}.")
+    if not progress and cancel is None:
+        return nullcontext(Control(int(threads), _NEVER))
+    return _watched(int(threads), progress, cancel or Cancel(), doing)
+
+
+@contextmanager
+def _watched(threads: int, progress: Progress | bool | None, cancel: Cancel, doing: str) -> Iterator[Control]:
     if progress is True:
         from rich.console import Console
         from rich.progress import Progress as Bars
 
         with Bars(console=Console(stderr=True), transient=True) as bars:
             bar = bars.add_task(doing, total=1.0)
-            yield Control(int(threads), cancel or Cancel(), lambda done: bars.update(bar, completed=done))
+            yield Control(threads, cancel, lambda done: bars.update(bar, completed=done))
     else:
-        control = Control(int(threads), cancel or Cancel(), progress or None)
+        control = Control(threads, cancel, progress or None)
         control.report(0.0)
         yield control
         control.report(1.0)

@@ -13,9 +13,9 @@ from nearspan.search.rules import ALL_RULES
 _FOR_EACH_VECTOR = ("vectors", "seconds", "members", "missing", "size_costs", "window")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # freezing would cost a small query a twentieth of its time
 class Task:
-    """A validated query for m vectors at one size, with points named by position."""
+    """A validated query for m vectors at one size, with points named by position. Change one only by `replace`."""
 
     vectors: Floats
     """m x d, C-contiguous and finite, in the order of the points' dimensions."""

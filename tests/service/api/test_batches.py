@@ -138,3 +138,16 @@ def test_a_datasets_own_batches_are_told_from_a_deleted_namesakes(client, name):
 def test_a_refusal_names_its_options_in_a_header(client, name):
     upload(client, name, np.eye(3))
     assert submit(client, name, np.eye(3), k=1, dispersion=1).headers["Nearspan-Options"] == "dispersion, loss"
+
+
+def test_a_batch_keeps_each_points_bounds_and_lists_infeasible_rows(client, name):
+    upload(client, name, POINTS)
+    vectors, options = POINTS[:3] + 0.1, {"k": 3, "max_weight": [0.2, None, 0.4, 0.5] * 5, "ridge": 0.5}
+    arrays = result(client, ok(submit(client, name, vectors, **options), 202)["id"])
+    expected = Index(POINTS).query(vectors, family="simplex", **options)
+    for field in ("indices", "weights", "objective"):
+        np.testing.assert_allclose(arrays[field], getattr(expected, field))
+    id = ok(submit(client, name, vectors, k=3, max_weight=0.3), 202)["id"]
+    rows = list(csv.DictReader(io.StringIO(client.get(f"/v1/jobs/{id}/result", params=WAIT).text)))
+    assert [(row["status"], row["distance"], row["index_1"]) for row in rows] == 3 * [("infeasible", "", "")]
+    refused(submit(client, name, vectors, k=3, max_weight=[0.5]), 422, "invalid_option", "max_weight")
