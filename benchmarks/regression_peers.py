@@ -3,6 +3,7 @@
 A peer takes predictors as rows, and a response. It returns its time and the predictors that it chose.
 """
 
+import gc
 import io
 import shutil
 import subprocess
@@ -35,6 +36,7 @@ def okridge(points: Floats, response: Floats, k: int) -> Answer:
     """To a gap of 1e-4, with its default ridge of 1e-5. It fails with more predictors than cases."""
     from okridge.tree import BNBTree
 
+    gc.freeze()  # it collects garbage at every node, and should not pay for this process's other objects
     columns, began = np.asfortranarray(points.T), process_time()
     with redirect_stdout(io.StringIO()):
         weights = BNBTree(columns, response).solve(k, gap_tol=1e-4, time_limit=300)[1]
