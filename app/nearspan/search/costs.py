@@ -36,7 +36,7 @@ _PRICING, _HOT, _SWEEPS, _BEAMS, _ROWS, _NEWTON, _BOX = _MORE
 
 # A bound, with the children that it leads to, may take this share of what a scan would before the scan takes over.
 POOR_SHARE, USUAL_SHARE, GOOD_SHARE, LEADING_SHARE = 0.1, 0.25, 1.0, 2.0
-MANY_POINTS = 1200
+FEW_POINTS, MANY_POINTS = 48, 1200
 PROOF_FOR_EACH_BEAM = 32.0  # the beams take about one part of the work in this many
 SWAPS_SHARE = 0.2  # of the work, for swaps within bounds
 PATIENCE = 2e7  # with a search that ignores the bounds, once its best fit breaks one
@@ -238,7 +238,7 @@ def inverse_work(prices: Prices, candidates: int) -> float:
 @inline
 def diagonal_due(prices: Prices, candidates: int) -> float:
     """The work after which a search seeks the separable bound's diagonal. With signed weights it has the inverse."""
-    return 3e5 + (1.6 if prices.signed else 3.0) * inverse_work(prices, candidates)
+    return 3e5 + (1.25 if prices.signed else 3.0) * inverse_work(prices, candidates)
 
 
 @inline

@@ -228,6 +228,8 @@ def _bound_share(search: Search, node: Node) -> float:
     is_root = node.depth == search.root.depth
     if node.places == 3 and not search.problem.signed:
         return costs.LEADING_SHARE
+    if search.problem.signed and search.problem.width <= costs.FEW_POINTS and not is_root:
+        return costs.GOOD_SHARE if node[-1].bounding == IN_USE else costs.USUAL_SHARE  # a strike is then very cheap
     if search.problem.width > costs.MANY_POINTS or (node.places == 3 and is_root):
         return costs.GOOD_SHARE
     return costs.USUAL_SHARE if search.problem.signed else costs.POOR_SHARE
@@ -384,7 +386,7 @@ def _by_leaps(search: Search, node: Node, budget: float) -> int:
     if leaps.closes(search, node, goal_of(search, node)):
         record(search.clock, Event.LEAPS_CLOSED)
         return CLOSED
-    is_due = node.spent > _pair_work(search, node) or search.rules & EAGER  # a few strikes often close it for less
+    is_due = node.spent > 4 * _pair_work(search, node) or search.rules & EAGER  # strikes often close it for less
     if is_due and not _still_open(search, node):
         return CLOSED
     point = leaps.most_important(search, node)
