@@ -5,8 +5,9 @@ import re
 import numpy as np
 from numba.core.caching import NullCache
 
+from nearspan.jit.apart import apart, link
 from nearspan.jit.compiler import entry
-from nearspan.jit.memory import start_of
+from nearspan.jit.memory import Reals, start_of
 from nearspan.jit.simd import LANES, load, logarithm, store
 from nearspan.search.gram.angles import RIGHT_ANGLE, angles_of, any_hit
 
@@ -53,3 +54,24 @@ def test_the_scan_compiles_to_vector_instructions():
     assert not scan(rows, own, False)
     assembly = scan.inspect_asm(scan.signatures[0])
     assert re.search(r"pmaxsw|smax\S*\s+v\d+", assembly)  # the packed 16-bit maximum of x86, or of Arm
+
+
+@apart("test")
+def _halves(number: int, out: Reals) -> tuple[int, float]:
+    out[0] = number
+    return number // 2, number / 2
+
+
+def test_a_kernel_compiled_apart_is_called_through_its_place():
+    @compiled
+    def call(number, out):
+        return _halves(number, start_of(out))
+
+    @compiled
+    def load_group():
+        link("test")
+
+    call.compile("(int64, float64[::1])")  # before the kernel has any code
+    load_group()
+    out = np.zeros(1)
+    assert (call(7, out), out[0]) == ((3, 3.5), 7)

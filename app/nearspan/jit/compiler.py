@@ -1,5 +1,6 @@
 """How the kernels are compiled and cached."""
 
+import gc
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -8,11 +9,12 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from llvmlite import binding, ir
-from numba import njit, types
+from numba import types
 from numba.core import compiler, imputils
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
-from numba.core.registry import cpu_target
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.typing import templates
 from numba.extending import intrinsic
 
@@ -20,6 +22,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fused multiply-adds are the only liberty taken with floating point. Kernels never allocate or count references.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
+_ORDINARY = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "no_cfunc_wrapper": True}
+_TYPES: dict[Callable[..., Any], Any] = {}  # of the functions that `declare` has taught
 _PACKAGE = Path(__file__).parents[1]
 _COMPILED_IN = ("core", "jit", "search", "indexes")  # the packages whose code or constants a kernel may hold
 _SOURCES = hashlib.sha256(
@@ -34,12 +38,12 @@ def has_feature(name: str) -> bool:
 
 def kernel(function: Function) -> Function:
     """A function that only compiled code calls."""
-    return _declare(function, forceinline=False)
+    return _unlinked(function)
 
 
 def inline(function: Function) -> Function:
     """A kernel that is always copied into its caller, so that its lanes stay in registers."""
-    return _declare(function, forceinline=True)
+    return _unlinked(function, forceinline=True)
 
 
 def entry(function: Function) -> Function:
@@ -52,11 +56,12 @@ def compiled(function: Function) -> Function:
 
     Its sums may be reordered, so that they vectorise. It may therefore choose candidates, but carry no proof.
     """
-    return _cached(function, _PackageCache, error_model="numpy", fastmath={"reassoc", "contract"})
+    return _cached(_unlinked(function, is_ordinary=True), _PackageCache, **_ORDINARY)
 
 
 def _cached(function: Function, cache_type: type, **options: Any) -> Function:
-    dispatcher = njit(nogil=True, **options)(function)
+    pipeline = options.pop("pipeline_class", compiler.Compiler)
+    dispatcher = _Dispatcher(function, {}, {"nopython": True, "nogil": True, **options}, pipeline)
     with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
         dispatcher._cache = cache_type(function)
     return cast(Function, dispatcher)
@@ -73,6 +78,23 @@ def tag(builder: Any, access: Any, name: str) -> Any:
     kind = note([name, note(["nearspan"]), zero])
     access.set_metadata("tbaa", note([kind, kind, zero]))
     return access
+
+
+class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
+    @property
+    def _numba_type_(self) -> Any:
+        """To compiled callers, a `compiled` function is unlinked code as a kernel is."""
+        return _TYPES.get(self.py_func) or super()._numba_type_
+
+    def compile(self, signature: Any) -> Any:
+        """Compiling makes millions of objects that live on, and the collector would go over them again and again."""
+        with global_compiler_lock:
+            usual = gc.get_threshold()
+            gc.set_threshold(200_000, 1_000)
+            try:
+                return super().compile(signature)
+            finally:
+                gc.set_threshold(*usual)
 
 
 class _Linked(JITCodeLibrary):  # type: ignore[misc]
@@ -130,27 +152,42 @@ def _with_callees(library: Any, seen: set[Any]) -> Iterator[Any]:
             yield from _with_callees(callee, seen)
 
 
-def _declare(function: Function, forceinline: bool) -> Function:
-    @cache
-    def built(args: tuple[Any, ...]) -> Any:
-        options = {**_OPTIONS, "nopython": True, "forceinline": forceinline, "no_cpython_wrapper": True}
-        flags = cpu_target.options.parse_as_flags(compiler.Flags(), options)
-        flags.no_compile = flags.no_rewrites = True
-        typing, target = cpu_target.typing_context, cpu_target.target_context
-        library = _Unlinked(target.codegen(), function.__name__)
-        return compiler.compile_extra(typing, target, function, args, None, flags, {}, library=library)
+@cache
+def build(function: Callable[..., Any], args: tuple[Any, ...], **options: bool) -> Any:
+    """A kernel's unoptimised code for some argument types. With `is_ordinary`, that of a `compiled` function."""
+    given = _ORDINARY if options.pop("is_ordinary", False) else _OPTIONS
+    flags, options = compiler.Flags(), {"forceinline": False, **options}  # or Numba would take the caller's
+    cpu_target.options.parse_as_flags(flags, {**given, **options, "nopython": True, "no_cpython_wrapper": True})
+    flags.no_compile, flags.no_rewrites = True, given is _OPTIONS
+    typing, target = cpu_target.typing_context, cpu_target.target_context
+    library = _Unlinked(target.codegen(), function.__name__)
+    return compiler.compile_extra(typing, target, function, args, None, flags, {}, library=library)
+
+
+def link_callees(context: Any, result: Any) -> None:
+    context.add_linking_libs(_with_callees(result.library, set()))
+
+
+def declare(function: Function, typing: Callable[[tuple[Any, ...]], Any], lower: Callable[..., Any]) -> Function:
+    """Teach Numba a function: its signature for some argument types, and the instructions of a call."""
 
     class Typing(templates.AbstractTemplate):  # type: ignore[misc]
         key = function
 
         def generic(self, args: tuple[Any, ...], _: Any) -> Any:
-            return built(tuple(types.unliteral(arg) for arg in args)).signature
+            return typing(tuple(types.unliteral(arg) for arg in args))
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        result = built(signature.args)
-        context.add_linking_libs(_with_callees(result.library, set()))
-        return context.call_internal_no_propagate(builder, result.fndesc, signature, args)[1]  # kernels never raise
-
-    templates.infer_global(function, types.Function(Typing))
+    templates.infer_global(function, _TYPES.setdefault(function, types.Function(Typing)))
     imputils.lower_builtin(function, types.VarArg(types.Any))(lower)
     return function
+
+
+def _unlinked(function: Function, **options: bool) -> Function:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = build(function, signature.args, **options)
+        link_callees(context, result)
+        if "is_ordinary" in options:
+            return context.call_internal(builder, result.fndesc, signature, args)
+        return context.call_internal_no_propagate(builder, result.fndesc, signature, args)[1]  # kernels never raise
+
+    return declare(function, lambda args: build(function, args, **options).signature, lower)

@@ -6,7 +6,7 @@ A struct is passed as one pointer. Nothing checks bounds: `arena.py` hands out t
 
 import operator
 from collections.abc import Callable
-from typing import Annotated, Any, Self, TypeAlias, TypeVar, cast, get_args
+from typing import Annotated, Any, Self, TypeAlias, TypeVar, cast, get_args, get_origin
 
 import numpy as np
 from llvmlite import ir
@@ -41,15 +41,21 @@ class _StructClass(type):
     nbytes: int
 
 
+def type_of(annotation: Any) -> Any:
+    """Numba's type for a number, a struct, a pointer, a tuple of those or None."""
+    if isinstance(annotation, _StructClass):
+        return annotation.pointer
+    if get_origin(annotation) is tuple:
+        return types.Tuple([type_of(item) for item in get_args(annotation)])
+    simple = {int: types.int64, float: types.float64, bool: types.boolean, None: types.none}
+    return simple.get(annotation) or get_args(annotation)[1]
+
+
 class Struct(metaclass=_StructClass):
     """Subclasses declare fields by annotation. In a kernel, `struct[i]` is the i-th struct after this one."""
 
     def __init_subclass__(cls) -> None:
-        simple = {int: types.int64, float: types.float64, bool: types.boolean}
-        fields = {
-            name: simple.get(kind) or (kind.pointer if isinstance(kind, _StructClass) else get_args(kind)[1])
-            for name, kind in cls.__annotations__.items()
-        }
+        fields = {name: type_of(kind) for name, kind in cls.__annotations__.items()}
         cls.pointer = StructPointer(cls.__name__, fields)
         cls.nbytes = 8 * len(fields)
 

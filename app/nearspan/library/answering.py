@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nearspan.core.fits import Fits
 from nearspan.core.names import Names
-from nearspan.core.options import QueryOptions
+from nearspan.core.options import BOUNDS_AND_RIDGE, QueryOptions
 from nearspan.indexes.protocol import Searched, Structure
 from nearspan.library import plan
 from nearspan.library.catalog import Catalog
@@ -20,6 +20,11 @@ _ANSWER_SHARE = 0.2  # of the progress, where the uncertainty is wanted too
 def warm(structure: Structure, query: QueryOptions) -> None:
     """Compile or load the kernels that a query needs, so that no time limit has to."""
     structure.warm()
+    is_bounded = any(getattr(query, name) is not None for name in BOUNDS_AND_RIDGE if name != "ridge")
+    if is_bounded or query.loss == "counts":
+        from nearspan.search.driver.solvers import load_solvers
+
+        load_solvers(query.loss == "counts", is_bounded)
     if query.uncertainty:
         from nearspan.library import uncertainty  # and with it Numba, which importing nearspan does not load
 

@@ -9,6 +9,7 @@ for any forces with the right signs, so it does not rest on the base's solve. On
 
 import numpy as np
 
+from nearspan.jit.apart import apart
 from nearspan.jit.compiler import kernel
 from nearspan.jit.memory import Reals, copy, fill
 from nearspan.jit.simd import LANES, load, maximum, minimum, splat, store, where
@@ -50,7 +51,7 @@ def _push_back(search: Search, node: Node, fit: BoxFit) -> tuple[float, float, f
     return squared, along, work
 
 
-@kernel
+@apart("box")
 def rank_additions(search: Search, node: Node, flags: Reals) -> int:
     """Solve the base. Put in `search.gains`, for each flagged candidate, 1 / a value that the base with it cannot beat.
 
@@ -97,7 +98,7 @@ def _tighten(search: Search, node: Node, shortfall: float) -> None:
         store(search.gains, j, minimum(load(search.gains, j), 1.0 / least))
 
 
-@kernel
+@apart("box")
 def try_additions(search: Search, node: Node, limit: float, most: int) -> tuple[int, float]:
     """Offer the base with each ranked candidate that might rank or go below `limit`, up to `most` of them.
 

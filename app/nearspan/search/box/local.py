@@ -6,6 +6,7 @@ minimum. Every set on the way is offered.
 
 import numpy as np
 
+from nearspan.jit.apart import apart
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import at, copy
 from nearspan.search.base import descend
@@ -26,7 +27,7 @@ _WARMTH = 8.0  # a swap may raise the value by up to this many times itself, ove
 _SWEEPS = 30  # from warm to cold
 
 
-@kernel
+@apart("box")
 def start(search: Search) -> None:
     """Forward selection, whatever the clock says. It takes no point that would put the sum out of reach."""
     problem, node, size, trial = search.problem, search.side_root, search.best.size, search.trial
@@ -54,7 +55,7 @@ def _next_point(search: Search, node: Node) -> int:
         search.gains[point] = 0.0
 
 
-@kernel
+@apart("box")
 def improve(search: Search) -> None:
     """Swaps from the best fit, until none helps."""
     box = search.box
@@ -66,7 +67,7 @@ def improve(search: Search) -> None:
             _sweep(search, 0.0)
 
 
-@kernel
+@apart("box")
 def wander(search: Search) -> None:
     """More swaps, while they are cheap beside the work done. Each round starts warm from the best fit, and cools."""
     box = search.box

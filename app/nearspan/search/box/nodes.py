@@ -10,6 +10,7 @@ are small, the relaxation keeps the candidates at 0 or above, and takes off what
 
 import numpy as np
 
+from nearspan.jit.apart import apart
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Reals, copy
 from nearspan.jit.simd import LANES, absolute, bits, count_bits, load, splat, store, where
@@ -28,7 +29,7 @@ from nearspan.search.vectors import add_multiple, list_largest, place_of_largest
 _NEWCOMERS = 4  # for each pass over all the candidates
 
 
-@kernel
+@apart("box")
 def usable_places(search: Search, node: Node) -> int:
     """The most candidates that a completion can hold and still add up to 1, or -1 if no number will do.
 
@@ -59,7 +60,7 @@ def usable_places(search: Search, node: Node) -> int:
     return usable
 
 
-@kernel
+@apart("box")
 def relax_in_box(search: Search, node: Node, work: float, whole: bool) -> int:
     """As `relax`, on `search.box.relaxed`. If it converges, that fit's `least` bounds the node."""
     problem, fit, end = search.problem, search.box.relaxed, search.clock.work + work
@@ -194,7 +195,7 @@ def _offer_support(search: Search, node: Node, fit: BoxFit) -> None:
     offer(search)
 
 
-@kernel
+@apart("box")
 def heaviest_in_box(search: Search, node: Node) -> int:
     """The candidate that adds most to the relaxation's fit, or -1 if it has none."""
     problem, fit, point, most = search.problem, search.box.relaxed, -1, 0.0

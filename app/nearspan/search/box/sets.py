@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearspan.core.arrays import Floats, Ints
+from nearspan.jit.apart import apart
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Integers, at, fill, start_of
 from nearspan.search.box.members import assign, clear
@@ -23,7 +24,7 @@ def open_box(box: Box, bounds: Floats, by_bound: Ints, boxed: bool) -> None:
     box.has_negative, box.has_small_negative = lowest < 0, 0 < -lowest * 4 < highest
 
 
-@kernel
+@apart("box")
 def pose_box(search: Search) -> None:
     """Put the bounds in the posed problem's units. The scales are powers of two, so a weight at a bound stays there."""
     problem, box = search.problem, search.box
@@ -71,7 +72,7 @@ def solve_set(search: Search, points: Integers, count: int) -> int:
     return outcome
 
 
-@kernel
+@apart("box")
 def fit_in_box(search: Search, trial: Solution) -> bool:
     """Give the trial's points, with the given ones, their best weights within the bounds. False if they cannot rank.
 

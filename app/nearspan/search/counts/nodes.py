@@ -7,6 +7,7 @@ on its base and all its candidates, closes it or names the point to branch on.
 
 import numpy as np
 
+from nearspan.jit.apart import apart
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Reals, at, copy, fill
 from nearspan.search.base import descend
@@ -127,7 +128,7 @@ def _complete(search: Search, node: Node, flags: Reals, near: Model) -> None:
             _solve_listed(search, counts.single, _target(search, _size(search, node) + 1))
 
 
-@kernel
+@apart("counts")
 def begin(search: Search, node: Node) -> bool:
     """Offer a new node's base, and set it up. False if it is finished already."""
     counts, is_root, width = search.counts, node.depth == search.root.depth, search.problem.width
@@ -145,7 +146,7 @@ def begin(search: Search, node: Node) -> bool:
     return node.needed_count > 0
 
 
-@kernel
+@apart("counts")
 def choose(search: Search, node: Node) -> int:
     """The next point to branch on, or -1 if the node is finished."""
     counts, model = search.counts, search.counts.models[node.depth]
@@ -227,7 +228,7 @@ def _by_importance(search: Search, fit: Relaxation, flags: Reals, sign: float) -
     return point
 
 
-@kernel
+@apart("counts")
 def start(search: Search) -> None:
     """Backward elimination from the pilot, whatever the clock says. Each allowed set on the way is offered."""
     counts, root, model = search.counts, search.root, search.counts.models[search.root.depth]
@@ -291,7 +292,7 @@ def _flag_surplus(search: Search) -> bool:
     return clashes or counts.listed_count - counts.firm_count > search.root.places
 
 
-@kernel
+@apart("counts")
 def whole_bound(search: Search) -> float:
     """A deviance that no fit goes below."""
     _list(search, search.side_root, True)

@@ -6,6 +6,7 @@ dispersion for its means m, then the weights 1 / (1 + dispersion m). Those weigh
 
 import numpy as np
 
+from nearspan.jit.apart import apart
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import fill
 from nearspan.jit.simd import LANES
@@ -22,7 +23,7 @@ _ESTIMATES, _TURNS = 5, 200
 _SETTLED, _LEAST_STEP = 1e-7, 1 / 16
 
 
-@kernel
+@apart("counts")
 def pose_counts(search: Search) -> None:
     """Fill `search.counts` and fit the pilot. Points that add nothing to the dimensions in use become unusable."""
     problem, counts, pilot = search.problem, search.counts, search.counts.pilot

@@ -15,6 +15,7 @@ from nearspan.search.certificate import certify, union_of_shares
 from nearspan.search.driver.batch import solve
 from nearspan.search.driver.options import NONE
 from nearspan.search.driver.request import NOTHING, OWN_MATRIX, Queries, SearchOptions, Share, Watch
+from nearspan.search.driver.solvers import load_solvers
 from nearspan.search.found import Found
 from nearspan.search.gram.matrix import GramMatrix
 from nearspan.search.gram.metric import read_only
@@ -35,6 +36,7 @@ class Runner:
 
     def __init__(self, matrix: GramMatrix, options: SearchOptions, task: Task, row_bytes: int = 0) -> None:
         self.matrix, self.options, self.task = matrix, options, task
+        load_solvers(task.counts, options.boxed)
         self.queries = Queries(
             read_only(np.ascontiguousarray(task.vectors)),
             np.ascontiguousarray(task.seconds),
