@@ -41,9 +41,11 @@ def test_portfolio(console, test_data):
     start(console, "Portfolio", test_data / "indtrack2.npz")
     console.choose("File")
     console.field("A file of vectors").set_input_files(test_data / "indtrack2.npz")
-    console.expect_weights({"#65": "0.2564", "#28": "0.1965", "#5": "0.1954", "#67": "0.176", "#13": "0.1756"})
-    console.type("Max weight", "0.22")
-    expect(console.card("Weights").locator("li").first).to_contain_text("at its maximum0.22")
+    weights = {"#50": "0.1962", "#28": "0.1794", "#67": "0.1733", "#5": "0.1593", "#14": "0.1592", "#13": "0.1326"}
+    console.expect_weights(weights)
+    console.press("Show fit 2")
+    expect(console.card("Weights")).to_contain_text("#65at its maximum0.2")
+    expect(console.card("Weights")).to_contain_text("#22at its minimum0.1")
     console.type("Max weight", "0.1")
     expect(console.card("Verdict")).to_contain_text(
         "No fit existsNo allowed set of points has weights within the bounds"

@@ -81,7 +81,7 @@ export function questionForm(context) {
     aboutWork.textContent = chosen.about;
     family.set(chosen.family);
     form.set(options);
-    arrange([...Object.keys(options), ...(chosen.offered ?? [])]);
+    arrange(Object.keys(options));
     events.dispatchEvent(new Event("work"));
     changed();
     const found = await Promise.all(labels.map((search) => fetchPoints(context, { search, limit: 1 }, signal)));

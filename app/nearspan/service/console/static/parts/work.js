@@ -31,12 +31,11 @@ export const WORK = {
     options: ({ n }) => ({ k: n - 1 <= ALL_SIZES ? Math.max(n - 1, 1) : 8, intercept: true }),
   },
   portfolio: {
-    about: "A few stocks that track an index, fully invested, from a table with a column of returns for each.",
+    about: "Six stocks of 10% to 20% each that track an index, from a table with a column of returns for each.",
     reading: { layout: "columns" },
     source: "member",
     family: "simplex",
-    options: () => ({ k: 5, time_limit: null }),
-    offered: ["min_weight", "max_weight"],
+    options: () => ({ k: 6, min_weight: 0.1, max_weight: 0.2, time_limit: null }),
   },
 };
 
