@@ -169,7 +169,8 @@ def inverse_width(layout: Layout) -> int:
     if layout.signed and layout.k > 1 and layout.width <= _SMALL_INVERSE:
         return layout.width
     fits = layout.width <= min(layout.stride + LANES, MAX_INVERSE_WIDTH)
-    return layout.width if fits and layout.k > 2 and not layout.counts else 0
+    fewest = 3 if layout.width <= _SMALL_INVERSE else 5  # with fewer places, the scans cost less than a large one
+    return layout.width if fits and layout.k >= fewest and not layout.counts else 0
 
 
 @kernel
