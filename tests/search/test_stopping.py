@@ -67,6 +67,15 @@ def test_an_unfinished_search_has_the_relaxation_as_its_bound(family, n, d):
     assert np.linalg.norm(weights @ points - vector) * (1 - 1e-6) <= fits.lower_bound[0] < fits.distance[0]
 
 
+def test_out_of_time_most_large_sizes_repeat_a_smaller_fit():
+    rng = np.random.default_rng(0)
+    fits = Index(rng.normal(size=(300, 200))).query(rng.normal(size=200), 100, "subspace", by_size=True, time_limit=0)
+    used = [np.count_nonzero(size.weights[0]) for size in fits.by_size]
+    assert sorted(set(used)) == [*range(1, 33), 40, 50, 63, 79, 99, 100]
+    assert (np.diff([size.distance[0] for size in fits.by_size]) <= 0).all()
+    assert all(size.status[0] == "unproven" and size.lower_bound[0] == 0 for size in fits.by_size[32:])
+
+
 def test_a_total_limit_is_shared_and_every_vector_is_answered(index):
     easy = POINTS[:3].mean(axis=0) * 2 - POINTS[0] / 2
     fits = index.query([*VECTORS, POINTS[5], easy], k=8, family="subspace", time_limit=None, total_time_limit=0.3)

@@ -15,6 +15,8 @@ from nearspan.search.found import Found
 from nearspan.search.task import Task
 
 _BLOCK_PLACES = 1 << 22  # of the sizes that `min_gain` compares, held at a time
+_ALWAYS_SEARCHED = 32
+_LATE_GROWTH = 1.25  # from one searched size to the next, above that
 
 
 def answer(
@@ -140,19 +142,25 @@ def _search_sizes(structure: Searched, task: Task, sizes: Sequence[int]) -> list
 
 
 def _in_turn(search: Callable[[Task], Found], task: Task, sizes: Sequence[int]) -> list[Found]:
-    """Small sizes go first and pass on the time that they do not need."""
+    """Small sizes go first and pass on the time that they do not need.
+
+    Each search finishes a forward selection. So once the time is gone, most large sizes repeat a smaller one's fit.
+    """
     answers: list[Found] = []
     left, m, steps = task.seconds, len(task.vectors), len(_widths(task, sizes))
-    fewest = fewest_points(task)
+    fewest, searched = fewest_points(task), 0
     for step, size in enumerate(sizes):
+        is_late, is_near = monotonic() > task.deadline, _ALWAYS_SEARCHED < size < _LATE_GROWTH * searched
         if size < fewest:
             found = with_floor(Found.empty(m, task.top, size), slice(None), np.inf, 0.0)
-        elif size < sizes[-1] and not task.lists_sizes and monotonic() > task.deadline:
+        elif size < sizes[-1] and is_late and not task.lists_sizes:
             found = Found.empty(m, task.top, size)
+        elif size < sizes[-1] and is_near and (is_late or not left.any()):
+            found = _repeated(answers[-1], size, task.epsilon)
         else:
             control = task.control.part(step / steps, (step + 1) / steps)
             found = search(replace(task, k=size, seconds=left / (steps - step), size_costs=None, control=control))
-            left = np.maximum(left - found.seconds, 0.0)
+            left, searched = np.maximum(left - found.seconds, 0.0), size
             if answers:
                 _inherit(found, answers[-1], task.epsilon)
         answers.append(found)
@@ -166,6 +174,12 @@ def _inherit(found: Found, smaller: Found, epsilon: float) -> None:
     reached = np.where(np.isnan(found.merit[:, 0]), np.inf, found.merit[:, 0])
     behind = (smaller.merit[:, 0] < reached) & (found.status[:, 0] != OPTIMAL)
     if behind.any():
-        fits = smaller.rows(behind).widened(found.indices.shape[2])
-        fits.floor[:] = fits.seconds[:] = 0.0  # what was proven of fewer points does not carry over
+        fits = _repeated(smaller.rows(behind), found.indices.shape[2], epsilon)
         found.put(behind, best_of_tries([found.rows(behind), fits], epsilon))
+
+
+def _repeated(smaller: Found, size: int, epsilon: float) -> Found:
+    """A smaller size's fits as those of this one. What was proven of fewer points does not carry over."""
+    fits = Found._make(array.copy() for array in smaller.widened(size))
+    fits.seconds[:] = 0.0
+    return with_floor(fits, ~np.isnan(fits.floor), 0.0, epsilon)
