@@ -141,6 +141,7 @@ def rate(search: Search, node: Node, value: float, feasible: bool) -> bool:
     """
     problem, gains = search.problem, search.gains
     excess, weights, any_hit = node.residual_squared - value, search.base_weights, False
+    least = 1e-300 if search.box.is_on else 0.0  # a point that gains nothing may still ease the base's bounds
     for j in range(0, problem.width, LANES):
         heights, correlations = load(node.heights, j), load(node.correlations, j)
         hits = (correlations * correlations > excess * heights) & (load(node.open, j) > 0.0)
@@ -158,7 +159,7 @@ def rate(search: Search, node: Node, value: float, feasible: bool) -> bool:
                     weight -= level.row[node[-later].point] * load(weights, later * LANES)
                 store(weights, up * LANES, weight * level.inverse_pivot)
                 hits &= weight > 0.0
-        store(gains, j, where(hits, own * correlations, 0.0))
+        store(gains, j, where(hits, own * correlations + least, 0.0))
         any_hit |= bits(hits) != 0
     spend(search.clock, Activity.GAINS, gains_work(problem.prices))
     return any_hit

@@ -29,7 +29,7 @@ from nearspan.search.bounds.relaxation import (
 from nearspan.search.bounds.state import GIVEN_UP, IN_USE, OWN_RELAXATIONS, UNPRICED, UNTRIED
 from nearspan.search.bounds.tangent import narrow_by_tangent
 from nearspan.search.box.local import wander
-from nearspan.search.box.nodes import heaviest_in_box, relax_in_box, usable_places
+from nearspan.search.box.nodes import heaviest_in_box, narrow_by_sum, relax_in_box, usable_places
 from nearspan.search.clock import record
 from nearspan.search.counts import nodes as counts
 from nearspan.search.goals import UNBEATEN, finished, goal_of, lifted, value_for
@@ -341,7 +341,8 @@ def _table_is_quicker(search: Search, node: Node, loss: float) -> bool:
 def _by_box(search: Search, node: Node, budget: float) -> int:
     """With negative weights the relaxation is dense and often weak, so it gets half the work and what it saves."""
     box, began = search.box, search.clock.work
-    if usable_places(search, node) <= 0:
+    narrow_by_sum(search, node)
+    if node.needed_count == 0 or usable_places(search, node) <= 0:
         return CLOSED
     budget = max(budget, node.child_work / 4)  # a scan's estimate knows nothing of the sets that only bounds rule out
     pays = not box.has_negative or box.relaxing <= search.clock.work / 2 or search.rules & EAGER != 0

@@ -48,7 +48,13 @@ def inverse_power(size: float) -> float:
 @kernel
 def normalise(vector: Reals, length: int) -> float:
     """Scale by a power of two so that the largest entry is near 1, and return that power."""
-    sizes = splat(0.0)
+    return normalise_beside(vector, length, 0.0)
+
+
+@inline
+def normalise_beside(vector: Reals, length: int, size: float) -> float:
+    """The same, as if the vector had a further entry of this size."""
+    sizes = splat(size)
     for c in range(0, length, LANES):
         sizes = maximum(absolute(load(vector, c)), sizes)
     scale = inverse_power(largest(sizes))

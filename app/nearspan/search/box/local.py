@@ -23,6 +23,7 @@ from nearspan.search.state import Node, Search
 from nearspan.search.vectors import place_of_largest
 
 _TRIES = 6  # of the additions with the least bounds, in one swap
+_LATE_REFUSALS = 32  # for one place in forward selection, once the time is up
 _WARMTH = 8.0  # a swap may raise the value by up to this many times itself, over the number of points
 _SWEEPS = 30  # from warm to cold
 
@@ -48,11 +49,18 @@ def start(search: Search) -> None:
 @inline
 def _next_point(search: Search, node: Node) -> int:
     """The best ranked candidate that leaves the sum in reach, or -1. The next node has it in its base."""
-    while True:
-        point = place_of_largest(search.gains, search.problem.width)
+    box, gains, refused = search.box, search.gains, 0
+    if usable_places(search, node) <= 0:
+        return -1
+    while refused < _LATE_REFUSALS or not search.clock.stopped:
+        point = place_of_largest(gains, search.problem.width)
         if point < 0 or usable_places(search, descend(search, node, point)) >= 0:
             return point
-        search.gains[point] = 0.0
+        for j in range(search.problem.n):  # bounds within those would do no better
+            if box.lows[j] >= box.lows[point] and box.highs[j] <= box.highs[point]:
+                gains[j] = 0.0
+        refused += 1
+    return -1
 
 
 @apart("box")

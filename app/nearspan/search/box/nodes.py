@@ -61,6 +61,27 @@ def usable_places(search: Search, node: Node) -> int:
 
 
 @apart("box")
+def narrow_by_sum(search: Search, node: Node) -> None:
+    """If the base's highs fall short of 1, every completion holds a candidate whose high is its share of the rest."""
+    problem, box, rest, count = search.problem, search.box, 1 - 1e-9, 0
+    if not problem.affine or not search.rules & BOX_SUMS:
+        return
+    for up in range(node.depth):
+        high = box.highs[node[-up].point]
+        rest -= high + 1e-9 * abs(high)
+    share = rest / node.places
+    if not share > max(box.highs[box.by_high[problem.n - 1]], 0.0):
+        return
+    for j in range(0, problem.width, LANES):
+        count += count_bits(bits((load(node.open, j) > 0.0) & (load(box.highs, j) > share)))
+    if count < node.needed_count:
+        for j in range(0, problem.width, LANES):
+            store(node.needed, j, where(load(box.highs, j) > share, load(node.open, j), 0.0))
+        node.needed_count = count
+        record(search.clock, Event.BOX_SUMS_NARROWED)
+
+
+@apart("box")
 def relax_in_box(search: Search, node: Node, work: float, whole: bool) -> int:
     """As `relax`, on `search.box.relaxed`. If it converges, that fit's `least` bounds the node."""
     problem, fit, end = search.problem, search.box.relaxed, search.clock.work + work

@@ -9,7 +9,9 @@ from nearspan.jit.memory import Integers, at, fill, start_of
 from nearspan.search.box.members import assign, clear
 from nearspan.search.box.solver import SOLVED, STALLED, solve
 from nearspan.search.box.state import Box
+from nearspan.search.gram.matrix import GramMatrix
 from nearspan.search.state import Search, Solution
+from nearspan.search.vectors import place_of_largest
 
 
 @kernel
@@ -22,6 +24,43 @@ def open_box(box: Box, bounds: Floats, by_bound: Ints, boxed: bool) -> None:
     for j in range(bounds.shape[1] - 1 if boxed else 0):
         lowest, highest = min(lowest, box.given_lows[j]), max(highest, box.given_highs[j])
     box.has_negative, box.has_small_negative = lowest < 0, 0 < -lowest * 4 < highest
+
+
+@inline
+def _forced_weight(box: Box, given: int) -> float:
+    return float(max(box.given_lows[given], -box.given_highs[given], 0.0))
+
+
+@kernel
+def set_forced_length(search: Search, matrix: GramMatrix) -> None:
+    """A subspace's or cone's residual can be that long however short the vector is, so the units must suit it too."""
+    problem, box = search.problem, search.box
+    box.forced_length = 0.0
+    for g in range(problem.given_count if box.is_on else 0):
+        j = problem.given[g]
+        length = np.sqrt(max(matrix.diagonal[j] + 2 * matrix.shift[j], 0.0)) / matrix.scales[j]
+        box.forced_length = max(box.forced_length, _forced_weight(box, j) * max(length, np.sqrt(problem.ridge)))
+
+
+@apart("box")
+def forced_scale(search: Search) -> float:
+    """For a vector that is at a point: the squared scale that the bounds give it, by forcing weight onto others.
+
+    Every fit's sum of w² |p - q|² is at least this, over its number of points. Uses up `problem.nearness`.
+    """
+    problem, box, nearness = search.problem, search.box, search.problem.nearness
+    scale, rest, point = 0.0, 1.0, problem.nearest
+    for g in range(problem.given_count):
+        j = problem.given[g]
+        if nearness[j] > 0:
+            scale = max(scale, _forced_weight(box, j) ** 2 * (1 / nearness[j] - problem.excess_ridge))
+    for _ in range(problem.k + 1):
+        rest, nearness[point] = rest - max(box.highs[point], 0.0), 0.0
+        point = place_of_largest(nearness, problem.width)
+        if rest < 1e-9 or point < 0:
+            break
+        scale = max(scale, rest * rest * (1 / nearness[point] - problem.excess_ridge))
+    return min(scale, problem.target_squared)
 
 
 @apart("box")

@@ -14,7 +14,7 @@ from nearspan.search.box.members import hold, release
 from nearspan.search.box.state import SUM_ROUNDING, BoxFit
 from nearspan.search.clock import spend
 from nearspan.search.costs import box_step_work
-from nearspan.search.goals import JITTER
+from nearspan.search.goals import JITTER, UNBEATEN
 from nearspan.search.rules import Activity
 from nearspan.search.state import GramProblem, Search
 
@@ -35,7 +35,7 @@ def solve(search: Search, fit: BoxFit) -> int:
             release(fit, i)
     for steps_left in range(8 * fit.size + 16, -1, -1):
         _evaluate(search, fit)
-        if not fit.value < np.inf:
+        if not fit.value < UNBEATEN:
             fit.least = -np.inf
             return STALLED
         if problem.affine and fit.free.size == 0:

@@ -41,6 +41,7 @@ class Box(Struct):
     has_negative: bool  # some weight may be below 0
     has_small_negative: bool  # but only a little, beside the highs
     is_positive: bool  # for now, the relaxation gives no candidate a negative weight
+    forced_length: float  # the longest that a given point is at the least weight that its bounds allow
     patience: float  # the work after which a watched search gives up, if its best fit breaks a bound
     lows: Reals  # in the units of the posed problem
     highs: Reals

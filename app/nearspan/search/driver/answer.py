@@ -45,8 +45,21 @@ def write(search: Search, unseen: float, found: Found, row: int) -> None:
             measure(search, fit)
             squared = dot(search.refit.residual, search.refit.residual, search.problem.metric.stride)
             found.distance[row, rank] = np.sqrt(squared) / search.problem.vector_scale
+        if search.problem.ridge > 0 and search.problem.incomplete:  # the search may have had to use a smaller ridge
+            found.objective[row, rank] = _with_ridge(search, fit, found.distance[row, rank])
         if search.counts.is_on:
             found.dispersion[row, rank] = search.counts.dispersion
+
+
+@kernel
+def _with_ridge(search: Search, fit: Solution, distance: float) -> float:
+    """The objective, in the caller's units."""
+    problem, objective = search.problem, distance
+    for i in range(fit.size):
+        j = fit.points[i]
+        weight = fit.weights[i] * (problem.scales[j] / problem.vector_scale) if j < problem.n else 0.0
+        objective = float(np.hypot(objective, np.sqrt(problem.ridge) * weight))
+    return objective
 
 
 @inline

@@ -5,7 +5,7 @@ import numpy as np
 from nearspan.jit.compiler import entry, kernel
 from nearspan.jit.interpreter import now, reraise
 from nearspan.jit.memory import Reals, at, copy, fill, start_of
-from nearspan.search.box.sets import open_box, pose_box
+from nearspan.search.box.sets import forced_scale, open_box, pose_box, set_forced_length
 from nearspan.search.clock import (
     CANCELLED,
     GRACE,
@@ -31,7 +31,7 @@ from nearspan.search.rules import ACTIVITIES, EVENTS, Event
 from nearspan.search.sharing import FIRST_POST, sign_off
 from nearspan.search.sizes import search_sizes
 from nearspan.search.state import Search
-from nearspan.search.vectors import ROWS_A_PRODUCT, multiply, normalise
+from nearspan.search.vectors import ROWS_A_PRODUCT, multiply, normalise_beside
 from nearspan.search.workspace import lay_out
 
 _MISLEADING_BLUR = 1e-3  # of the squared distance: with more, even forward selection may have gone astray
@@ -116,6 +116,7 @@ def _configure(search: Search, matrix: GramMatrix, options: SearchOptions, share
         options.own_matrix_work / 4,
     )
     open_box(search.box, options.weight_bounds, options.by_bound, options.boxed)
+    set_forced_length(search, matrix)
     search.rules, search.has_own_matrix = options.rules, options.own_matrix_work == 0
     clock.cancel, clock.enough, clock.last_event = start_of(share.cancel), start_of(share.enough), Event.NONE.value
     clock.next_signal_check = now() + SECONDS_BETWEEN_SIGNAL_CHECKS if share.handles_signals else np.inf
@@ -153,7 +154,7 @@ def _load_vector(search: Search, matrix: GramMatrix, queries: Queries, row: int,
         displace(metric, out, problem.vector, start_of(matrix.centre), matrix.scales[0])
         return float(matrix.scales[0])
     displace(metric, out, problem.vector, problem.zeros, 1.0)
-    return normalise(out, metric.stride)
+    return normalise_beside(out, metric.stride, search.box.forced_length)
 
 
 @kernel
@@ -195,7 +196,8 @@ def _pose(search: Search, matrix: GramMatrix, options: SearchOptions, i: int, me
     )
     if search.box.is_on:
         pose_box(search)
-    search.best.margin = 1e-13 * problem.scale / (options.k + options.usable[problem.n])  # the origin has a weight too
+    scale = forced_scale(search) if search.box.is_on and problem.affine and problem.scale == 0 else problem.scale
+    search.best.margin = 1e-13 * scale / (options.k + options.usable[problem.n])  # the origin has a weight too
     return True
 
 
