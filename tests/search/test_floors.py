@@ -7,7 +7,7 @@ import pytest
 
 from nearspan.core.control import Control
 from nearspan.core.fits import UNPROVEN
-from nearspan.core.options import FAMILIES
+from nearspan.core.options import FAMILIES, NON_NEGATIVE
 from nearspan.search.audit import Audit
 from nearspan.search.rules import ALL_RULES, BEAM, CEILINGS, Event
 from nearspan.search.task import Task
@@ -20,11 +20,10 @@ from tests.search.problem import Problem, gram_of
 @pytest.mark.parametrize("bounds", [None, "cap and buy-in"])
 def test_no_set_is_below_a_ceiling_that_was_proven(family, bounds):
     rng, audit = seeded("ceilings", family), Audit(guard=0)
+    k, most = (6, 20) if bounds else (5, 60) if family in NON_NEGATIVE else (7, 36)  # too many sets to finish at once
     for turn in range(24):
         kind = (problems.inside, problems.spectra, problems.regression)[turn % 3]
-        problem = Problem(
-            rng, kind, family, *((6, 20) if bounds else (7, 36)), with_options=turn % 4 == 3, bounds=bounds
-        )
+        problem = Problem(rng, kind, family, k, most, with_options=turn % 4 == 3, bounds=bounds)
         for seconds in (1e-9, 1e-4, 5e-4):
             changes = {"seconds": np.full(1, seconds), "audit": audit, "control": Control(1 + turn % 2)}
             problem.check(problem.search(ALL_RULES & ~BEAM, **changes))
