@@ -254,3 +254,18 @@ def test_bounds_apply_to_the_points_that_select_leaves(run):
     run(f"{FIT} --select 6 --max-weight 0.6 -o out.npz")
     assert np.load("out.npz")["weights"].max() <= 0.6
     assert set(np.load("out.npz")["status"]) == {"optimal"}
+
+
+def test_one_vector_among_thousands_of_points_stores_no_matrix(run, monkeypatch):
+    points, sizes, query = np.random.default_rng(1).normal(size=(3100, 200)), [], Index.query
+    np.save("wide.npy", points)
+    np.save("one.npy", points[np.newaxis, [5, 50, 500, 3000]].sum(axis=1))
+
+    def measured(index, *vectors, **options):
+        sizes.append(index.nbytes)
+        return query(index, *vectors, **options)
+
+    monkeypatch.setattr(Index, "query", measured)
+    run("fit wide.npy one.npy -k 4 --family cone -o out.csv")
+    assert pd.read_csv("out.csv").status[0] == "optimal"
+    assert max(sizes) < 4 * 3100**2

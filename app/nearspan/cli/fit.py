@@ -20,6 +20,7 @@ from nearspan.formats import Reading, ReadOptions, Table
 from nearspan.formats.model import Layout
 from nearspan.formats.scale import needs_scale_check
 from nearspan.library.index import Index
+from nearspan.library.memory import AUTO_GRAM_POINTS, limit_for_one_vector
 
 _WHAT, _QUERY, _OUTPUT, _INDEX, _POINTS, _VECTORS = map(
     Group.create_ordered, ("Input", "Query", "Output", "Index", "Reading POINTS", "Reading VECTORS")
@@ -106,6 +107,10 @@ def fit(
             build = BUILD.given(flags)
             build |= {} if memory_limit is None else {"memory_limit": memory_limit * 1e9}
             build |= {"family": family, "k": flags.get("k")} if build.get("kind") == "induced" else {}
+            is_lone = first is not None and first.done == 1 and len(first.values) == 1 and save_index is None
+            n, d = table.values.shape
+            if is_lone and not build and n <= AUTO_GRAM_POINTS:
+                build = {"kind": "gram", "memory_limit": limit_for_one_vector(n, d, flags["k"])}
             names = (table.labels, table.groups, table.dimensions)
             index = Index(table.values, *names, threads=threads, progress=partial(bar, "Building"), **build)
         if save_index is not None:
