@@ -151,3 +151,18 @@ def test_the_last_refit_does_not_undo_a_divided_proof():
             Index(points).query(vector, 6, "subspace", criterion="aic", threads=2, time_limit=None).status[0]
             == "optimal"
         )
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("family", ["subspace", "flat"])
+def test_a_fit_on_all_the_points_does_not_excuse_the_smaller_sizes(family, criterion):
+    """Three points that nearly cancel explain the vector, and forward selection takes three noisy stand-ins first."""
+    rng = seeded("stand-ins", family, criterion)
+    for _ in range(5):
+        points = rng.normal(size=(6, 40))
+        points[1:3] = points[0] + 0.2 * points[1:3]
+        signal = np.array([3.0, -1.0, -1.0]) @ points[:3]
+        points[3:] = signal + 0.1 * points[3:]
+        vector = signal + 0.003 * rng.normal(size=40)
+        fits = Index(points).query(vector, 6, family, criterion=criterion, time_limit=None)
+        check(fits, points, vector, family, 6, criterion)

@@ -9,7 +9,7 @@ from nearspan.core.control import Control
 from nearspan.core.fits import UNPROVEN
 from nearspan.core.options import FAMILIES, NON_NEGATIVE
 from nearspan.search.audit import Audit
-from nearspan.search.rules import ALL_RULES, BEAM, CEILINGS, Event
+from nearspan.search.rules import ALL_RULES, BEAM, CEILINGS, EAGER, LEAPS, Event
 from nearspan.search.task import Task
 from tests import problems
 from tests.problems import seeded
@@ -54,3 +54,26 @@ def test_ceilings_raise_the_bound_above_the_roots(family):
     assert at_the_root.status[0, 0] == UNPROVEN
     raised = (gram_of(points).search(task).lower_bound[0, 0] for _ in range(20))  # a busy machine may give it no turn
     assert any(bound > 1.001 * at_the_root.lower_bound[0, 0] > 0 for bound in raised)
+
+
+def test_a_ceiling_covers_the_smaller_sets_of_a_node_whose_candidates_all_fit():
+    rng, n = seeded("ceilings", "all fit"), 22
+    for _ in range(30):
+        points = rng.normal(size=(n, 60))
+        vector = rng.normal(size=n - 3) @ points[:-3] + rng.normal(size=60)
+        task = Task(vector[None], "subspace", n, np.full(1, np.inf), size_costs=1.07 ** np.arange(n + 1)[None])
+        best = gram_of(points).search(task).merit[0, 0]
+        for seconds in (1e-9, 1e-4, 1e-3):
+            found = gram_of(points).search(replace(task, seconds=np.full(1, seconds), rules=CEILINGS))
+            assert found.floor[0] <= best * (1 + 1e-9)
+
+
+def test_the_roots_bound_proves_nothing_of_a_fit_that_the_matrix_blurs():
+    rng = seeded("ceilings", "blurred")
+    for _ in range(60):
+        points = rng.normal(size=(12, 15))
+        vector = points[2] + 1e-7 * rng.normal(size=15)
+        task = Task(vector[None], "flat", 8, np.full(1, np.inf), size_costs=1.01 ** np.arange(9)[None])
+        best = gram_of(points).search(task).merit[0, 0]
+        found = gram_of(points).search(replace(task, seconds=np.full(1, 1e-9), rules=LEAPS | CEILINGS | EAGER))
+        assert found.floor[0] <= best * (1 + 1e-5)

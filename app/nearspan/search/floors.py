@@ -14,7 +14,7 @@ from nearspan.jit.memory import copy
 from nearspan.search import tree
 from nearspan.search.bounds.state import IN_USE, UNTRIED
 from nearspan.search.clock import RUNNING, record
-from nearspan.search.goals import set_goal
+from nearspan.search.goals import largest_blur, set_goal
 from nearspan.search.rules import CEILINGS, Event
 from nearspan.search.sharing import sign_off
 from nearspan.search.state import Search
@@ -50,4 +50,5 @@ def raise_floor(search: Search, floor: float) -> float:
         set_goal(search)
         step, last_work = step * min(np.log(_GROWTH) / np.log(max(work / last_work, 1.1)), 2.0), work
     search.sharing.threads = threads
-    return np.inf if floor >= best.goal_key else floor
+    is_proven = floor >= best.goal_key and largest_blur(search) == 0  # the root's bound includes what blurs a fit
+    return np.inf if is_proven else floor

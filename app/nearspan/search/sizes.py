@@ -191,6 +191,8 @@ def _spans_all(search: Search) -> bool:
     problem, fit, root = search.problem, search.best.fits, search.root
     if not (problem.signed and search.best.top == 1 and root.places > 2 and search.rules & BEAM) or search.box.is_on:
         return False
+    if size_of(problem, fit) > search.best.size:  # under a criterion, a smaller set may win without being nearer
+        return False
     for tolerance in (1e-6, 1e-13 / problem.k):  # the refit is paid for only if the test nearly holds without it
         if tolerance < 1e-6:
             polish(search, fit)

@@ -143,6 +143,7 @@ def _retire_child(search: Search, node: Node) -> None:
     problem, point = search.problem, node.child
     all_fit = problem.signed and node.open_count <= node.places and search.best.top == 1 and not problem.grouped
     all_fit &= not search.box.is_on
+    all_fit &= search.root.places + problem.included <= search.best.size  # else smaller sizes are still to be proven
     strike(problem, node, point)
     search.pricing.count = UNPRICED
     node.child, node.child_work = -1, search.clock.work - node.child_start
