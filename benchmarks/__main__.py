@@ -6,9 +6,10 @@ from importlib import import_module
 from pathlib import Path
 
 TABLES = {
+    "page": "page.measure",
     "peers": "search.beside_peers",
+    "hard": "search_limits.hard_ground",
     "plain": "search.beside_plain_scan",
-    "rates": "search.scan_rates",
     "limits": "search_limits.time_limits",
     "threads": "search_limits.threads",
     "options": "search_limits.options",
@@ -16,7 +17,6 @@ TABLES = {
     "bounds": "search_bounds.table",
     "awkward": "search_rows.awkward",
     "tall": "tall.table",
-    "digits": "search_rows.digits",
     "costs": "search_rows.rates",
     "reach": "search_reach.reach",
     "regression": "regression.proofs",
@@ -52,7 +52,7 @@ def main(description: str, tables: dict[str, str], default: str) -> None:
     os.environ.pop("OPENBLAS_L2_SIZE", None)
     os.environ.update(AVX2 if arguments.avx2 else {})
     import_module("nearspan").Index([[1.0]]).query([1.0], 1, "cone")  # compiles, or loads the compiled code
-    for name in tables if "all" in names else names:
+    for name in [name for name in tables if name != "page"] if "all" in names else names:
         module, function = tables[name].split(".")
         getattr(import_module(f"benchmarks.{module}"), function)(arguments.seed)
 

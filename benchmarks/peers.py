@@ -4,6 +4,7 @@ A peer takes points, queries, family and k. It returns the seconds that the quer
 points that it chose for each.
 """
 
+import shutil
 import subprocess
 import tempfile
 import warnings
@@ -92,14 +93,29 @@ for (column in seq_len(ncol(y))) {
 """
 
 
-def r_leaps(points: Floats, queries: Floats, k: int) -> Answer:
-    """It stops at dependent columns, so for n > d the unit points get 1e-5 times the identity appended."""
-    n, d = points.shape
-    if n > d:
-        points, queries = np.hstack([_unit(points), 1e-5 * np.eye(n)]), np.pad(queries, ((0, 0), (0, n)))
+_LM_SUBSETS = """
+library(lmSubsets)
+arguments <- commandArgs(TRUE)
+x <- as.matrix(read.table(arguments[1])); y <- as.matrix(read.table(arguments[2])); k <- as.integer(arguments[3])
+for (column in seq_len(ncol(y))) {
+  solve <- function() lmSubsets(x, y[, column], intercept = FALSE, nmin = k, nmax = k)
+  seconds <- min(replicate(7, sum(system.time(solve())[1:2]))); fit <- solve()
+  cat(seconds, which(unlist(fit$subset[fit$submodel$SIZE == k, ])) - 1, "\\n")
+}
+"""
+
+
+class NotInstalled(Exception):
+    """R, or the peer's package in it."""
+
+
+def _in_r(package: str, script: str, points: Floats, queries: Floats, k: int) -> Answer:
+    loading = ["Rscript", "-e", f"library({package})"]
+    if not shutil.which("Rscript") or subprocess.run(loading, check=False, capture_output=True).returncode:
+        raise NotInstalled
     with tempfile.TemporaryDirectory() as folder:
-        files = [Path(folder, name) for name in ("leaps.R", "x", "y")]
-        files[0].write_text(_LEAPS)
+        files = [Path(folder, name) for name in ("peer.R", "x", "y")]
+        files[0].write_text(script)
         np.savetxt(files[1], points.T)
         np.savetxt(files[2], queries.T)
         lines = subprocess.run(["Rscript", *files, str(k)], check=True, capture_output=True, text=True).stdout
@@ -107,12 +123,26 @@ def r_leaps(points: Floats, queries: Floats, k: int) -> Answer:
     return float(rows[:, 0].sum()), rows[:, 1:].astype(np.int64)
 
 
+def r_leaps(points: Floats, queries: Floats, k: int) -> Answer:
+    """It stops at dependent columns, so for n > d the unit points get 1e-5 times the identity appended."""
+    n, d = points.shape
+    if n > d:
+        points, queries = np.hstack([_unit(points), 1e-5 * np.eye(n)]), np.pad(queries, ((0, 0), (0, n)))
+    return _in_r("leaps", _LEAPS, points, queries, k)
+
+
+def r_lm_subsets(points: Floats, queries: Floats, k: int) -> Answer:
+    """For one size only. It needs n <= d."""
+    return _in_r("lmSubsets", _LM_SUBSETS, points, queries, k)
+
+
 # With each peer, the most queries that it is given: the exact ones are slow.
 PEERS: dict[str, tuple[Callable[[Floats, Floats, int], Answer], int]] = {
     "scikit-learn OMP": (scikit_learn_omp, 10_000),
     "SPAMS omp": (spams_omp, 10_000),
-    "SPAMS decompSimplex": (spams_simplex, 10_000),
+    "SPAMS decompSimplex": (spams_simplex, 500),
     "SciPy nnls": (scipy_nnls, 10_000),
     "mesma": (mesma, 500),
-    "R leaps": (r_leaps, 3),
+    "R leaps": (r_leaps, 1),
+    "lmSubsets": (r_lm_subsets, 1),
 }

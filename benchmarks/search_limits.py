@@ -1,4 +1,4 @@
-"""Time limits, epsilon, threads, options and memory of the exact search."""
+"""Hard problems, time limits, epsilon, threads, options and memory of the exact search."""
 
 from functools import partial
 from typing import Any
@@ -10,11 +10,37 @@ from benchmarks.workloads import Workload, read
 from nearspan import Index
 
 
+def hard_ground(seed: int) -> None:
+    """One vector a call, with the default time limit."""
+    rng, spectra = np.random.default_rng(seed), read("usgs498")["points"].astype(np.float64)
+    supports = np.array([rng.choice(len(spectra), 6, replace=False) for _ in range(60)])
+    clean = np.einsum("mk,mkd->md", 0.1 + 0.4 * rng.dirichlet(np.ones(6), len(supports)), spectra[supports])
+    noisy = clean + 0.01 * np.sqrt((clean**2).mean(axis=1, keepdims=True)) * rng.normal(size=clean.shape)
+    signatures, tumours = Workload("cosmic_pcawg", "cone", 12, 200).load(seed)
+    digits = Workload("usps", "simplex", 4, 50).load(seed)[1]
+    heading("Points, family, k", "Proven within 1 s", "Median", "Mean")
+    for name, index, vectors, family, k in (
+        ("usgs498", Index(spectra), noisy, "simplex", 6),
+        ("cosmic_pcawg", Index(signatures), tumours, "cone", 12),
+        ("36,455 digits", Index(_shifted_digits(), kind="gram", memory_limit=1 << 30), digits, "simplex", 4),
+    ):
+        runs = [timed(partial(index.query, vector, k, family, threads=1), 0) for vector in vectors]
+        times, proven = [seconds for seconds, _ in runs], np.mean([fits.status[0] == "optimal" for _, fits in runs])
+        row(f"{name}, {family}, {k}", f"{proven:.0%}", duration(np.median(times)), duration(np.mean(times)))
+
+
+def _shifted_digits() -> np.ndarray:
+    """usps, and its shifts by a pixel each way."""
+    images = read("usps")["points"].astype(np.float64).reshape(-1, 16, 16)
+    images, shifts = np.pad(images, ((0, 0), (1, 1), (1, 1)), mode="edge"), ((1, 1), (0, 1), (2, 1), (1, 0), (1, 2))
+    return np.vstack([images[:, down : down + 16, right : right + 16].reshape(-1, 256) for down, right in shifts])
+
+
 def time_limits(seed: int) -> None:
     heading("Data, family, k", "Setting", "Mean time", "Longest", "Above the best", "Proven", "Mean lower bound")
     for load, settings in (
         (Workload("usgs498", "simplex", 4, 200), ({"time_limit": 0.002}, {"epsilon": 0.01}, {"epsilon": 0.05})),
-        (Workload("earthlib", "simplex", 3, 30), ({"time_limit": 1.0}, {"time_limit": 0.02})),
+        (Workload("earthlib", "simplex", 3, 20), ({"time_limit": 0.02},)),
     ):
         points, queries = load.load(seed)
         query = partial(Index(points).query, k=load.k, family=load.family, threads=1)
@@ -30,7 +56,7 @@ def time_limits(seed: int) -> None:
 
 
 def threads(seed: int) -> None:
-    heading("Data, family, k", "Vectors a call", "One thread", "Two threads", "Speed-up")
+    heading("Data, family, k", "Vectors a call", "Speed-up on two threads")
     for load in (
         Workload("usgs498", "subspace", 2, 20_000),
         Workload("jasper", "simplex", 3, 2000),
@@ -42,8 +68,8 @@ def threads(seed: int) -> None:
     ):
         points, queries = load.load(seed)
         query = partial(Index(points).query, queries, load.k, load.family, time_limit=None)
-        one, two = (timed(partial(query, threads=count), 1.5)[0] for count in (1, 2))
-        row(load.name, f"{len(queries):,}", duration(one), duration(two), f"{one / two:.2f}")
+        one, two = (timed(partial(query, threads=count), 0.7)[0] for count in (1, 2))
+        row(load.name, f"{len(queries):,}", f"{one / two:.2f}")
 
 
 def options(seed: int) -> None:
@@ -75,11 +101,10 @@ def options(seed: int) -> None:
             "by_size": {"by_size": True},
             "min_gain=0.05": {"min_gain": 0.05},
         }
-        plain = timed(query, 0.3)[0]
-        table.setdefault("none", []).append(duration(plain / len(queries)))
+        plain = timed(query, 0.15)[0]
         for name, setting in settings.items():
             applies = name != "origin" or load.family == "simplex"
-            ratio = f"{timed(partial(query, **setting), 0.3)[0] / plain:.1f}" if applies else ""
+            ratio = f"{timed(partial(query, **setting), 0.15)[0] / plain:.1f}" if applies else ""
             table.setdefault(name, []).append(ratio)
     heading("Option", *(load.name for load in loads))
     for name, cells in table.items():

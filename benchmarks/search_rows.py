@@ -28,32 +28,13 @@ def awkward(seed: int) -> None:
         ordinary, exact = (planted(points, 100, k, np.random.default_rng(seed), noise)[0] for noise in (10**-1.5, 0))
         for family in FAMILIES:
             query = partial(index.query, k=k, family=family, time_limit=None, threads=1)
-            plain, ratios = timed(partial(query, ordinary))[0], []
+            plain, ratios = timed(partial(query, ordinary), 0.1)[0], []
             gaps = np.where(rng.random(ordinary.shape) < 0.03, np.nan, ordinary)
             for vectors in (gaps, exact.round(4), points[:100].round(4)):
-                seconds, fits = timed(partial(query, vectors))
+                seconds, fits = timed(partial(query, vectors), 0.1)
                 assert (fits.status == "optimal").all()
                 ratios.append(f"{seconds / plain:.1f}")
             row(f"{name}, {family}, {k}", duration(plain / 100), *ratios)
-
-
-def digits(seed: int) -> None:
-    """usps with its shifts by a pixel each way, too many for a stored matrix in 1 GiB."""
-    data = read("usps")
-    images = np.pad(data["points"].astype(np.float64).reshape(-1, 16, 16), ((0, 0), (1, 1), (1, 1)), mode="edge")
-    shifts = ((1, 1), (0, 1), (2, 1), (1, 0), (1, 2))
-    points = np.vstack([images[:, down : down + 16, right : right + 16].reshape(-1, 256) for down, right in shifts])
-    queries = np.random.default_rng(seed).choice(data["queries"].astype(np.float64), 100, replace=False)
-    build, index = timed(partial(Index, points, kind="gram", memory_limit=1 << 30, threads=1), 0)
-    times, fits = zip(
-        *(timed(partial(index.query, query, 4, "simplex", threads=1), 0) for query in queries), strict=True
-    )
-    proven = np.mean([fit.status[0] == "optimal" for fit in fits])
-    heading("Points", "Build", "Index", "Proven within 1 s", "Median", "Mean")
-    size = f"{index.nbytes / 1e6:.0f} MB"
-    row(
-        f"{len(points):,}", duration(build), size, f"{proven:.0%}", duration(np.median(times)), duration(np.mean(times))
-    )
 
 
 def rates(seed: int) -> None:

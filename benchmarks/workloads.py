@@ -61,16 +61,18 @@ def mixtures(points: Floats, count: int, k: int, seed: int | np.random.Generator
     return planted(points, count, k, np.random.default_rng(seed))[0]
 
 
+CONTENTS = {"cosmic_pcawg": "signatures", "ibk_temperature": "predictors", "usps": "digits"}  # the others are spectra
+
 HEADLINE = (
-    Workload("usgs498", "subspace", 2, 2000, ("scikit-learn OMP", "SPAMS omp")),
+    Workload("usgs498", "subspace", 2, 2000, ("SPAMS omp",)),
     Workload("usgs498", "subspace", 3, 200, ("R leaps",)),
     Workload("samson", "cone", 3, 2000, ("mesma",)),
     Workload("usgs498", "simplex", 3, 300, ("SPAMS decompSimplex",)),
     Workload("usgs498", "simplex", 4, 500, ("SPAMS decompSimplex",)),
     Workload("jasper", "simplex", 3, 500, ("SPAMS decompSimplex",)),
     Workload("cosmic_pcawg", "cone", 5, 1000, ("SciPy nnls",)),
-    Workload("ibk_temperature", "subspace", 12, 1, ("R leaps",)),
-    Workload("usps", "simplex", 4, 2007, ("SPAMS decompSimplex",)),
+    Workload("ibk_temperature", "subspace", 12, 1, ("lmSubsets",)),
+    Workload("usps", "simplex", 4, 1000, ("SPAMS decompSimplex",)),
 )
 
 OTHERS = (

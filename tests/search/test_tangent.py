@@ -1,6 +1,7 @@
 """The tangent plane and the one scan of both faces, against brute force and on many vectors against the plain scan."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from nearspan import Index
 from nearspan.core.options import NON_NEGATIVE
 from nearspan.search.audit import Audit
+from nearspan.search.bounds import tangent
 from nearspan.search.rules import ALL_RULES, ANGLES, BOTH_FACES, EAGER, RELAXATION, TANGENT, Event
 from nearspan.search.task import Task
 from tests import oracle
@@ -81,3 +83,16 @@ def test_a_wild_point_whose_pairs_were_cut_short_stays_in_the_lower_bound():
         for seconds in (1e-9, 5e-5, 1e-4, 2e-4):
             found = gram_of(points).search(replace(task, seconds=np.full(20, seconds)))
             assert (found.lower_bound <= whole.distance * (1 + 1e-6)).all()
+
+
+def test_the_plane_just_touches_the_goals_sphere():
+    rng = seeded("touches")
+    for _ in range(50):
+        points, vector = rng.random((4, 9)), rng.random(9)
+        weights = np.linalg.lstsq(points.T, vector, rcond=None)[0]
+        short = vector - weights @ points
+        goal = rng.uniform(short @ short, vector @ vector)
+        node = SimpleNamespace(depth=0, residual_squared=vector @ vector, correlations=points @ vector)
+        fit = SimpleNamespace(size=4, points=range(4), weights=weights, value=short @ short)
+        normal = short + tangent._share_of_base(node, fit, goal) * (vector - short)
+        assert normal @ vector / np.linalg.norm(normal) == pytest.approx(np.sqrt(goal), rel=1e-10)

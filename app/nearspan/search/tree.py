@@ -333,6 +333,8 @@ def _table_is_quicker(search: Search, node: Node, loss: float) -> bool:
     is_first = node.depth <= search.problem.given_count and node.child_start < 0
     if node.places != 3 or node.given_count or is_first or search.rules & EAGER or not _table_pays(search, node, 0):
         return False
+    if search.problem.width > costs.MANY_POINTS:  # where the children set points aside, and so scan few rows
+        return False
     strikes = (goal_of(search, node) - node.relaxation.value) / loss
     led = costs.led_children_work(search.problem.prices, node.depth, node.needed_count, strikes)
     return _triples_work(search, node) < led
