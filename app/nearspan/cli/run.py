@@ -124,6 +124,8 @@ class Run:
 
     def _query(self, end: float, **what: Any) -> Fits:
         start, began = self._done, time.perf_counter()
+        if not self.statuses:  # the query reports no progress until the search is compiled or loaded
+            self.bar("Preparing the search, which is slow only the first time", start)
         fits = self.index.query(
             **what, **self.options, progress=lambda done: self.bar("Fitting", start + done * (end - start))
         )
