@@ -13,8 +13,8 @@ test: $(UV)
 # The floors in pyproject.toml, and the newest versions of everything else.
 test-lowest: $(UV)
 	$(UV) venv --clear .lowest
-	$(UV) pip compile pyproject.toml --extra images --resolution lowest-direct --quiet > .lowest/floors.txt
-	$(UV) pip install --python .lowest --overrides .lowest/floors.txt --editable ".[images]" --group dev
+	$(UV) pip compile pyproject.toml --all-extras --resolution lowest-direct --quiet > .lowest/floors.txt
+	$(UV) pip install --python .lowest --overrides .lowest/floors.txt --editable ".[images,sklearn]" --group dev
 	.lowest/bin/pytest $(ARGS)
 
 lint: $(UV)
