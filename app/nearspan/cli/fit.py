@@ -75,25 +75,23 @@ def fit(
     words = [*(flags.get("dimension_weights") or ()), *filter(None, map(flags.get, FOR_EACH_POINT))]
     weights_files = [Path(word) for word in words if os.path.isfile(word)]  # noqa: PTH113
     outputs.check([points, *filter(None, [vectors]), *weights_files])
-    asked = sum(each is not None for each in (vectors, target, members))
+    sources = sum(each is not None for each in (vectors, target, members))
+    only_saves = save_index is not None and not (sources or output or plot)
     saved = inputs.is_saved_index(points)
-    if asked > 1 or (asked == 0 and (output or plot or not save_index)):
+    if sources != 1 and not only_saves:
         raise InvalidOption("Say what to fit by one of VECTORS, --target and --members.")
     if vectors is None and VECTORS.given(flags):
         raise InvalidOption("The --vectors-* flags need a VECTORS file. Leave them out.")
     if saved and (target or POINTS.given(flags) or BUILD.given(flags)):
         raise InvalidOption(f"{points} is a saved index, to which --target, --kind and --points-* do not apply.")
-    if asked and not saved and (family is None or flags.get("k") is None):
+    if not (only_saves or saved) and (family is None or flags.get("k") is None):
         raise InvalidOption("Give -k, the most points in a fit, and --family: subspace, flat, simplex or cone.")
     if select is not None and not (vectors or target):
         raise InvalidOption("--select chooses points for VECTORS or for --target. Give one, or leave it out.")
     if select is not None and not 1 <= select <= MAX_K:
         raise InvalidOption(f"--select takes the most points to select, from 1 to {MAX_K}.")
+    _check_before_building(flags)
     tell = (lambda text: None) if quiet else display.tell
-
-    if flags.get("k") is not None:  # building can take long, so what can be refused is refused first
-        given = {name: value for name, value in QUERY.given(flags).items() if name not in FOR_EACH_POINT}
-        parse(QueryOptions, {name: value for name, value in given.items() if not isinstance(value, list)})
 
     with display.progress_bar(not quiet) as bar:
         table: Table | None = None
@@ -104,9 +102,7 @@ def fit(
             table, targets = _read_points(points, POINTS.parse(flags, layout=layout), target, family)
             _describe(points, table.reading, "point", POINTS, tell)
             first, rest = (targets, ()) if targets else _start_reading(vectors, flags, layout, table.reading.d)
-            build = BUILD.given(flags)
-            build |= {} if memory_limit is None else {"memory_limit": memory_limit * 1e9}
-            build |= {"family": family, "k": flags.get("k")} if build.get("kind") == "induced" else {}
+            build = _build_options(flags, family, memory_limit)
             is_lone = first is not None and first.done == 1 and len(first.values) == 1 and save_index is None
             n, d = table.values.shape
             if is_lone and not build and n <= AUTO_GRAM_POINTS:
@@ -115,7 +111,7 @@ def fit(
             index = Index(table.values, *names, threads=threads, progress=partial(bar, "Building"), **build)
         if save_index is not None:
             index.save(save_index)
-        if asked:
+        if not only_saves:
             family = family or index.options.family
             options = _query_options(flags, index) | {"family": family, "threads": threads}
             if first is not None and needs_scale_check(family, [each.reading for each in (table, first) if each]):
@@ -135,6 +131,22 @@ def fit(
             tell(display.summary(run.statuses, run.seconds))
     if outputs.files:
         tell(f"Wrote {', '.join(map(str, outputs.files))}.")
+
+
+def _check_before_building(flags: dict[str, Any]) -> None:
+    """Building can take long, so the query options that need no points are checked first."""
+    if flags.get("k") is not None:
+        given = {name: value for name, value in QUERY.given(flags).items() if name not in FOR_EACH_POINT}
+        parse(QueryOptions, {name: value for name, value in given.items() if not isinstance(value, list)})
+
+
+def _build_options(flags: dict[str, Any], family: Family | None, gigabytes: float | None) -> dict[str, Any]:
+    options = BUILD.given(flags)
+    if gigabytes is not None:
+        options["memory_limit"] = gigabytes * 1e9
+    if options.get("kind") == "induced":
+        options |= {"family": family, "k": flags.get("k")}
+    return options
 
 
 def _read_points(

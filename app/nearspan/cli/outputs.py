@@ -52,7 +52,7 @@ class Outputs:
     @property
     def files(self) -> list[Path]:
         paths = [self.table, *(map_paths(self.maps) if self.maps else ()), self.plot, self.index]
-        return [path for path in paths if path not in (None, _STANDARD_OUTPUT) and path is not None]
+        return [path for path in paths if path is not None and path != _STANDARD_OUTPUT]
 
     def check(self, inputs: Iterable[Path]) -> None:
         """Refuse to write over an input or its sidecars, or where writing would fail after the work."""

@@ -24,8 +24,8 @@ class Request:
     """Labels to be taken out of the points as vectors. A file without labels then has positions for them."""
     spread: int | None = None
     """If given, about this many pieces will do, evenly spread through the file."""
-
     is_regression: bool = False
+    """Whether the `targets` are to be fitted with free weights, so that categories are points too."""
     is_one_spectrum: bool = False
     """Whether the file is one of a folder's, which settles its layout."""
 

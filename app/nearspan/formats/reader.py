@@ -156,11 +156,12 @@ def _read_part(request: Request) -> Table:
 @contextmanager
 def _stored(request: Request) -> Iterator[Contents]:
     """A file's contents, as they are stored. At this boundary the parsing libraries' errors become ours."""
-    source, kind = request.source, "such a"
+    source, as_format = request.source, ""
     try:
         request.limits.check_bytes(source.path.stat().st_size)
-        kind = found = detect(source)
-        module, function = _READERS[found]
+        format = detect(source)
+        as_format = f" as {format}"
+        module, function = _READERS[format]
         read: Callable[[Request], AbstractContextManager[Contents]]
         read = getattr(import_module(f"nearspan.formats.{module}"), function)
         if source.groups_file is None:
@@ -177,9 +178,8 @@ def _stored(request: Request) -> Iterator[Contents]:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EMFILE):
             raise  # the computer's fault, and not the file's
         cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)[:200]
-        form = "" if kind == "such a" else f" as {kind}"
         raise UnreadableFile(
-            f"The file cannot be read{form} ({cause or type(error).__name__}). "
+            f"The file cannot be read{as_format} ({cause or type(error).__name__}). "
             "It may be cut short or damaged: copy or save it again."
         ) from error
 

@@ -52,7 +52,8 @@ class Index:
         labels: n names of the points. They may repeat.
         groups: n names of the points' classes.
         dimensions: d names of the coordinates.
-        memory_limit: refuse to build an index that would take more bytes.
+        memory_limit: the most bytes that the index may take. Past it, `kind="gram"` computes its rows as it needs
+            them, and any other build is refused.
         threads, progress, cancel: as in `query`.
         **options: the fields of `IndexOptions`: `kind`, and for "induced" `family`, `k` and `segment_epsilon`.
     """

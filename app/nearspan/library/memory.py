@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from nearspan.core.options import (
-    IndexOptions,
-    Kind,
-)
+from nearspan.core.options import IndexOptions, Kind
 from nearspan.errors import LimitExceeded
 from nearspan.indexes import structure
 
@@ -15,8 +12,10 @@ DEFAULT_MEMORY_LIMIT = 8 << 30
 
 def estimate(n: int, d: int, options: IndexOptions, limit: float = np.inf) -> tuple[Kind, int]:
     """The kind that `options` mean for n x d points, and its bytes. Only a named kind adapts to `limit`."""
-    kind = options.kind if options.kind != "auto" else "gram" if n <= AUTO_GRAM_POINTS else "graph"
-    return kind, structure(kind).estimate(n, d, options, np.inf if options.kind == "auto" else limit)
+    if options.kind != "auto":
+        return options.kind, structure(options.kind).estimate(n, d, options, limit)
+    kind: Kind = "gram" if n <= AUTO_GRAM_POINTS else "graph"
+    return kind, structure(kind).estimate(n, d, options, np.inf)
 
 
 def check_memory(n: int, d: int, options: IndexOptions, limit: int) -> Kind:

@@ -5,7 +5,7 @@ import os
 from nearspan.service.settings import Settings
 from nearspan.service.storage.loaded import IndexKey, LoadedIndexes
 from nearspan.service.storage.store import Store
-from nearspan.service.storage.watch import Watch
+from nearspan.service.storage.watch import DatasetWatch
 from tests.service.storage.test_crashes import NEW, OLD, put, run_jobs
 
 
@@ -20,7 +20,7 @@ def test_a_watch_names_what_was_made_changed_or_deleted(tmp_path):
         put(store, name, OLD)
     run_jobs(store)
     settle(store)
-    watch = Watch(store.directory)
+    watch = DatasetWatch(store.directory)
     assert (watch.changed(), watch.changed()) == (["B", "a", "c", "d"], [])
     put(store, "B", NEW)
     store.datasets.delete("c")
@@ -33,7 +33,7 @@ def test_later_sweeps_notice_a_lost_index_and_litter(tmp_path):
     put(store, "a", OLD)
     run_jobs(store)
     settle(store)
-    store.sweep(watch := Watch(store.directory))
+    store.sweep(watch := DatasetWatch(store.directory))
     store.directory.index("a", OLD.version().id, "auto").rename(litter := store.directory.index("a", "gone", "auto"))
     store.sweep(watch)
     assert store.datasets.get("a").current.index("auto").status == "building"

@@ -7,10 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from time import monotonic, thread_time
 
+from starlette.requests import Request
+
 from nearspan.core.control import Cancel, Control
 from nearspan.core.fits import Fits
 from nearspan.errors import Cancelled, LimitExceeded, NearspanError
 from nearspan.service.api.errors import TooManyQueries
+from nearspan.service.api.service import service_of
 from nearspan.service.settings import GRACE_SECONDS
 
 Fit = Callable[[slice, Control, float], Fits]
@@ -42,6 +45,21 @@ class Load:
     """The values that the search holds."""
     written: int
     """The values in the reply."""
+
+
+def deadline_of(request: Request) -> float:
+    """The limit runs from a request's arrival, so it covers the wait for a turn too."""
+    arrived: float = request.scope["arrived"]
+    return arrived + service_of(request).settings.max_request_seconds
+
+
+def time_left(request: Request) -> float:
+    return max(deadline_of(request) - monotonic(), 0.0)
+
+
+def took_ms(request: Request) -> float:
+    arrived: float = request.scope["arrived"]
+    return round((monotonic() - arrived) * 1e3, 3)
 
 
 def paced(fit: Fit, load: Load, control: Control, deadline: float, limit: float) -> Iterator[Fits]:

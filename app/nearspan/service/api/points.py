@@ -36,7 +36,7 @@ router = APIRouter(tags=["datasets"])
 _PAGE_VALUES = 2_000_000
 
 
-class Rows(Record):
+class NamedRows(Record):
     indices: list[int]
     """The place of each row in the whole."""
     labels: list[str] | None
@@ -44,14 +44,14 @@ class Rows(Record):
     dimensions: list[str] | None
 
 
-class PointsPage(Rows):
+class PointsPage(NamedRows):
     points: list[list[float]]
     dataset_version: str
     next: str | None
     """The cursor of the next page, if there is one."""
 
 
-class Preview(Rows):
+class Preview(NamedRows):
     reading: Reading
     values: list[list[float | None]]
     """The sample: points spread evenly through the file, or its first vectors, with null where a value is missing."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing, nullcontext
 from functools import partial
-from time import monotonic
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
@@ -21,7 +20,7 @@ from nearspan.service.api.bodies import QueryRoute, VectorRows
 from nearspan.service.api.common import DatasetName, FamilyName, check_names, encode, json_reply
 from nearspan.service.api.datasets import POINTS_EXAMPLE, NameList, PointsRequest
 from nearspan.service.api.errors import problems
-from nearspan.service.api.pacing import LARGE_BYTES, Load, large_turn, paced
+from nearspan.service.api.pacing import LARGE_BYTES, Load, deadline_of, large_turn, paced, time_left, took_ms
 from nearspan.service.api.results import QueryReply, describe, encode_results, name_bytes
 from nearspan.service.api.service import service_of
 from nearspan.service.settings import Settings
@@ -135,7 +134,7 @@ async def solve(request: Request, family: FamilyName, body: SolveRequest) -> Res
         raise InvalidOption("method 'offline' finds the nearest segment: use it on solve/simplex with k = 2.")
 
     def keep_time(_: float) -> None:
-        if not _time_left(request):
+        if not time_left(request):
             raise LimitExceeded(
                 f"Preparing these points takes more than the {settings.max_request_seconds:g} s that a request has "
                 "(NEARSPAN_MAX_REQUEST_SECONDS). Store them as a dataset, and query that."
@@ -147,7 +146,7 @@ async def solve(request: Request, family: FamilyName, body: SolveRequest) -> Res
             yield from _paced(request, body, offline, body.load(n, d, groups), control)
             return
         large = estimate(n, d, IndexOptions())[1] > LARGE_BYTES
-        with large_turn(_time_left(request)) if large else nullcontext():
+        with large_turn(time_left(request)) if large else nullcontext():
             limits = {"memory_limit": settings.max_index_bytes, "threads": control.threads, "cancel": control.cancel}
             index = Index(body.points, **names, **limits, progress=keep_time if large else None)  # type: ignore[arg-type]
             search = partial(index.query, family=family, dimensions=body.vector_dimensions)
@@ -160,7 +159,7 @@ def _paced(
     request: Request, body: _Question, search: Callable[..., Fits], load: Load, control: Control
 ) -> Iterator[Fits]:
     limit = service_of(request).settings.max_request_seconds
-    return paced(lambda *part: search(**body.keywords(*part)), load, control, _deadline(request), limit)
+    return paced(lambda *part: search(**body.keywords(*part)), load, control, deadline_of(request), limit)
 
 
 async def _answer(
@@ -183,16 +182,6 @@ async def _answer(
         return statuses, results, shared
 
     return _reply(request, *await service.searches.run(work, request.receive), version, index)
-
-
-def _deadline(request: Request) -> float:
-    """The cap runs from a request's arrival, so it covers the wait for a turn too."""
-    arrived: float = request.scope["arrived"]
-    return arrived + service_of(request).settings.max_request_seconds
-
-
-def _time_left(request: Request) -> float:
-    return max(_deadline(request) - monotonic(), 0.0)
 
 
 def _is_small(body: QueryRequest, index: Index) -> bool:
@@ -219,7 +208,6 @@ def _reply(
     index: str | None,
 ) -> Response:
     service_of(request).metrics.answers.update(statuses)
-    took = round((monotonic() - request.scope["arrived"]) * 1e3, 3)
-    rest = encode({**shared, "dataset_version": version, "index": index, "took_ms": took})
+    rest = encode({**shared, "dataset_version": version, "index": index, "took_ms": took_ms(request)})
     pieces = [piece for run in results for piece in (b",", run)]
     return json_reply(b'{"results":[', *pieces[1:], b"]," + rest[1:])

@@ -2,7 +2,6 @@
 
 import threading
 from contextlib import nullcontext
-from time import monotonic
 
 from fastapi import APIRouter, Request, Response
 from pydantic import ConfigDict
@@ -15,7 +14,7 @@ from nearspan.service.api.bodies import QueryRoute, VectorRows
 from nearspan.service.api.common import DatasetName, encode, json_reply
 from nearspan.service.api.datasets import NameList
 from nearspan.service.api.errors import problems
-from nearspan.service.api.pacing import LARGE_BYTES, large_turn
+from nearspan.service.api.pacing import LARGE_BYTES, large_turn, time_left, took_ms
 from nearspan.service.api.service import service_of
 from nearspan.service.settings import GRACE_SECONDS
 from nearspan.service.storage.records import AUTO
@@ -57,16 +56,13 @@ async def select(request: Request, name: DatasetName, body: SelectRequest) -> Re
     is_large = 8 * version.n * max(version.n, version.d) > LARGE_BYTES  # it may hold the points and their Gram matrix
 
     def search(control: Control) -> Selection:
-        def time_left() -> float:
-            return float(max(request.scope["arrived"] + limit - monotonic(), 0.0))
-
-        with large_turn(time_left()) if is_large else nullcontext():
-            watchdog = threading.Timer(time_left() + GRACE_SECONDS, control.cancel.set)
+        with large_turn(time_left(request)) if is_large else nullcontext():
+            watchdog = threading.Timer(time_left(request) + GRACE_SECONDS, control.cancel.set)
             watchdog.start()
             try:
-                return index.select(**keywords, total_time_limit=time_left(), cancel=control.cancel)
+                return index.select(**keywords, total_time_limit=time_left(request), cancel=control.cancel)
             except Cancelled:
-                if time_left():  # the client hung up
+                if time_left(request):  # the client hung up
                     raise
                 raise LimitExceeded(
                     f"Even forward selection took more than the {limit:g} s that a request has "
@@ -76,6 +72,6 @@ async def select(request: Request, name: DatasetName, body: SelectRequest) -> Re
                 watchdog.cancel()
 
     selection = SelectedPoints.of(await service.searches.run(search, request.receive))
-    took = round((monotonic() - request.scope["arrived"]) * 1e3, 3)
+    took = took_ms(request)
     reply = SelectReply(**selection.model_dump(exclude_unset=True), dataset_version=version.id, index=id, took_ms=took)
     return json_reply(encode(reply.model_dump(mode="json", exclude_unset=True)))

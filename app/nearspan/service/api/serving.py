@@ -12,7 +12,7 @@ from nearspan.service.storage.jobs import BUILD
 from nearspan.service.storage.loaded import IndexKey, LoadedIndexes
 from nearspan.service.storage.records import Version
 from nearspan.service.storage.store import Store
-from nearspan.service.storage.watch import Watch
+from nearspan.service.storage.watch import DatasetWatch
 
 _POLL = 0.02
 
@@ -22,7 +22,7 @@ class ServingIndexes:
         self.loaded = LoadedIndexes(store.directory, store.settings.index_cache_bytes)
         self.hits = 0
         self._store, self._queue = store, queue
-        self._watch = Watch(store.directory)
+        self._watch = DatasetWatch(store.directory)
         self._unloaded: dict[IndexKey, int] = {}  # the built indexes that wait for room, with their bytes
 
     async def get(self, name: str, id: str, wait: float = 0.0) -> tuple[Version, Index]:

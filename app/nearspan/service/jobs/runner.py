@@ -22,7 +22,7 @@ _TOO_MANY = Problem(
 )
 
 
-class Runner:
+class TaskRunner:
     """Runs tasks in a child process, one at a time. Its methods block."""
 
     def __init__(self, store: Store, stopping: threading.Event) -> None:

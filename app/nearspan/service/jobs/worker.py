@@ -16,11 +16,11 @@ from nearspan.service.jobs.allocator import use_one_arena
 from nearspan.service.jobs.builds import warm_up
 from nearspan.service.jobs.child import TICK
 from nearspan.service.jobs.queue import LANES, Lane, Queue
-from nearspan.service.jobs.runner import Runner, next_tasks
+from nearspan.service.jobs.runner import TaskRunner, next_tasks
 from nearspan.service.settings import InvalidSetting, Settings
 from nearspan.service.storage.jobs import SPLIT
 from nearspan.service.storage.store import Store
-from nearspan.service.storage.watch import Watch
+from nearspan.service.storage.watch import DatasetWatch
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class Worker:
     def __init__(self, store: Store, queue: Queue) -> None:
         self._store, self._queue = store, queue
         self._stopping = threading.Event()
-        self._runners = {lane: Runner(store, self._stopping) for lane in LANES}
+        self._runners = {lane: TaskRunner(store, self._stopping) for lane in LANES}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -40,7 +40,7 @@ class Worker:
         chores = [
             *(repeat(partial(self._queue.serve, lane, partial(self._handle, lane)), 1.0) for lane in LANES),
             repeat(self._requeue, self._store.settings.lease_seconds / 5),
-            repeat(partial(asyncio.to_thread, self._store.sweep, Watch(self._store.directory)), _SWEEP_SECONDS),
+            repeat(partial(asyncio.to_thread, self._store.sweep, DatasetWatch(self._store.directory)), _SWEEP_SECONDS),
         ]
         tasks = [asyncio.create_task(chore) for chore in chores]
         try:

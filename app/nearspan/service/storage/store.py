@@ -8,7 +8,7 @@ from nearspan.service.settings import Settings
 from nearspan.service.storage.datasets import Datasets
 from nearspan.service.storage.directory import DataDirectory
 from nearspan.service.storage.jobs import Jobs
-from nearspan.service.storage.watch import Watch
+from nearspan.service.storage.watch import DatasetWatch
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,12 @@ class Store:
         jobs = Jobs(directory)
         return cls(settings, directory, jobs, Datasets(directory, jobs, settings.max_index_bytes))
 
-    def sweep(self, watch: Watch | None = None) -> None:
+    def sweep(self, watch: DatasetWatch | None = None) -> None:
         """Clear away what crashes left, and rebuild the indexes whose files have gone.
 
         A `watch` that is kept from one sweep to the next spares the datasets that have not changed.
         """
-        watch = watch or Watch(self.directory)
+        watch = watch or DatasetWatch(self.directory)
         self.directory.sweep()
         self.jobs.tidy()
         for record in self.datasets.each(watch.changed()):

@@ -9,7 +9,7 @@ from nearspan.service.storage.directory import DataDirectory, dataset_name, fold
 _SETTLED_NS = 3_000_000_000  # a file system's clock may be too coarse to tell apart two changes within this time
 
 
-class Watch:
+class DatasetWatch:
     """Every change to a dataset renames or deletes a file in its folder, and so moves the folder's time."""
 
     def __init__(self, directory: DataDirectory) -> None:
