@@ -3,6 +3,6 @@
 from nearspan.search.driver.solvers import load_solvers
 from nearspan.service.jobs.builds import warm_up
 
-print("Preparing the searches. On a new processor or version this takes about a minute.", flush=True)
+print("Preparing the searches. They are compiled once for each processor and version.", flush=True)
 warm_up()
 load_solvers(counts=True, box=True)

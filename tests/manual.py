@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -21,3 +22,13 @@ def run_shell(script, folder):
     ended = subprocess.run(["bash", "-ec", checked], cwd=folder, env=env, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stdout + ended.stderr
     return ended.stdout.splitlines()
+
+
+def examples(page):
+    """Each block of code in a page: its language, its code, and the output if the next block shows that."""
+    found = re.findall(r"```(\w*)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    return [
+        (language, code, shown if kind == "text" else "")
+        for (language, code), (kind, shown) in pairwise([*found, ("", "")])
+        if language not in ("", "text", "json")
+    ]

@@ -17,7 +17,6 @@ from nearspan import Index
 from nearspan.errors import InvalidOption
 from nearspan.library.memory import limit_for_one_vector
 from nearspan.sklearn import BestSubset
-from tests.cli.test_recipes import run_section
 
 rng = np.random.default_rng(16)
 X = rng.standard_normal((80, 8)) + rng.standard_normal((80, 1)) + 2
@@ -103,10 +102,6 @@ def test_without_scikit_learn_the_library_works_and_the_estimator_names_its_extr
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert run.stdout == "ready\n"
     assert "Install nearspan[sklearn]" in run.stderr
-
-
-def test_the_manuals_example(tmp_path):
-    run_section("library.md", "scikit-learn", tmp_path)
 
 
 def test_thousands_of_features_need_no_whole_matrix():

@@ -91,7 +91,7 @@ class _Server(uvicorn.Server):
         try:
             await asyncio.wait_for(service.ready.wait(), 5)
         except TimeoutError:
-            print("Getting ready. The very first start compiles the search, which takes a minute or two.", flush=True)
+            print("Getting ready. The very first start compiles the search, and later ones are quick.", flush=True)
             await service.ready.wait()
         gc.freeze()  # collections then pass over the libraries' objects, and pause requests for far less time
         if self._demo is not None:
