@@ -30,7 +30,7 @@ from nearspan.search.task import Task
 SPARE_BYTES = 256 << 20  # the budget of an index that stores its matrix, beyond room for one more like it
 MOST_ROW_BYTES = 1 << 30  # the budget of one that does not, if its memory limit leaves that much
 _TALLIES = 4096
-_MOST_GAPS = 256  # each correction rounds, perhaps the same way, and the ridge must outweigh them all
+_MOST_GAPS = 256  # each correction rounds, perhaps the same way, and the jitter must outweigh them all
 
 
 class MetricKey(NamedTuple):

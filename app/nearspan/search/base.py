@@ -16,7 +16,6 @@ from nearspan.search.rules import Activity
 from nearspan.search.state import GramProblem, Node, Search
 from nearspan.search.vectors import place_of_largest
 
-RIDGE = JITTER
 _BEST_FIRST = 8  # candidates beyond `top`. If the goal has not passed the rest by then, their order will not help.
 _LIKELY_ROWS = 8  # computing this many takes little longer than computing one
 
@@ -98,7 +97,7 @@ def _project_away(search: Search, node: Node, point: int) -> None:
     for j in range(0, problem.width, LANES):
         coordinates = projected(problem, node, gram, point, j) * scale
         store(row, j, coordinates)
-        floor = RIDGE / 2 * load(problem.heights, j)
+        floor = JITTER / 2 * load(problem.heights, j)
         store(heights, j, maximum(load(node.heights, j) - coordinates * coordinates, floor))
         store(correlations, j, load(node.correlations, j) - along * coordinates)
         store(candidates, j, load(node.open, j))

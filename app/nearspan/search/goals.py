@@ -1,8 +1,8 @@
 """How fits rank, and the values that the best so far leave to beat.
 
-A set's value in the Gram problem includes its ridge, which normally lies within the slack that `optimal` allows. But
-for flats and simplices the ridge grows with the distance from the matrix's centre, and the slack does not. A fit so
-near that this shows is *blurred*. The goal is then raised by the most that the ridge can add, and each set that
+A set's value in the Gram problem includes its jitter, which normally lies within the slack that `optimal` allows. But
+for flats and simplices the jitter grows with the distance from the matrix's centre, and the slack does not. A fit so
+near that this shows is *blurred*. The goal is then raised by the most that the jitter can add, and each set that
 survives it is solved anew on the original vectors. If survivors are many, the vector needs a matrix about itself.
 """
 
@@ -48,8 +48,8 @@ def finished(search: Search) -> bool:
 
 @inline
 def blur(problem: GramProblem, squared: float) -> float:
-    """How far above `squared` the ridge can take the value of a fit that beats it by more than the slack."""
-    excess = problem.excess_ridge - 0.9 * _DISTANCE_SLACK * squared
+    """How far above `squared` the jitter can take the value of a fit that beats it by more than the slack."""
+    excess = problem.excess_jitter - 0.9 * _DISTANCE_SLACK * squared
     if not excess > 0 or squared <= 0:
         return 0.0
     if not problem.signed or problem.k + problem.given_count == 1:
@@ -60,7 +60,7 @@ def blur(problem: GramProblem, squared: float) -> float:
 
 @inline
 def nearly_exact(problem: GramProblem) -> float:
-    """A squared distance above any that the ridge leaves to an exact fit with moderate weights."""
+    """A squared distance above any that the jitter leaves to an exact fit with moderate weights."""
     return 1e-9 * problem.target_squared
 
 

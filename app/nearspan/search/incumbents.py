@@ -61,11 +61,11 @@ def offer(search: Search) -> float:
 
 @kernel
 def _refit_survivor(search: Search, fit: Solution, work: float) -> None:
-    """Solve a blurred set without the ridge.
+    """Solve a blurred set without the jitter.
 
-    The ridge may push a point out of a simplex, which is then offered without it. So a survivor with a place to spare
+    The jitter may push a point out of a simplex, which is then offered without it. So a survivor with a place to spare
     stands for sets that are never seen, and is noted. A lone given point is simply tried both ways. Within bounds,
-    every survivor is noted, since the ridge may have held the wrong points at theirs.
+    every survivor is noted, since the jitter may have held the wrong points at theirs.
     """
     problem, best, variant = search.problem, search.best, search.refit.variant
     variant.size = 0

@@ -10,7 +10,8 @@ import numpy as np
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Reals, copy, fill, start_of
 from nearspan.jit.simd import LANES, bits, count_bits, largest, load, maximum, root, splat, store, where
-from nearspan.search.base import RIDGE, descend, narrow
+from nearspan.search.base import descend, narrow
+from nearspan.search.goals import JITTER
 from nearspan.search.gram.matrix import GramMatrix
 from nearspan.search.gram.metric import displace
 from nearspan.search.gram.rows import correct, gram_row
@@ -20,9 +21,9 @@ from nearspan.search.vectors import dot, place_of_largest
 
 _FAR = 1e9  # a flat's lift cannot tell apart points whose squared spread is this much below their squared distance
 _RANGE = 1e60  # of squared distances in the matrix's units, within which their squares stay finite
-_MOST_CANCELLED = 4.0  # a point's squared length over what a vector's gaps leave of it: the slack holds such a ridge
-_WITH_ROUNDING = 2 * RIDGE  # rounding is only known to stay below the ridge
-_SLACK_FOR_RIDGE = 7e-13  # of a point's slack of 1e-12. The lift's own ridge and the margin take the rest.
+_MOST_CANCELLED = 4.0  # a point's squared length over what a vector's gaps leave of it: the slack holds its jitter
+_WITH_ROUNDING = 2 * JITTER  # rounding is only known to stay below the jitter
+_SLACK_FOR_JITTER = 7e-13  # of a point's slack of 1e-12. The lift's own jitter and the margin take the rest.
 
 
 @kernel
@@ -58,7 +59,7 @@ def pose_linear(search: Search, matrix: GramMatrix, products: Reals) -> bool:
     problem, stride, usable, cancelled = search.problem, search.problem.metric.stride, search.problem.usable, 0
     _set_rows(problem, matrix, start_of(matrix.centre_row))
     problem.target_squared = problem.scale = problem.length = dot(problem.target, problem.target, stride)
-    problem.off_centre, problem.excess_ridge, problem.products = 0.0, 0.0, products
+    problem.off_centre, problem.excess_jitter, problem.products = 0.0, 0.0, products
     centre = problem.own_shift = dot(start_of(matrix.centre_row), problem.target, stride)
     for j in range(0, problem.width, LANES):
         shift = load(problem.shift, j)
@@ -67,7 +68,7 @@ def pose_linear(search: Search, matrix: GramMatrix, products: Reals) -> bool:
         if search.box.is_on:  # but a given one must keep its bounds
             used |= (load(usable, j) > 0.0) & (load(problem.is_given, j) > 0.0)
         whole, kept = whole + load(problem.ridges, j), kept + load(problem.ridges, j)
-        heights = maximum(kept + RIDGE * whole, 1 / _RANGE**4)
+        heights = maximum(kept + JITTER * whole, 1 / _RANGE**4)
         cancelled |= bits(used & (whole > _MOST_CANCELLED * kept))
         store(problem.lift, j, shift)
         store(problem.heights, j, where(used, heights, maximum(heights, 1.0)))
@@ -90,8 +91,10 @@ def pose_affine(search: Search, matrix: GramMatrix, row: Reals, products: Reals)
         squares = maximum(load(problem.diagonal, j) - 2.0 * load(products, j) + off, 1e-300) + load(problem.ridges, j)
         used = load(usable, j) > 0.0
         store(problem.nearness, j, where(used, 1.0 / squares, 0.0))
-        excess = maximum(where(used, _WITH_ROUNDING * (load(whole, j) + off) - _SLACK_FOR_RIDGE * squares, 0.0), excess)
-    problem.nearest, problem.excess_ridge = place_of_largest(problem.nearness, width), largest(excess)
+        excess = maximum(
+            where(used, _WITH_ROUNDING * (load(whole, j) + off) - _SLACK_FOR_JITTER * squares, 0.0), excess
+        )
+    problem.nearest, problem.excess_jitter = place_of_largest(problem.nearness, width), largest(excess)
     if problem.nearest < 0:
         return False
     lift = _choose_lift(search, off)
@@ -100,14 +103,14 @@ def pose_affine(search: Search, matrix: GramMatrix, row: Reals, products: Reals)
             return False
         lift, problem.doubtful = 1 / _RANGE, True
     if search.box.is_on:  # a point at the vector has no slack for the lift's jitter, and may be kept from fitting alone
-        problem.excess_ridge += max(_WITH_ROUNDING * (lift - problem.scale), 0.0)
+        problem.excess_jitter += max(_WITH_ROUNDING * (lift - problem.scale), 0.0)
     problem.target_squared, problem.products, centre = lift, products, start_of(matrix.centre_row)
     problem.own_shift = dot(row, centre, stride) + dot(centre, centre, stride) / 2
     problem.length = off + 2 * problem.own_shift
     for j in range(0, width, LANES):
         lifts = (off + lift) / 2 - load(products, j)
         ridges = load(problem.ridges, j)
-        heights = load(problem.diagonal, j) + 2.0 * lifts + ridges + RIDGE * (load(whole, j) + off + lift + ridges)
+        heights = load(problem.diagonal, j) + 2.0 * lifts + ridges + JITTER * (load(whole, j) + off + lift + ridges)
         store(problem.lift, j, lifts)
         store(problem.heights, j, heights)
         store(problem.correlations, j, lift + 0.0 * lifts)
@@ -123,13 +126,13 @@ def _choose_lift(search: Search, off: float) -> float:
     problem, nearest = search.problem, search.refit.basis
     vertex(problem, problem.nearest, nearest)
     lift = dot(nearest, nearest, problem.metric.stride) + problem.ridges[problem.nearest]
-    problem.scale = lift if lift > problem.excess_ridge else 0.0  # else another point may be much nearer
+    problem.scale = lift if lift > problem.excess_jitter else 0.0  # else another point may be much nearer
     coincides = lift == 0
     for c in range(problem.metric.stride if coincides else 0):
         coincides &= nearest[c] == 0
     if coincides:  # any lift would do for the best fit, but not for alternatives
         lift = _next_nearest(problem, off) if search.best.top > 1 else max(off, 1.0)
-    return max(lift, 1e6 * problem.excess_ridge)
+    return max(lift, 1e6 * problem.excess_jitter)
 
 
 @kernel

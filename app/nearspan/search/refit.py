@@ -1,4 +1,4 @@
-"""Measuring a fit on the original vectors, and refitting it there without the ridge."""
+"""Measuring a fit on the original vectors, and refitting it there without the jitter."""
 
 import numpy as np
 

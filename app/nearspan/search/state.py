@@ -41,7 +41,7 @@ class GramProblem(Struct):
     nearest: int
     scale: float  # squared: the vector's length, or its distance to the nearest point
     off_centre: float  # squared distance from the matrix's centre to the vector, for affine families
-    excess_ridge: float  # the most by which a point's ridge exceeds its own part of the slack, for affine families
+    excess_jitter: float  # the most by which a point's jitter exceeds its own part of the slack, for affine families
     allowed: Reals  # positive for the points that the call may use
     usable: Reals  # 1 / length for those that this vector may use, and else 0
     incomplete: bool  # an allowed point is missing from the matrix

@@ -21,7 +21,7 @@ from nearspan.jit.simd import (
 )
 
 ROWS_A_PRODUCT = 32  # rows that share one pass over the points
-_SUM_BLOCK = 256  # dimensions summed in one run, which keeps rounding well below the ridge
+_SUM_BLOCK = 256  # dimensions summed in one run, which keeps rounding well below the jitter
 
 
 @inline

@@ -13,7 +13,7 @@ from nearspan.core.control import Control
 from nearspan.core.fits import STATUSES
 from nearspan.search import selection
 from nearspan.search.selection import spectral, summary, swaps, tree
-from nearspan.search.selection.problem import RIDGE
+from nearspan.search.selection.problem import JITTER
 from tests import problems
 from tests.problems import seeded
 from tests.search.selection.oracle import BruteForce, scene
@@ -116,7 +116,7 @@ def test_the_spectral_bound_is_true_and_near_the_exact_one(rank):
     rests = np.array([np.linalg.svd(rows - np.outer(rows @ u, u), compute_uv=False) ** 2 for u in points]).T
     exact = np.array([rests[p - 1 :].sum(axis=0) - (singular[p:] ** 2).sum() for p in places])
     losses = spectral.losses(points, singular**2, directions, places, inf)
-    assert (losses <= exact + 100 * RIDGE * singular[0] ** 2).all()
+    assert (losses <= exact + 100 * JITTER * singular[0] ** 2).all()
     assert (losses >= 0.9 * exact - 1e-3 * singular[places - 1, None] ** 2).all()
 
 

@@ -60,7 +60,7 @@ def base_point_to_admit(problem: GramProblem, node: Node, fit: Relaxation) -> in
 
 @inline
 def _hide_own_points(search: Search, node: Node, fit: Relaxation) -> None:
-    """The ridge alone would make their gradients positive."""
+    """The jitter alone would make their gradients positive."""
     for i in range(fit.size):
         search.pricing.own_open[i], node.open[fit.points[i]] = node.open[fit.points[i]], 0.0
 

@@ -147,7 +147,7 @@ def _fill_gradients(search: Search, node: Node) -> None:
             fetch_listed(problem.rows, at(points, i), min(HELD_ROWS, separable.count - i), 0)
         point, gram = points[i], gram_row(problem.rows, points[i])
         add_multiple(gradients, gradients, -weights[i], gram, width)
-        unstored = problem.heights[point] - (gram[point] + 2 * problem.lift[point])  # the ridge
+        unstored = problem.heights[point] - (gram[point] + 2 * problem.lift[point])  # the jitter and any ridge
         gradients[point] -= weights[i] * (unstored - separable.diagonal[point])
     for up in range(node.depth):
         row, along = node[-up].row, 0.0

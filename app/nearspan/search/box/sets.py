@@ -53,13 +53,13 @@ def forced_scale(search: Search) -> float:
     for g in range(problem.given_count):
         j = problem.given[g]
         if nearness[j] > 0:
-            scale = max(scale, _forced_weight(box, j) ** 2 * (1 / nearness[j] - problem.excess_ridge))
+            scale = max(scale, _forced_weight(box, j) ** 2 * (1 / nearness[j] - problem.excess_jitter))
     for _ in range(problem.k + 1):
         rest, nearness[point] = rest - max(box.highs[point], 0.0), 0.0
         point = place_of_largest(nearness, problem.width)
         if rest < 1e-9 or point < 0:
             break
-        scale = max(scale, rest * rest * (1 / nearness[point] - problem.excess_ridge))
+        scale = max(scale, rest * rest * (1 / nearness[point] - problem.excess_jitter))
     return min(scale, problem.target_squared)
 
 

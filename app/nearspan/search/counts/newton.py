@@ -12,22 +12,22 @@ import numpy as np
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Reals, at, copy
 from nearspan.jit.simd import LANES, load, logarithm, maximum, minimum, smallest, splat, store, total
-from nearspan.search.base import RIDGE
 from nearspan.search.bounds.nnls import append, copy_relaxation, next_row, settle
 from nearspan.search.clock import CANCELLED, record, spend
 from nearspan.search.costs import newton_model_work, newton_step_work
 from nearspan.search.counts.state import Counts, Model
+from nearspan.search.goals import JITTER
 from nearspan.search.rules import Activity, Event
 from nearspan.search.state import Node, Search
 from nearspan.search.vectors import add_multiple, dot
 
 ABOVE_GOAL, BELOW_GOAL, SOLVED, STALLED = range(4)
-_FLAT = 1 + 4e-13  # a slope up to this is the ridge's and rounding's
+_FLAT = 1 + 4e-13  # a slope up to this is the jitter's and rounding's
 _SHRINKING = 0.25  # the least share of a reference that its next one keeps, so that none reaches 0
 _LEAST_REFERENCE = 1e-100  # with less, a curvature could overflow
 _SLOW, _MOST_MODELS = 16, 300
 _TINY = 1e-150
-_DEPENDENT = 100 * RIDGE  # of a point's squared length, in the model: what it has off the earlier points' span
+_DEPENDENT = 100 * JITTER  # of a point's squared length, in the model: what it has off the earlier points' span
 
 
 @inline
@@ -59,7 +59,7 @@ def _append(counts: Counts, model: Model, point: int) -> bool:
     for i in range(fit.size):
         row[i] = dot(scaled, shape(counts, fit.points[i]), counts.stride)
     correlation = 2 * dot(scaled, model.reference, counts.stride) - counts.masses[point]
-    return append(fit, point, dot(scaled, own, counts.stride) * (1 + RIDGE), correlation)
+    return append(fit, point, dot(scaled, own, counts.stride) * (1 + JITTER), correlation)
 
 
 @kernel
@@ -104,7 +104,7 @@ def deviance(counts: Counts, model: Model) -> float:
 
 @kernel
 def without_dependent(counts: Counts, model: Model, most: float) -> float:
-    """The ridge shares a weight among dependent points. Gather it again, where the deviance stays within `most`.
+    """The jitter shares a weight among dependent points. Gather it again, where the deviance stays within `most`.
 
     Returns the deviance of the weights that this leaves.
     """

@@ -27,7 +27,7 @@ _SETTLED, _LEAST_STEP = 1e-7, 1 / 16
 def pose_counts(search: Search) -> None:
     """Fill `search.counts` and fit the pilot. Points that add nothing to the dimensions in use become unusable."""
     problem, counts, pilot = search.problem, search.counts, search.counts.pilot
-    problem.excess_ridge, problem.target_squared = 0.0, np.inf
+    problem.excess_jitter, problem.target_squared = 0.0, np.inf
     largest_weight = _choose_dimensions(search)
     _list_points(search)
     counts.unit = counts.total * largest_weight

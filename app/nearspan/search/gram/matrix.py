@@ -96,7 +96,7 @@ def shared_centre(space: Space) -> tuple[Floats, bool]:
     if offset <= 8 * np.median(around[:n]):
         sizes = lengths[lengths > 0]
         return np.zeros(d), len(sizes) == 0 or sizes.max() / _WIDEST_RANGE <= sizes.min()
-    # Moving the centre back to the origin rounds at the offset's scale, which each point's ridge must outweigh.
+    # Moving the centre back to the origin rounds at the offset's scale, which each point's jitter must outweigh.
     return median, bool(
         offset / 2 <= lengths.min() and max(lengths.max() / _WIDEST_RANGE, offset / 1e20) <= np.median(around[:n])
     )

@@ -13,7 +13,7 @@ from nearspan.core.arrays import Floats, Ints
 from nearspan.jit.compiler import entry, kernel
 from nearspan.jit.memory import Reals, aligned, at, start_of
 from nearspan.jit.simd import LANES, bits, first_bit, load, splat, store
-from nearspan.search.selection.problem import RIDGE
+from nearspan.search.selection.problem import JITTER
 from nearspan.search.selection.summary import squared_norm
 from nearspan.search.vectors import add_multiple, dot
 
@@ -54,9 +54,9 @@ class Walk(NamedTuple):
             path=np.full(levels + 1, n),
             state=np.zeros(2, np.int64),
         )
-        walk.heights[0], walk.products[0] = np.vecdot(padded, padded) + RIDGE, rows @ padded.T
+        walk.heights[0], walk.products[0] = np.vecdot(padded, padded) + JITTER, rows @ padded.T
         if len(walk.factors):
-            columns = np.block([[points.T, rows.T], [np.sqrt(RIDGE) * np.eye(n, n + r)]])
+            columns = np.block([[points.T, rows.T], [np.sqrt(JITTER) * np.eye(n, n + r)]])
             factor = np.asarray(np.linalg.qr(columns, mode="r"))
             walk.factors[0] = 0.0
             walk.factors[0, :n, :n], walk.factors[0, :n, width : width + r] = factor[:n, :n], factor[:n, n:]

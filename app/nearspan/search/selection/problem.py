@@ -1,8 +1,8 @@
 """The least-squares problem that a selection solves, and the best set found for it.
 
-As in the search for one vector, rounding is kept out by a ridge: each point has a further coordinate of its own, of
-length sqrt(RIDGE). A set's *value* is its squared distance in that space, which is never below the true one. Only the
-best set is measured without the ridge.
+As in the search for one vector, rounding is kept out by jitter: each point has a further coordinate of its own, of
+length sqrt(JITTER). A set's *value* is its squared distance in that space, which is never below the true one. Only the
+best set is measured without the jitter.
 """
 
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ import numpy as np
 from nearspan.core.arrays import Bools, Floats, Ints
 from nearspan.search.selection.summary import squared_norm
 
-RIDGE = 1e-13
+JITTER = 1e-13
 FLOOR = 1e-13  # a squared distance below this is an exact fit, and a smaller gain is a tie
 _NEARLY_EXACT = 1e-10  # the value that an exact fit stays below, unless its weights exceed 30 times the vectors' size
 _INDEPENDENT = 1e-8  # a smaller singular value gives no direction that float64 can be trusted with
@@ -47,9 +47,9 @@ class SelectionProblem:
         return ~taken[self.groups]
 
     def measure(self, chosen: list[int]) -> float:
-        """The squared distance to the span of `chosen`, with the ridge only where they are all but dependent."""
+        """The squared distance to the span of `chosen`, with the jitter only where they are all but dependent."""
         _, singular, directions = np.linalg.svd(self.points[chosen], full_matrices=False)
-        shares = np.where(singular > _INDEPENDENT, 1.0, singular**2 / (singular**2 + RIDGE))
+        shares = np.where(singular > _INDEPENDENT, 1.0, singular**2 / (singular**2 + JITTER))
         return self.outside + squared_norm(self.rows - (self.rows @ directions.T * shares) @ directions)
 
 

@@ -14,7 +14,7 @@ from nearspan.core.arrays import Floats, Ints
 from nearspan.jit.compiler import entry
 from nearspan.jit.memory import start_of
 from nearspan.jit.simd import LANES, load, splat, store, where
-from nearspan.search.selection.problem import RIDGE
+from nearspan.search.selection.problem import JITTER
 
 _FURTHER = 8  # eigenvalues kept apart beyond the last place. The rest are raised to the next, which is safe.
 _BISECTIONS = 12
@@ -33,7 +33,7 @@ def losses(points: Floats, eigenvalues: Floats, directions: Floats, places: Ints
     squares = np.zeros((count + 1, len(points) + -len(points) % LANES))
     squares[:count, : len(points)] = (directions[:count] @ points.T) ** 2
     lengths = np.vecdot(points, points) * (1 - 1e-14)  # understating the last share only lowers the roots
-    squares[count, : len(points)] = np.maximum(lengths - squares[:count, : len(points)].sum(axis=0), 0.0) + RIDGE
+    squares[count, : len(points)] = np.maximum(lengths - squares[:count, : len(points)].sum(axis=0), 0.0) + JITTER
     rises = np.zeros((count, squares.shape[1]))
     _bisect(squares, np.append(eigenvalues, 0.0)[: count + 1], int(places[0]) - 1, 2 * enough, rises)
     return np.cumsum(rises[::-1], axis=0)[::-1][places - 1, : len(points)]

@@ -9,7 +9,7 @@ from copy import copy
 import numpy as np
 
 from nearspan.core.arrays import Floats
-from nearspan.search.selection.problem import FLOOR, RIDGE, Incumbent, SelectionProblem
+from nearspan.search.selection.problem import FLOOR, JITTER, Incumbent, SelectionProblem
 from nearspan.search.selection.summary import blocks, squared_norm
 
 _ROUNDING = 2e-15  # in a point's pull. Taking it off keeps near copies of the chosen points from seeming to gain.
@@ -25,7 +25,7 @@ class Projection:
         self.chosen: list[int] = []
         self.basis = np.empty((problem.points.shape[1] + problem.k, 0))
         self.rows = np.pad(problem.rows, ((0, 0), (0, problem.k)))
-        self.heights = np.vecdot(problem.points, problem.points) + RIDGE
+        self.heights = np.vecdot(problem.points, problem.points) + JITTER
         self.pulls = pulls - _ROUNDING
 
     @property
@@ -34,7 +34,7 @@ class Projection:
 
     def extended(self, points: list[int]) -> "Projection":
         problem, size, d = self.problem, len(self.chosen), self.problem.points.shape[1]
-        columns = np.vstack([problem.points[points].T, np.sqrt(RIDGE) * np.eye(problem.k, len(points), -size)])
+        columns = np.vstack([problem.points[points].T, np.sqrt(JITTER) * np.eye(problem.k, len(points), -size)])
         for _ in range(2):
             columns -= self.basis @ (self.basis.T @ columns)
         directions = np.linalg.qr(columns).Q
@@ -43,7 +43,7 @@ class Projection:
         new.chosen = self.chosen + points
         new.basis, new.rows = np.hstack([self.basis, directions]), self.rows - shares @ directions.T
         along, across = np.split(np.vstack([directions.T, shares.T @ self.rows])[:, :d] @ problem.points.T, 2)
-        new.heights = np.maximum(self.heights - (along * along).sum(axis=0), RIDGE)
+        new.heights = np.maximum(self.heights - (along * along).sum(axis=0), JITTER)
         new.pulls = self.pulls + (along * (shares.T @ shares @ along - 2 * across)).sum(axis=0)
         return new
 
@@ -127,7 +127,7 @@ class LocalSearch:
     def _losses(self, state: Projection) -> tuple[Floats, Floats, Floats]:
         """For each point that may go: the direction that only it gives, the rows' shares of that, and their squares."""
         problem, d, size = self._problem, self._problem.points.shape[1], len(state.chosen)
-        coordinates = problem.points[state.chosen] @ state.basis[:d] + np.sqrt(RIDGE) * state.basis[d : d + size]
+        coordinates = problem.points[state.chosen] @ state.basis[:d] + np.sqrt(JITTER) * state.basis[d : d + size]
         directions = state.basis @ np.linalg.inv(coordinates)[:, problem.included :]
         directions /= np.linalg.norm(directions, axis=0)
         shares = self._empty.rows @ directions

@@ -15,14 +15,14 @@ import numpy as np
 from nearspan.core.arrays import Bools, Floats, Ints
 from nearspan.search.selection import spectral
 from nearspan.search.selection.leaps import Walk, advance
-from nearspan.search.selection.problem import RIDGE, Incumbent, SelectionProblem
+from nearspan.search.selection.problem import JITTER, Incumbent, SelectionProblem
 from nearspan.search.selection.summary import squared_norm
 
 SLICE = 5e5  # the work of one step, where it can be divided
 _MEMORY = 1 << 27  # floats that a path of nodes or a walk may hold
 _PATIENCE = 2.0  # what the walk may spend on one candidate, in units of a node's own work
 _ORDERED = 48  # candidates put in order of importance one by one
-_ORDERING_RIDGE = 1e-9  # keeps an inverse tame. No bound rests on it.
+_ORDERING_JITTER = 1e-9  # keeps an inverse tame. No bound rests on it.
 
 
 class OutOfReach(Exception):
@@ -43,8 +43,8 @@ class Node:
         self.candidates, self.points = self.candidates[kept], self.points[kept]
 
     def child(self, place: int, kept: Bools) -> "Node":
-        """With the candidate at `place` in the base. Its ridge becomes one more coordinate."""
-        direction = np.append(self.points[place], np.sqrt(RIDGE))
+        """With the candidate at `place` in the base. Its jitter becomes one more coordinate."""
+        direction = np.append(self.points[place], np.sqrt(JITTER))
         direction /= np.linalg.norm(direction)
 
         def projected(rows: Floats) -> Floats:
@@ -180,7 +180,7 @@ class Tree:
     def _add_one(self, node: Node) -> Iterator[float]:
         yield node.points.size * len(node.rows) / 16
         products = node.points @ node.rows.T
-        gains = np.vecdot(products, products) / (np.vecdot(node.points, node.points) + RIDGE)
+        gains = np.vecdot(products, products) / (np.vecdot(node.points, node.points) + JITTER)
         self._best.offer([*node.base, int(node.candidates[gains.argmax()])])
 
     def _walk(self, node: Node, places: int) -> Iterator[float]:
@@ -211,7 +211,7 @@ class Tree:
 def _by_importance(node: Node) -> Ints:
     """The candidates in an order whose last is missed most by the fit on all, and so on once that one is struck."""
     n = len(node.points)
-    root = np.linalg.inv(np.linalg.cholesky(node.points @ node.points.T + _ORDERING_RIDGE * np.eye(n)))
+    root = np.linalg.inv(np.linalg.cholesky(node.points @ node.points.T + _ORDERING_JITTER * np.eye(n)))
     inverse = root.T @ root
     weights, pivots = inverse @ (node.points @ node.rows.T), inverse.diagonal().copy()
     turns, sweeps = np.zeros(n), np.empty((min(_ORDERED, n), n))
