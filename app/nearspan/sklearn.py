@@ -50,7 +50,7 @@ class BestSubset(SelectorMixin, MultiOutputMixin, RegressorMixin, BaseEstimator)
         support_: a flag for each feature, true for those chosen.
         status_: "optimal", "within_epsilon" or "unproven".
         objective_: the square root of what was minimised, over all the responses.
-        lower_bound_: a value of `objective_` that no allowed fit can beat.
+        lower_bound_: a value of `objective_` that no allowed fit can beat. Under a criterion, no fit of the same size.
     """
 
     def __init__(
