@@ -18,8 +18,7 @@ from spectral.io import envi
 
 from nearspan import Index
 from tests import oracle
-
-ROOT = Path(__file__).parents[2]
+from tests.manual import ROOT
 
 
 def run_section(page, heading, folder):

@@ -1,10 +1,10 @@
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.manual import ROOT, blocks
 from tests.servers import PATIENCE, Cluster
 
 
@@ -18,7 +18,7 @@ def api(tmp_path_factory):
 def generate(tmp_path_factory):
     """Runs the generator in a copy of its folder, and returns the SDK's."""
     root = tmp_path_factory.mktemp("checkout")
-    shutil.copytree(Path(__file__).parents[2] / "openapi", root / "openapi")
+    shutil.copytree(ROOT / "openapi", root / "openapi")
 
     def run(language):
         subprocess.run([sys.executable, root / "openapi/generate.py", language], check=True, timeout=PATIENCE)
@@ -30,5 +30,4 @@ def generate(tmp_path_factory):
 @pytest.fixture(scope="session")
 def example():
     """The first block of a language in docs/sdks.md, pointed at a server."""
-    page = (Path(__file__).parents[2] / "docs/sdks.md").read_text()
-    return lambda language, url: page.split(f"```{language}\n")[1].split("```")[0].replace("http://127.0.0.1:8000", url)
+    return lambda language, url: blocks("docs/sdks.md", language)[0].replace("http://127.0.0.1:8000", url)

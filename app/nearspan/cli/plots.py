@@ -14,8 +14,8 @@ from nearspan.cli.overview import Overview
 from nearspan.core.archive import publish
 from nearspan.core.arrays import Floats, Points
 from nearspan.core.fits import Fits, combine
+from nearspan.core.names import Names
 from nearspan.formats.axes import is_steady
-from nearspan.library.inputs import Names
 
 MOST_VECTORS = 6
 MOST_MAPS = 10

@@ -144,7 +144,7 @@ def is_id(name: str, values: Points, in_rows: bool) -> bool:
     """Whether a column of numbers names its rows. `Index` may be a stock index, so such words must also count."""
     if _ID.fullmatch(name) or (in_rows and (is_naming(name) or name.casefold() in ("date", "timestamp"))):
         return is_whole(values)
-    return _COUNTER.fullmatch(name) is not None and counts(values[~np.isnan(values)])
+    return _COUNTER.fullmatch(name) is not None and is_numbering(values[~np.isnan(values)])
 
 
 def is_whole(values: Points) -> bool:
@@ -155,7 +155,7 @@ def is_consecutive(values: Points) -> bool:
     return is_whole(values[:1]) and np.array_equal(values, values[:1] + np.arange(len(values)))
 
 
-def counts(values: Points) -> bool:
+def is_numbering(values: Points) -> bool:
     """Whether the values are 0, 1, 2, ... or 1, 2, 3, ..."""
     return len(values) > 0 and values[0] in (0, 1) and is_consecutive(values)
 

@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr, field_s
 
 from nearspan.core.arrays import Ints, Points
 from nearspan.core.dimensions import Dimensions
+from nearspan.core.names import Names
 from nearspan.core.options import IndexOptions, Options
 from nearspan.errors import LimitExceeded, spell
-from nearspan.library.inputs import Names
 from nearspan.library.memory import check_memory
 
 Format = Literal["delimited", "xlsx", "parquet", "json", "npy", "npz", "mat", "envi", "envi_plot", "geotiff", "folder"]

@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from nearspan.core.arrays import Ints, Points
+from nearspan.core.names import Names
 from nearspan.core.options import Options, PointName, parse
 from nearspan.errors import DimensionMismatch, InvalidInput
 from nearspan.library.catalog import Catalog
-from nearspan.library.inputs import Names, aligned_names, read_dimensions, read_names, read_points
+from nearspan.library.inputs import aligned_names, read_dimensions, read_names, read_points
 from nearspan.library.pairing import match
 
 _BLOCK = 1024  # rows that are copied at a time

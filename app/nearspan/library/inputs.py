@@ -9,8 +9,7 @@ from numpy.typing import DTypeLike
 
 from nearspan.core.arrays import Points
 from nearspan.core.dimensions import Dimensions
-from nearspan.core.names import Names as Names
-from nearspan.core.names import as_names, quoted
+from nearspan.core.names import Names, as_names, quoted
 from nearspan.errors import InvalidInput
 from nearspan.library.pairing.units import read_heading
 

@@ -178,16 +178,16 @@ def warm() -> None:
     """Compile the averaging or load it, so that no time limit has to."""
     indices, numbers = np.zeros((1, 1, 1), np.int64), np.ones((1, 1))
     sets = Sets(
-        indices,
-        np.ones((1, 1, 1)),
-        numbers,
-        numbers,
-        _NO_GAPS,
-        indices[0, 0],
-        np.empty(0),
-        False,
-        _NO_GROUPS,
-        0.0,
-        _NO_BOUNDS,
+        indices=indices,
+        weights=np.ones((1, 1, 1)),
+        objective=numbers,
+        odds=numbers,
+        missing=_NO_GAPS,
+        freedom=indices[0, 0],
+        dispersion=np.empty(0),
+        sums_to_one=False,
+        groups=_NO_GROUPS,
+        ridge=0.0,
+        bounds=_NO_BOUNDS,
     )
     average(Space.of(numbers, None, False), sets, indices[0], 1, Averages.empty(1, 1, 0, 1), slice(0, 1))

@@ -238,7 +238,7 @@ def _ask_about_layout(array: Array, request: Request) -> None:
 def _ask_about_band_numbers(array: Array, axis: int) -> None:
     """In columns, ask about one that counts the bands soon after the axis. Those between may be no data either."""
     following = _floats(array[axis + 1 : axis + 9])[:, : axes.LONG]
-    counting = [axis + 1 + place for place, values in enumerate(following) if axes.counts(values)]
+    counting = [axis + 1 + place for place, values in enumerate(following) if axes.is_numbering(values)]
     if counting and following.shape[1] == axes.LONG and not axes.is_whole(following):
         column, others = counting[0], ",".join(map(str, range(axis + 1, counting[0] + 1)))
         cure = f"Set `ignore_columns` to {others}"

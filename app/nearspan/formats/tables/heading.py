@@ -264,7 +264,7 @@ def starts_with_header(body: list[Seen], width: int, notation: Notation, row_wor
         named or axes.is_corner_name(text_of(first.cells[words[0]])) or (words == [0] and axes.could_be_axis(values))
     ):
         return True
-    indexed = labelled or axes.counts(others[:, 0]) or (len(rest) >= axes.LONG and axes.is_steady(others[:, 0]))
+    indexed = labelled or axes.is_numbering(others[:, 0]) or (len(rest) >= axes.LONG and axes.is_steady(others[:, 0]))
     if first.is_steady() and (named or (not corner and indexed and values.min() >= 0)):
         return True
     could_be_axis = (axes.could_be_axis(values) or _is_axis_pair(values, others)) and (own or not labelled)

@@ -153,12 +153,14 @@ def _is_id(grid: Grid, column: int, in_rows: bool) -> bool:
         return False
     name, values = grid.header[column], grid.sample[:, column]
     if axes.is_unnamed(name):
-        return name.startswith("__") or grid.blanks >= set(range(column)) or axes.counts(values)
+        return name.startswith("__") or grid.blanks >= set(range(column)) or axes.is_numbering(values)
     return axes.is_id(name, values, in_rows) or (column == 0 and name.casefold() == "name")
 
 
 def _numbers_rows(grid: Grid, column: int) -> bool:
-    return grid.header is not None and axes.is_unnamed(grid.header[column]) and axes.counts(grid.sample[:, column])
+    return (
+        grid.header is not None and axes.is_unnamed(grid.header[column]) and axes.is_numbering(grid.sample[:, column])
+    )
 
 
 def _naming(grid: Grid, ids: list[int]) -> list[int]:
@@ -199,7 +201,7 @@ def _ask_about_row_numbers(grid: Grid, numbers: list[int], request: Request) -> 
     column, values = numbers[0], grid.sample[:, numbers[0]]
     is_long = len(values) >= axes.LONG
     if grid.header is None:
-        doubtful = (is_long and axes.could_be_axis(values)) or (len(values) > 3 and axes.counts(values))
+        doubtful = (is_long and axes.could_be_axis(values)) or (len(values) > 3 and axes.is_numbering(values))
     else:
         counts_up = (is_long or (len(values) > 2 and values[0] > 100)) and axes.is_consecutive(values)
         is_odd = len(numbers) > 3 and [each for each in numbers if not grid.name(each)[-1:].isdecimal()] == [column]
@@ -280,7 +282,7 @@ def _ask_about_unknown_axis(grid: Grid, unsure: list[int], request: Request) -> 
     for place, column in enumerate(unsure if len(grid.sample) >= axes.LONG and len(unsure) > 1 else ()):
         values = grid.sample[:, column]
         is_apart = place == sizes.argmax() and values.min() >= max(100, 10 * np.delete(sizes, place).max())
-        counts = axes.counts(values) and not axes.is_whole(grid.sample[:, _without(unsure, [column])])
+        counts = axes.is_numbering(values) and not axes.is_whole(grid.sample[:, _without(unsure, [column])])
         if counts or (is_apart and not request.targets and axes.is_steady(values)):
             raise _either(grid, column, "an axis, or number the rows,")
 

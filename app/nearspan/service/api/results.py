@@ -1,5 +1,6 @@
 """`Fits` as the JSON of a query's reply."""
 
+from math import isnan
 from types import GenericAlias
 from typing import TYPE_CHECKING, Any
 
@@ -121,7 +122,7 @@ def _results(fits: Fits, rows: slice) -> list[dict[str, Any]]:
     results = _fits(fits, rows)
     if fits.alternatives is not None:
         for result, *others in zip(results, *(_fits(each, rows) for each in fits.alternatives), strict=True):
-            result["alternatives"] = [other for other in others if other["distance"] == other["distance"]]
+            result["alternatives"] = [other for other in others if not isnan(other["distance"])]
     if fits.by_size is not None:
         for result, *sizes in zip(results, *(_fits(each, rows) for each in fits.by_size), strict=True):
             result["by_size"] = sizes

@@ -10,10 +10,10 @@ import numpy as np
 from nearspan.core import archive
 from nearspan.core.arrays import Points
 from nearspan.core.dimensions import Dimensions
-from nearspan.core.names import as_names
+from nearspan.core.names import Names, as_names
 from nearspan.errors import DamagedFile
 from nearspan.formats import Reading
-from nearspan.library.inputs import Names, read_dimensions, read_names, read_points
+from nearspan.library.inputs import read_dimensions, read_names, read_points
 from nearspan.service.storage.records import Version
 
 
