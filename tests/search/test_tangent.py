@@ -35,6 +35,19 @@ def test_the_tangent_keeps_the_best_set_of_vectors_deep_inside_the_hull(family, 
             assert task.audit.fired(Event.TANGENT_NARROWED) > (100 if rules & EAGER else 0)
 
 
+def test_a_child_whose_point_has_a_positive_gradient_does_not_use_its_parents_tangent():
+    """Given points are branched on whatever their gradients. One of these vectors loses its best set otherwise."""
+    rng = np.random.default_rng(2198)
+    k, n, d = (int(rng.integers(*span)) for span in ((3, 6), (5, 16), (3, 12)))
+    points = rng.random((n, d)) ** 2
+    vectors = rng.dirichlet(np.full(n, 0.5), 400) @ points + 0.02 * rng.normal(size=(400, d))
+    plain, found = (
+        gram_of(points).search(task_for(vectors, "simplex", k, rules, origin=True, include=np.array([0])))
+        for rules in (0, RELAXATION | TANGENT)
+    )
+    np.testing.assert_allclose(found.objective, plain.objective, rtol=1e-6)
+
+
 @pytest.mark.parametrize(("family", "k", "n"), [("cone", 3, 22), ("simplex", 4, 15), ("simplex", 2, 64)])
 def test_brute_force_agrees(family, k, n):
     rng, options = seeded("brute", family, str(k)), {"origin": True} if k == 2 else {}
