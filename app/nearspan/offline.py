@@ -5,13 +5,12 @@ one hnswlib graph, and each asks for its opposite. With neighbours within 1 + ep
 is within 2 (1 + epsilon) of the nearest segment (Har-Peled, Indyk and Mahabadi, ICALP 2018).
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from time import monotonic
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nearspan.core.arrays import Floats, Ints, Points
 from nearspan.core.control import Control
@@ -21,7 +20,7 @@ from nearspan.errors import InvalidOption
 from nearspan.indexes.blocks import in_blocks
 from nearspan.indexes.hnsw import Hnsw, Scan, Shape, first_copies
 from nearspan.indexes.pools import search_pools
-from nearspan.indexes.protocol import Structure, rehearsal
+from nearspan.indexes.protocol import PointsOnly, rehearsal
 from nearspan.indexes.refusals import refuse
 from nearspan.indexes.views import Centred, unit
 from nearspan.library.index import Index
@@ -95,26 +94,12 @@ def _segment_squares(starts: Floats, ends: Floats) -> Floats:
     return squares
 
 
-@dataclass(frozen=True, slots=True)
-class _Offline(Structure):
+class _Offline(PointsOnly):
     """The structure of an index that stores only its points."""
-
-    points: Points
 
     @classmethod
     def estimate(cls, n: int, d: int, options: IndexOptions, limit: float) -> int:
         return 8 * n * d
-
-    @classmethod
-    def build(cls, points: Points, options: IndexOptions, limit: float, control: Control) -> Self:
-        return cls(points)
-
-    @classmethod
-    def restore(cls, points: Points, options: IndexOptions, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        return cls(points)
-
-    def arrays(self) -> Mapping[str, NDArray[Any]]:
-        return {}
 
     @property
     def nbytes(self) -> int:

@@ -12,7 +12,7 @@ from nearspan.cli import display, inputs
 from nearspan.cli.outputs import Outputs
 from nearspan.cli.overview import Overview
 from nearspan.core.arrays import Points
-from nearspan.core.fits import Fits
+from nearspan.core.fits import Fits, row_blocks
 from nearspan.core.options import QueryOptions
 from nearspan.core.selection import Selection
 from nearspan.errors import InvalidOption
@@ -73,9 +73,8 @@ class Run:
                 self._prepare_maps(table.image)
             self.reading = table.reading
             values, names = inputs.without_dropped(table, points, match_by != "position")
-            step, before = self._most_rows(), self._done
-            for start in range(0, len(values), step):
-                rows = slice(start, min(start + step, len(values)))
+            before = self._done
+            for rows in row_blocks(len(values), 1, self._most_rows()):
                 end = before + (table.done - before) * rows.stop / len(values)
                 fits = self._query(end, vectors=values[rows], dimensions=names)
                 fits = replace(fits, vector_labels=table.labels and table.labels[rows])

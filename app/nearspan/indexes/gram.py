@@ -20,7 +20,6 @@ from nearspan.indexes.refusals import refuse_ef
 from nearspan.search import costs
 from nearspan.search.driver import tries
 from nearspan.search.driver.tries import Prepared
-from nearspan.search.found import Found
 from nearspan.search.gram.budget import Budget
 from nearspan.search.gram.matrix import GramMatrix, affine_matrix, linear_matrix, shared_centre
 from nearspan.search.gram.metric import Space
@@ -87,10 +86,6 @@ class Gram(Structure):
 
     def check(self, family: Family, options: QueryOptions, members: bool) -> None:
         refuse_ef(options)
-
-    def search(self, task: Task) -> Found:
-        with self.searcher(task) as (search, task):
-            return search(task)
 
     @classmethod
     def rehearse(cls, points: Points) -> None:

@@ -35,7 +35,9 @@ class Searched(Protocol):
     points: Points
 
     def search(self, task: Task) -> Found:
-        """Answer the task. Many threads may call this at once."""
+        """Answer the task. Many threads may call this at once. A structure defines either this or `searcher`."""
+        with self.searcher(task) as (search, task):
+            return search(task)
 
     def searcher(self, task: Task) -> AbstractContextManager[Searcher]:
         """Hold what searches of the task at several sizes share. Gives the search, and the task in the time left."""
@@ -98,6 +100,24 @@ class Structure(Searched, Protocol):
     def warm(self) -> None:
         """Compile the kernels or load them, so that no time limit has to."""
         warm(type(self), self.points.dtype)
+
+
+class PointsOnly(Structure):
+    """A structure that builds nothing ahead of a query, and so saves nothing beside its points."""
+
+    def __init__(self, points: Points) -> None:
+        self.points = points
+
+    @classmethod
+    def build(cls, points: Points, options: IndexOptions, limit: float, control: Control) -> Self:
+        return cls(points)
+
+    @classmethod
+    def restore(cls, points: Points, options: IndexOptions, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        return cls(points)
+
+    def arrays(self) -> Mapping[str, NDArray[Any]]:
+        return {}
 
 
 @cache

@@ -42,10 +42,6 @@ class Subset(Searched):
     kept: Ints
     gram: Gram
 
-    def search(self, task: Task) -> Found:
-        with self.searcher(task) as (search, task):
-            return search(task)
-
     def corrects(self, task: Task, patterns: Bools, counts: Ints) -> Bools:
         return self.gram.corrects(task, patterns, counts)
 

@@ -6,14 +6,12 @@ each point by a few roundings of its own length, which is well within the slack 
 """
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
 
 from nearspan.core.arrays import Bools, Floats, Ints, Points
@@ -21,7 +19,7 @@ from nearspan.core.blas import BLAS
 from nearspan.core.control import Control
 from nearspan.core.options import AFFINE, Family, IndexOptions, QueryOptions
 from nearspan.indexes.gram import SPARE_BYTES, Gram
-from nearspan.indexes.protocol import Reduced, Searcher, Structure, warm
+from nearspan.indexes.protocol import PointsOnly, Reduced, Searcher, warm
 from nearspan.indexes.refusals import refuse_ef
 from nearspan.search.found import Found
 from nearspan.search.gram.budget import Budget
@@ -90,11 +88,11 @@ class Basis:
         return (first + means)[:, 0], blocks()
 
 
-class Tall(Structure):
+class Tall(PointsOnly):
     """Nothing is built until a query names its metric. What cannot be reduced goes to a `Gram` on the originals."""
 
     def __init__(self, points: Points) -> None:
-        self.points = points
+        super().__init__(points)
         n, d = points.shape
         self._basis_bytes = int(8.1 * (n + 3) * d) + Gram.estimate(n, n + 1, IndexOptions(), np.inf)
         self.budget: Budget[Basis] = Budget(2 * self._basis_bytes + SPARE_BYTES)
@@ -104,17 +102,6 @@ class Tall(Structure):
     @classmethod
     def estimate(cls, n: int, d: int, options: IndexOptions, limit: float) -> int:
         return Gram.estimate(n, d, options, limit)
-
-    @classmethod
-    def build(cls, points: Points, options: IndexOptions, limit: float, control: Control) -> Self:
-        return cls(points)
-
-    @classmethod
-    def restore(cls, points: Points, options: IndexOptions, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        return cls(points)
-
-    def arrays(self) -> Mapping[str, NDArray[Any]]:
-        return {}
 
     @property
     def nbytes(self) -> int:
@@ -133,10 +120,6 @@ class Tall(Structure):
     def corrects(self, task: Task, patterns: Bools, counts: Ints) -> Bools:
         """A basis costs as much as correcting for a few vectors would, so only counts take their gaps as they are."""
         return np.full(len(patterns), task.counts)
-
-    def search(self, task: Task) -> Found:
-        with self.searcher(task) as (search, task):
-            return search(task)
 
     def searcher(self, task: Task) -> AbstractContextManager[Searcher]:
         return self._whole(task.control).searcher(task) if task.counts else self._reducing(task)
