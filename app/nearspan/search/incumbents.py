@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
+from nearspan.jit.memory import Integers
 from nearspan.search.box.sets import fit_in_box, keeps_bounds
 from nearspan.search.clock import RUNNING, TOO_COARSE, record, spend
 from nearspan.search.costs import measuring_work
@@ -12,7 +13,7 @@ from nearspan.search.goals import (
     set_goal,
     set_key,
 )
-from nearspan.search.refit import copy_fit, measure, move_fit, polish, slope
+from nearspan.search.refit import copy_fit, holds, measure, move_fit, polish, slope
 from nearspan.search.rules import Activity, Event
 from nearspan.search.state import Search, Solution
 
@@ -124,6 +125,16 @@ def _rank_of(search: Search, fit: Solution) -> int:
     return -1
 
 
+@kernel
+def list_chosen(search: Search, out: Integers) -> int:
+    """Put in `out` the best fit's points that are not in the root's base. Returns how many."""
+    fit, count = search.best.fits, 0
+    for i in range(fit.size):
+        out[count] = fit.points[i]
+        count += search.side_root.open[fit.points[i]] > 0
+    return count
+
+
 @inline
 def scramble(point: int) -> int:
     """Sums of these tell sets apart, in any order."""
@@ -152,9 +163,7 @@ def _lacks_a_given_point(search: Search, fit: Solution) -> bool:
     if problem.given_count:
         measure(search, fit)
     for g in range(problem.given_count):
-        used = False
-        for i in range(fit.size):
-            used |= fit.points[i] == problem.given[g]
+        used = holds(fit, problem.given[g])
         if not used and slope(search, fit, problem.given[g]) > 1e-7 * np.sqrt(max(problem.scale, fit.squared)):
             return True
     return False

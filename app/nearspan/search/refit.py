@@ -20,6 +20,20 @@ def original(problem: GramProblem, j: int) -> Reals:
     return at(problem.points, j * problem.metric.d) if j < problem.n else problem.zeros
 
 
+@inline
+def unscaled_weight(problem: GramProblem, fit: Solution, i: int) -> float:
+    """The fit's i-th weight, in the caller's units."""
+    return float(fit.weights[i] * (problem.scales[fit.points[i]] / problem.vector_scale))
+
+
+@inline
+def holds(fit: Solution, point: int) -> bool:
+    found = False
+    for i in range(fit.size):
+        found |= fit.points[i] == point
+    return found
+
+
 @kernel
 def vertex(problem: GramProblem, j: int, out: Reals) -> float:
     """Point j, scaled, and seen from the vector if the family is affine. Returns what `displace` does."""

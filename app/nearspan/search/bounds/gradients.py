@@ -7,7 +7,7 @@ or when the relaxation is about to prove something: a proof always rests on all 
 import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
-from nearspan.jit.memory import Reals, at, fill
+from nearspan.jit.memory import Integers, Reals, at, fill
 from nearspan.jit.simd import LANES, bits, count_bits, gather, lane_numbers, load, splat, store, where
 from nearspan.search.bounds.state import MAX_HOT, MAX_STEEPEST, Hot, Relaxation
 from nearspan.search.clock import record, spend
@@ -33,11 +33,12 @@ def _tolerance(problem: GramProblem) -> float:
 
 
 @inline
-def _lift_terms(problem: GramProblem, fit: Relaxation) -> tuple[float, float]:
+def lift_terms(problem: GramProblem, points: Integers, weights: Reals, count: int) -> tuple[float, float]:
+    """The sum of some points' weights, and of their weighted lifts."""
     whole = lifts = 0.0
-    for i in range(fit.size):
-        whole += fit.weights[i]
-        lifts += fit.weights[i] * problem.lift[fit.points[i]]
+    for i in range(count):
+        whole += weights[i]
+        lifts += weights[i] * problem.lift[points[i]]
     return whole, lifts
 
 
@@ -49,7 +50,7 @@ def base_point_to_admit(problem: GramProblem, node: Node, fit: Relaxation) -> in
         for i in range(fit.size):
             used |= fit.points[i] == point
         if not used:
-            whole, lifts = _lift_terms(problem, fit)
+            whole, lifts = lift_terms(problem, fit.points, fit.weights, fit.size)
             gradient = problem.correlations[point] - (whole * problem.lift[point] + lifts)
             for i in range(fit.size):
                 gradient -= fit.weights[i] * gram_entry(problem.rows, fit.points[i], point)
@@ -93,7 +94,7 @@ def _list_steepest(search: Search, fit: Relaxation, gradients: Reals, length: in
 def price_all(search: Search, node: Node, fit: Relaxation) -> int:
     """How many candidates have positive gradient. Fills `search.pricing.gradients`, and lists the steepest."""
     problem, gradients, count = search.problem, search.pricing.gradients, 0
-    (whole, lifts), tolerance = _lift_terms(problem, fit), _tolerance(problem)
+    (whole, lifts), tolerance = lift_terms(problem, fit.points, fit.weights, fit.size), _tolerance(problem)
     _hide_own_points(search, node, fit)
     for first in range(0, max(fit.size, 1), HELD_ROWS):
         last = min(first + HELD_ROWS, fit.size)

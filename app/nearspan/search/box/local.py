@@ -17,7 +17,7 @@ from nearspan.search.clock import record
 from nearspan.search.costs import SWAPS_SHARE
 from nearspan.search.goals import aim_at, finished, size_of
 from nearspan.search.heuristics.beam import walk
-from nearspan.search.incumbents import offer, scramble
+from nearspan.search.incumbents import list_chosen, offer, scramble
 from nearspan.search.rules import BEAM, Event
 from nearspan.search.state import Node, Search
 from nearspan.search.vectors import place_of_largest
@@ -95,10 +95,7 @@ def _restart(search: Search) -> bool:
     box, fit = search.box, search.best.fits
     box.current_size = -1
     if search.best.count and size_of(search.problem, fit) <= search.best.size:
-        box.current_size, box.current_value = 0, fit.squared
-        for i in range(fit.size):
-            box.current[box.current_size] = fit.points[i]
-            box.current_size += search.side_root.open[fit.points[i]] > 0
+        box.current_size, box.current_value = list_chosen(search, box.current), fit.squared
     return box.current_size >= 0
 
 

@@ -14,6 +14,7 @@ from nearspan.jit.apart import apart
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Reals, copy
 from nearspan.jit.simd import LANES, absolute, bits, count_bits, load, splat, store, where
+from nearspan.search.bounds.gradients import lift_terms
 from nearspan.search.bounds.relaxation import BELOW_GOAL, CONVERGED, PAUSED, STALLED
 from nearspan.search.box import solver
 from nearspan.search.box.members import add, allow_zero, assign, clear, drop, list_base
@@ -118,9 +119,8 @@ def relax_in_box(search: Search, node: Node, work: float, whole: bool) -> int:
 @kernel
 def _price(search: Search, fit: BoxFit, out: Reals) -> None:
     """Every point's slope at the fit, less its multiplier. Those of its own members are not right."""
-    problem, whole, lifts, used = search.problem, 0.0, 0.0, 0
-    for i in range(fit.size):
-        whole, lifts = whole + fit.weights[i], lifts + fit.weights[i] * problem.lift[fit.points[i]]
+    problem, used = search.problem, 0
+    whole, lifts = lift_terms(problem, fit.points, fit.weights, fit.size)
     for j in range(0, problem.width, LANES):
         store(out, j, load(problem.correlations, j) - (whole * load(problem.lift, j) + lifts) - fit.multiplier)
     for i in range(fit.size):

@@ -10,6 +10,7 @@ from nearspan.search.box.members import assign, clear
 from nearspan.search.box.solver import SOLVED, STALLED, solve
 from nearspan.search.box.state import Box
 from nearspan.search.gram.matrix import GramMatrix
+from nearspan.search.refit import holds, unscaled_weight
 from nearspan.search.state import Search, Solution
 from nearspan.search.vectors import place_of_largest
 
@@ -83,19 +84,11 @@ def keeps_bounds(search: Search, fit: Solution) -> bool:
     problem, lows, highs, keeps = search.problem, search.box.given_lows, search.box.given_highs, True
     for i in range(fit.size):
         j = fit.points[i]
-        keeps &= lows[j] <= fit.weights[i] * (problem.scales[j] / problem.vector_scale) <= highs[j]
+        keeps &= lows[j] <= unscaled_weight(problem, fit, i) <= highs[j]
     for g in range(problem.given_count):
         j = problem.given[g]
-        keeps &= lows[j] <= 0 <= highs[j] or _holds(fit, j)
+        keeps &= lows[j] <= 0 <= highs[j] or holds(fit, j)
     return keeps
-
-
-@inline
-def _holds(fit: Solution, point: int) -> bool:
-    holds = False
-    for i in range(fit.size):
-        holds |= fit.points[i] == point
-    return holds
 
 
 @kernel
@@ -119,7 +112,7 @@ def fit_in_box(search: Search, trial: Solution) -> bool:
     """
     problem, box, fit = search.problem, search.box, search.box.one
     for g in range(problem.given_count):
-        if not _holds(trial, problem.given[g]):
+        if not holds(trial, problem.given[g]):
             trial.points[trial.size], trial.size = problem.given[g], trial.size + 1
     outcome = solve_set(search, trial.points, trial.size)
     if outcome == STALLED:

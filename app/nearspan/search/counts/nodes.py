@@ -31,7 +31,7 @@ from nearspan.search.counts.newton import (
 from nearspan.search.counts.pilot import weight_of
 from nearspan.search.counts.state import Model
 from nearspan.search.goals import value_for
-from nearspan.search.incumbents import keep
+from nearspan.search.incumbents import keep, list_chosen
 from nearspan.search.rules import BEAM, RELAXATION, Event
 from nearspan.search.state import Node, Search
 from nearspan.search.vectors import place_of_largest
@@ -263,10 +263,7 @@ def _swap(search: Search) -> None:
     """Exchange, drop or add one point of the best fit at a time, until none helps."""
     best, counts, members, began = search.best, search.counts, search.heuristics.members, search.clock.work
     while best.count and best.fits.key < counts.swapped_key and not search.clock.stopped:
-        counts.swapped_key, size = best.fits.key, 0
-        for i in range(best.fits.size):
-            members[size] = best.fits.points[i]
-            size += search.side_root.open[members[size]] > 0
+        counts.swapped_key, size = best.fits.key, list_chosen(search, members)
         for left_out in range(size + 1):
             node = search.side_root
             for i in range(size):

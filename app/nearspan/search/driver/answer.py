@@ -8,7 +8,7 @@ from nearspan.search.box.sets import keeps_bounds
 from nearspan.search.found import Found
 from nearspan.search.goals import hides_sets, is_exact, is_exact_key, largest_blur, offset_of, set_goal, set_key
 from nearspan.search.gram.metric import displace
-from nearspan.search.refit import measure, polish, sort_by_weight
+from nearspan.search.refit import holds, measure, polish, sort_by_weight, unscaled_weight
 from nearspan.search.state import Search, Solution
 from nearspan.search.vectors import dot
 
@@ -56,8 +56,7 @@ def _with_ridge(search: Search, fit: Solution, distance: float) -> float:
     """The objective, in the caller's units."""
     problem, objective = search.problem, distance
     for i in range(fit.size):
-        j = fit.points[i]
-        weight = fit.weights[i] * (problem.scales[j] / problem.vector_scale) if j < problem.n else 0.0
+        weight = unscaled_weight(problem, fit, i) if fit.points[i] < problem.n else 0.0
         objective = float(np.hypot(objective, np.sqrt(problem.ridge) * weight))
     return objective
 
@@ -82,13 +81,10 @@ def _write_weights(search: Search, fit: Solution, found: Found, row: int, rank: 
         if j == problem.n:
             found.origin_weight[row, rank] = fit.weights[i]
         else:
-            out.points[out.size], out.weights[out.size] = j, fit.weights[i] * (problem.scales[j] / problem.vector_scale)
+            out.points[out.size], out.weights[out.size] = j, unscaled_weight(problem, fit, i)
             out.size += 1
     for g in range(problem.given_count):
-        listed = problem.given[g] == problem.n
-        for i in range(out.size):
-            listed |= out.points[i] == problem.given[g]
-        if not listed:
+        if problem.given[g] != problem.n and not holds(out, problem.given[g]):
             out.points[out.size], out.weights[out.size] = problem.given[g], 0.0
             out.size += 1
     sort_by_weight(out)

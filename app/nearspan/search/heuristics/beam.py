@@ -13,7 +13,7 @@ from nearspan.search.costs import MANY_POINTS, PROOF_FOR_EACH_BEAM, beam_set_wor
 from nearspan.search.goals import aim_at, blur, finished, size_of
 from nearspan.search.heuristics import exchanges
 from nearspan.search.heuristics.state import Beam
-from nearspan.search.incumbents import scramble
+from nearspan.search.incumbents import list_chosen, scramble
 from nearspan.search.rules import BEAM, Activity, Event
 from nearspan.search.state import Node, Search
 from nearspan.search.vectors import place_of_largest
@@ -122,10 +122,7 @@ def _swap(search: Search) -> None:
     points, others = search.heuristics.members, search.heuristics.others
     key = np.inf
     while best.count and best.fits.key < key and size_of(search.problem, best.fits) <= best.size:
-        key, size = best.fits.key, 0
-        for i in range(best.fits.size):
-            if search.side_root.open[best.fits.points[i]] > 0:
-                points[size], size = best.fits.points[i], size + 1
+        key, size = best.fits.key, list_chosen(search, points)
         for left_out in range(size, -1, -1):
             if finished(search):
                 return
