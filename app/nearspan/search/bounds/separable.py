@@ -19,6 +19,7 @@ from nearspan.jit.simd import LANES, absolute, bits, count_bits, first_bit, gath
 from nearspan.search.bounds.diagonal import has_diagonal
 from nearspan.search.bounds.elimination import ROUNDING
 from nearspan.search.bounds.leaps import is_near
+from nearspan.search.bounds.gradients import lift_terms
 from nearspan.search.bounds.state import NO_DIAGONAL, UNKNOWN, UNTRIED, Separable
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import block_work, rows_work
@@ -137,9 +138,8 @@ def _keep_weighted(separable: Separable, node: Node) -> None:
 def _fill_gradients(search: Search, node: Node) -> None:
     """c - Qu, with the node's base projected away."""
     problem, separable, width = search.problem, search.separable, search.problem.width
-    gradients, points, weights, whole, lifts = separable.gradients, separable.points, separable.weights, 0.0, 0.0
-    for i in range(separable.count):
-        whole, lifts = whole + weights[i], lifts + weights[i] * problem.lift[points[i]]
+    gradients, points, weights = separable.gradients, separable.points, separable.weights
+    whole, lifts = lift_terms(problem, points, weights, separable.count)
     for j in range(0, width, LANES):
         store(gradients, j, load(node.correlations, j) - (whole * load(problem.lift, j) + lifts))
     for i in range(separable.count):
