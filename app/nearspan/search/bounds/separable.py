@@ -18,8 +18,8 @@ from nearspan.jit.memory import at, fill
 from nearspan.jit.simd import LANES, absolute, bits, count_bits, first_bit, gather, load, store, where
 from nearspan.search.bounds.diagonal import has_diagonal
 from nearspan.search.bounds.elimination import ROUNDING
-from nearspan.search.bounds.leaps import is_near
 from nearspan.search.bounds.gradients import lift_terms
+from nearspan.search.bounds.leaps import is_near
 from nearspan.search.bounds.state import NO_DIAGONAL, UNKNOWN, UNTRIED, Separable
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import block_work, rows_work
