@@ -16,7 +16,7 @@ import orjson
 import pyarrow as pa
 from pyarrow import csv
 
-from benchmarks.service_common import Connection, cluster, processor_seconds
+from benchmarks.service_common import Connection, cluster, processor_seconds, settle
 from benchmarks.timing import duration, heading, row, timed
 from benchmarks.workloads import mixtures, read
 from nearspan import Index
@@ -57,7 +57,7 @@ def table(seed: int) -> None:
     rng = np.random.default_rng(seed)
     heading("Feature", "Vectors", "Library", "`nearspan fit`", "HTTP", "Batch job")
     with tempfile.TemporaryDirectory() as folder, cluster() as running:
-        api = running.api()
+        settle(api := running.api())
         for number, feature in enumerate(FEATURES):
             data = read(feature.data)
             vectors = rng.choice(data["queries"], 10 * feature.usual).astype(np.float64)
@@ -90,7 +90,7 @@ def large_json(seed: int) -> None:
     index, path = Index(points), "/v1/datasets/earth/query/cone"
     heading("Vectors", "Library, one thread", "HTTP from a bare socket", "From httpx")
     with cluster() as running:
-        api = running.api()
+        settle(api := running.api())
         upload(api.client, "earth", points)
         for m in (500, 30_000):
             vectors = mixtures(points, m, 2, rng)

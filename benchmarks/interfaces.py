@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from benchmarks.service_common import cluster
+from benchmarks.service_common import cluster, settle
 from benchmarks.timing import duration, heading, row, timed
 from benchmarks.workloads import mixtures, read
 from nearspan import Index
@@ -26,7 +26,8 @@ def table(seed: int) -> None:
     rng, data = np.random.default_rng(seed), read("earthlib")
     heading("Points, vectors", "Step", "Library", "`nearspan fit`", "HTTP", "Batch job")
     with tempfile.TemporaryDirectory() as folder, cluster() as running:
-        client = running.api().client
+        settle(api := running.api())
+        client = api.client
         for n, m in SIZES:
             chosen = rng.choice(len(data["points"]), n, replace=False)
             points, groups = data["points"][chosen].astype(np.float64), data["groups"][chosen]

@@ -6,24 +6,34 @@ import time
 
 import numpy as np
 
-from benchmarks.service_common import cluster, megabytes, spectra
+from benchmarks.service_common import cluster, megabytes, settle, spectra
 from benchmarks.workloads import mixtures
 from tests.servers import PATIENCE, until
 from tests.service.api.calls import WAIT, hopeless_points, ok, submit, upload
 
 
+def send(client, path, family, wait=0, **options):
+    """Submit a file from the disk, as a user does, so that no copy in the client's memory is timed."""
+    with path.open("rb") as file:
+        form = {"family": family, "options": json.dumps(options)}
+        reply = client.post("/v1/datasets/spectra/batches", files={"file": file}, data=form, params={"wait": wait})
+    return ok(reply, 202)
+
+
 def scaling():
-    """The time from submitting a batch to its end, with one worker and with two."""
+    """The time from the start of a batch's upload to the job's end, with one worker and with two."""
     points = spectra()
     vectors = mixtures(points, 100_000, 3).astype(np.float32)
     with cluster(redis=True) as running:
-        client, seconds = running.api().client, []
+        api, path, seconds = running.api(), running.folder / "vectors.npy", []
+        np.save(path, vectors)
         for count in (1, 2):
-            running.worker(wait=True)
-            upload(client, "spectra", points)
-            ok(submit(client, "spectra", vectors[:5000], k=3, wait=PATIENCE), 202)
+            worker = running.worker(wait=True)
+            upload(api.client, "spectra", points)
+            ok(submit(api.client, "spectra", vectors[:5000], k=3, wait=PATIENCE), 202)
+            settle(api, worker)
             start = time.perf_counter()
-            job = ok(submit(client, "spectra", vectors, k=3, time_limit=None, wait=PATIENCE), 202)
+            job = send(api.client, path, "simplex", PATIENCE, k=3, time_limit=None)
             seconds.append(time.perf_counter() - start)
             assert job["status"] == "succeeded"
             print(f"{len(vectors):,} vectors, simplex, k = 3, {count} worker(s): {seconds[-1]:.1f} s")
@@ -41,9 +51,7 @@ def memory():
             path = running.folder / "vectors.npy"
             np.lib.format.open_memmap(path, "w+", np.float32, (m, block.shape[1])).reshape(-1, *block.shape)[:] = block
             start = time.perf_counter()
-            with path.open("rb") as file:
-                form = {"family": "subspace", "options": json.dumps({"k": 2})}
-                job = ok(api.client.post("/v1/datasets/spectra/batches", files={"file": file}, data=form), 202)
+            job = send(api.client, path, "subspace", k=2)
             steps = {"upload": time.perf_counter() - start}
             assert ok(api.client.get(f"/v1/jobs/{job['id']}", params=WAIT))["status"] == "succeeded"
             steps["job"] = time.perf_counter() - start - steps["upload"]

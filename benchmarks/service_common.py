@@ -3,6 +3,7 @@
 import os
 import socket
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,6 +38,14 @@ def processor_seconds(process):
         Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2] for pid in (process.popen.pid, *process.children())
     )
     return sum(int(ticks) for stat in stats for ticks in stat.split()[11:15]) / os.sysconf("SC_CLK_TCK")
+
+
+def settle(*processes):
+    """Wait until they are idle. A server that has just become ready is still starting its child processes."""
+    before = None
+    while (now := sum(map(processor_seconds, processes))) != before:
+        before = now
+        time.sleep(0.2)
 
 
 class Connection:

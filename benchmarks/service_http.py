@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from benchmarks.service_common import Connection, cluster, spectra
+from benchmarks.service_common import Connection, cluster, settle, spectra
 from benchmarks.workloads import mixtures
 from nearspan import Index
 from tests.service.api.calls import WAIT, npy, ok, query, result, submit, upload
@@ -95,7 +95,7 @@ def main():
     with cluster() as running:
         api = running.api()
         upload(api.client, "spectra", points)
-        time.sleep(3)  # its child processes are starting
+        settle(api)
         many_vectors(api, points)
         one_vector(api, points)
         whole_jobs(api, points)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from threading import get_ident
 from typing import Any, TypeAlias
 
@@ -29,7 +30,7 @@ _MATRICES = {
     "points": ("max_points", "Use fewer points."),
     "vectors": ("max_vectors", "Split the request, or send the vectors as a batch."),
 }
-_OPENING = re.compile(rb'"(?:points|vectors)"\s*:\s*\[')
+_OPENING = re.compile(rb'"(points|vectors)"\s*:\s*\[')
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?(\s*+:)?', re.DOTALL)  # with its colon, if it names a field
 _HUGE = re.compile(rb"(?<![\d.eE+])(?<![eE]-)(?:\d{19,}+(?![.eE])|\d++(?:\.\d++)?[eE]\+?\d{3,}+)")  # without its sign
 _LARGEST = float(np.finfo(float).max)  # stands in for Infinity
@@ -54,31 +55,53 @@ def read_fields(body: Text, settings: Settings, quick: bool = False) -> dict[str
 
 def _read_in_pieces(body: Text, settings: Settings) -> dict[str, Any]:
     """Each long matrix as many small bodies. A large one takes fresh memory, which costs more than its parsing."""
-    rest, runs = body, {}
-    for name in _MATRICES:
-        if opening := _OPENING.match(rest, max(rest.find(b'"%b"' % name.encode()), 0)):
-            quote = rest.find(b'"', opening.end())
-            start, end = opening.end(), rest.rfind(b"]", 0, len(rest) if quote < 0 else quote)
-            if end - start > _PIECE:
-                runs[name], rest = _runs_of_rows(rest, start, end), rest[:start] + b"[null]" + rest[end:]
-    fields = _read_whole(rest, settings)
-    for name, texts in runs.items():
+    spans = dict(_long_matrices(body))
+    cuts = [0, *sorted(chain(*spans.values())), len(body)]
+    others = (memoryview(body)[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
+    fields = _read_whole(b"[null]".join(others) if spans else body, settings)
+    for name, span in spans.items():
         if not np.array_equal(fields.get(name, ()), [[np.nan]], equal_nan=True):
             raise ValueError("That matrix is part of another field.")
-        (limit, cure), matrices = _MATRICES[name], []
-        for text in texts:
-            matrices.append(_read_whole(b'{"%b":[%b]}' % (name.encode(), bytes(text)), settings)[name])
-            settings.check(limit, sum(map(len, matrices)), name, cure)
-        fields[name] = np.concatenate(matrices)
+        fields[name] = _read_rows(name, body, *span, settings)
     return fields
 
 
-def _runs_of_rows(body: Text, start: int, end: int) -> Iterator[Text]:
+def _long_matrices(body: Text) -> Iterator[tuple[str, tuple[int, int]]]:
+    """Where the rows of each start and end. They have no quotes, and one character is far quicker found than a name."""
+    probe = _PIECE
+    while probe < len(body):
+        before, after = body.rfind(b'"', 0, probe), body.find(b'"', probe)
+        stop = len(body) if after < 0 else after
+        if opening := _OPENING.match(body, body.rfind(b'"', 0, max(before, 0))):
+            end = body.rfind(b"]", 0, stop)
+            if end - opening.end() > _PIECE:
+                yield opening[1].decode(), (opening.end(), end)
+        probe = stop + _PIECE
+
+
+def _read_rows(name: str, body: Text, start: int, end: int, settings: Settings) -> Floats:
+    text, (limit, cure) = memoryview(body), _MATRICES[name]
+    count, filled, matrix = _count_brackets(text[start:end]), 0, None
+    settings.check(limit, count, name, cure)
+    for run in _runs_of_rows(body, start, end):
+        rows = _read_whole(b"".join([b'{"%b":[' % name.encode(), text[run], b"]}"]), settings)[name]
+        if 2 * count * rows.shape[1] > end - start:
+            raise ValueError("The text is too short for all the rows to be this long.")
+        matrix = np.empty((count, rows.shape[1])) if matrix is None else matrix
+        if rows.shape[1] != matrix.shape[1]:
+            raise ValueError("The rows are ragged.")
+        matrix[filled : filled + len(rows)] = rows
+        filled += len(rows)
+    assert matrix is not None
+    return matrix
+
+
+def _runs_of_rows(body: Text, start: int, end: int) -> Iterator[slice]:
     """Some text, cut at commas that follow a closing bracket."""
     while (bracket := body.find(b"]", start + _PIECE, end)) >= 0 and (comma := body.find(b",", bracket, end)) >= 0:
-        yield body[start:comma]
+        yield slice(start, comma)
         start = comma + 1
-    yield body[start:end]
+    yield slice(start, end)
 
 
 def _read_whole(body: Text, settings: Settings, quick: bool = False) -> dict[str, Any]:
@@ -221,7 +244,7 @@ def _cells(place: str, row: Any) -> list[Any]:
     return values
 
 
-def _count_brackets(body: Text) -> int:
+def _count_brackets(body: Text | memoryview) -> int:
     characters = np.frombuffer(body, np.uint8)
     pieces = (characters[start : start + _PIECE] for start in range(0, len(body), _PIECE))
     return sum(int(np.count_nonzero(piece == ord("["))) for piece in pieces)

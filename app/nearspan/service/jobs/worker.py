@@ -14,7 +14,6 @@ from nearspan.errors import NearspanError
 from nearspan.service import logs
 from nearspan.service.jobs.allocator import use_one_arena
 from nearspan.service.jobs.builds import warm_up
-from nearspan.service.jobs.child import TICK
 from nearspan.service.jobs.queue import LANES, Lane, Queue
 from nearspan.service.jobs.runner import TaskRunner, next_tasks
 from nearspan.service.settings import InvalidSetting, Settings
@@ -26,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 15.0
 _STOP_SECONDS = 5.0
+_SHARING_SECONDS = 0.04  # between looks for new shards, which other workers can fit while the file is being cut
 
 
 class Worker:
@@ -62,7 +62,7 @@ class Worker:
 
     async def _handle(self, lane: Lane, job: str, task: str) -> None:
         running = asyncio.create_task(asyncio.to_thread(self._runners[lane].run, job, task))
-        while task == SPLIT and not (await asyncio.wait([running], timeout=TICK))[0]:
+        while task == SPLIT and not (await asyncio.wait([running], timeout=_SHARING_SECONDS))[0]:
             await self._advance(lane, job)
         if await running:
             await self._advance(lane, job)
