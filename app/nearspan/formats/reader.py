@@ -18,6 +18,7 @@ from nearspan.formats.errors import BadValue, MissingValue, UnreadableFile
 from nearspan.formats.model import Format, ReadLimits, ReadOptions, Source, Table
 from nearspan.formats.pieces import Contents, Piece, Request, listing
 from nearspan.formats.sources import detect
+from nearspan.library.inputs import copy_rows
 
 _MOST_NOTED = 5
 _SAMPLED_PIECES = 16
@@ -243,7 +244,8 @@ def _table(pieces: list[Piece], contents: Contents) -> Table:
     stop = len(values)
     while pieces:  # each is freed once it is copied
         part = pieces.pop().values
-        values[stop - len(part) : stop], stop = part, stop - len(part)
+        copy_rows(values[stop - len(part) : stop], part)
+        stop -= len(part)
     return Table(values, labels, groups, contents.dimensions, contents.reading.model_copy(deep=True), contents.image)
 
 

@@ -104,12 +104,17 @@ def read_vectors(vectors: Any) -> NamedValues:
 
 
 def own_copy(values: Points, dtype: DTypeLike) -> Points:
-    """A copy in C order. A table of cases by predictors, given transposed, is turned a piece at a time in the cache."""
-    (n, d), copy = values.shape, np.empty(values.shape, dtype)
-    step = max(_PIECE // n, 64) if values.strides[0] < values.strides[1] else d
-    for start in range(0, d, step):
-        copy[:, start : start + step] = values[:, start : start + step]
+    """A copy in C order."""
+    copy_rows(copy := np.empty(values.shape, dtype), values)
     return copy
+
+
+def copy_rows(target: Points, values: Points) -> None:
+    """Values that are stored by column are turned a piece at a time, in the cache."""
+    n, d = values.shape
+    step = max(_PIECE // max(n, 1), 64) if values.strides[0] < values.strides[1] else d
+    for start in range(0, d, step):
+        target[:, start : start + step] = values[:, start : start + step]
 
 
 def is_plain(values: Points) -> bool:

@@ -15,6 +15,7 @@ class Wanted:
     """The columns to read."""
 
     numbers: list[int]
+    """In rising order."""
     texts: list[int]
     blanks: list[int]
     """Columns taken for padding, in which a value is a fault."""

@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+from bisect import bisect_left, bisect_right
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -17,14 +18,16 @@ from nearspan.formats.arrays.matrix import TEXT_OPTIONS
 from nearspan.formats.errors import UnreadableFile
 from nearspan.formats.model import Reading, ReadLimits
 from nearspan.formats.notation import Kind, kind_of, text_of
-from nearspan.formats.pieces import PIECE_BYTES, Contents, Request
+from nearspan.formats.pieces import Contents, Request
 from nearspan.formats.tables import layouts
 from nearspan.formats.tables.cells import head_size
 from nearspan.formats.tables.grid import Block, Grid, Wanted
 
 _BUFFER_BYTES = 1 << 16  # for each column, so that a row group is never read whole
 _BATCH_ROWS = 1024
+_BATCH_CELLS = 1 << 20  # each column of a batch costs as much to hand on as thousands of its cells do to decode
 _MOST_BATCH_BYTES = 16 << 20
+_MOST_SPOOLED_CELL = 64  # bytes. Longer ones may be one text many times over, which would fill the disk.
 _SHORT_GROUP = 20_000
 _BAND_COLUMNS = 4
 _MOST_BANDS = 64  # each is an open file
@@ -54,7 +57,7 @@ def read(request: Request) -> Iterator[Contents]:
         limits.check_shape(total if request.options.in_rows else 0, total if layout == "columns" else 0)
         _check_size(file, limits)
         has_lists = any(file.schema.column(leaf).max_repetition_level for leaf in range(file.metadata.num_columns))
-        rows = max(_BATCH_ROWS, 0 if has_lists else PIECE_BYTES // (8 * file.metadata.num_columns))
+        rows = max(_BATCH_ROWS, 0 if has_lists else _BATCH_CELLS // file.metadata.num_columns)
         sizes = repeat(0) if limits.max_unpacked_bytes is None else _row_bytes(file, source)
         batches = (_plain(batch) for batch in _batches(file, rows, sizes))
         stack.callback(batches.close)
@@ -72,14 +75,13 @@ def read(request: Request) -> Iterator[Contents]:
                 lines, start = range(start, start + len(batch)), start + len(batch)
                 if not wanted.covers(lines.start / total, start / total):
                     continue
-                values, bad_rows = _numbers(batch, fields, dtype)
-                texts = [_texts(batch, fields, values, column) for column in wanted.texts]
-                chosen = values if len(wanted.numbers) == len(header) else values[:, wanted.numbers]
-                yield Block(chosen, texts, lines, bad_rows=bad_rows, done=start / total)
+                values, bad_rows = _numbers(batch, fields, wanted.numbers, dtype)
+                texts = [_texts(batch, fields, dtype, column) for column in wanted.texts]
+                yield Block(values, texts, lines, bad_rows=bad_rows, done=start / total)
 
         texts = {field.start for field in fields if not field.numeric}
-        sample = _numbers(head, fields, dtype)[0]
-        cells = partial(_texts, head, fields, sample)
+        sample = _numbers(head, fields, [*range(len(header))], dtype)[0]
+        cells = partial(_texts, head, fields, dtype)
         table = Grid(Reading(format="parquet"), header, sample, cells, blocks, texts, length=total)
         index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
         table.texts |= {column for column, name in enumerate(header) if name in index and not name.startswith("__")}
@@ -93,8 +95,9 @@ def _batches(file: Any, most_rows: int, sizes: Iterable[int]) -> Generator[Any, 
     band = max(_BAND_COLUMNS, math.ceil(len(names) / _MOST_BANDS))
     for group, row_bytes in zip(range(file.num_row_groups), sizes, strict=False):
         rows = max(1, min(most_rows, _MOST_BATCH_BYTES // max(row_bytes, 1)))
-        is_long = file.metadata.row_group(group).num_rows > _SHORT_GROUP and rows == most_rows
-        if not is_long or not band < len(names) == len(set(names)):
+        is_long = file.metadata.row_group(group).num_rows > _SHORT_GROUP
+        is_slim = row_bytes <= _MOST_SPOOLED_CELL * len(names) or rows == most_rows
+        if not (is_long and is_slim and band < len(names) == len(set(names))):
             yield from file.iter_batches(rows, [group], use_threads=False)
             continue
         with ExitStack() as stack:
@@ -108,7 +111,7 @@ def _batches(file: Any, most_rows: int, sizes: Iterable[int]) -> Generator[Any, 
                         writer.write_batch(batch)
                 spools[-1].seek(0)
             for parts in zip(*map(pa.ipc.open_stream, spools), strict=True):
-                columns = {name: part[name] for part in parts for name in part.schema.names}
+                columns = dict(each for part in parts for each in zip(part.schema.names, part.columns, strict=True))
                 yield pa.RecordBatch.from_arrays([columns[name] for name in names], names)
 
 
@@ -200,29 +203,27 @@ def _ask_about_numbers_as_text(head: Any, fields: list[_Field], table: Grid) -> 
                 table.doubtful[field.start] = f"holds numbers stored as text ({quoted(fractions[0])})"
 
 
-def _numbers(batch: Any, fields: list[_Field], dtype: Any) -> tuple[Any, dict[int, str]]:
-    """Every column of the grid as numbers, with NaN for text, and the rows whose lists have another length."""
-    values = np.empty((fields[-1].start + fields[-1].width, len(batch)), dtype)
+def _numbers(batch: Any, fields: list[_Field], wanted: list[int], dtype: Any) -> tuple[Any, dict[int, str]]:
+    """Some of the grid's columns, in rising order and with NaN for text, and the rows with lists of another length."""
+    values = np.empty((len(batch), len(wanted)), dtype, "C" if any(field.is_list for field in fields) else "F")
     bad_rows = {}
     for field, column in zip(fields, batch.columns, strict=True):
-        target = values[field.start : field.start + field.width]
-        if not field.numeric:
-            target[:] = np.nan
-        elif not field.is_list:
-            target[0] = _floats(column)
-        else:
+        places = slice(bisect_left(wanted, field.start), bisect_left(wanted, field.start + field.width))
+        if field.is_list:
             lengths = _floats(column.value_lengths())
             whole = lengths == field.width
             for row in np.flatnonzero(~whole & ~np.isnan(lengths)).tolist():
                 bad_rows[row] = (
                     f"has a list of {lengths[row]:.0f} values where others have {field.width}. Make all equal."
                 )
-            lists = column if whole.all() else column.filter(whole)
-            target[:, ~whole] = np.nan
-            target[:, slice(None) if whole.all() else whole] = (
-                _floats(lists.flatten()).reshape(len(lists), field.width).T
-            )
-    return values.T, bad_rows
+            lists, rows = (column, slice(None)) if whole.all() else (column.filter(whole), whole)
+            items = _floats(lists.flatten()).reshape(len(lists), field.width)
+            if places.stop - places.start < field.width:
+                items = items[:, np.array(wanted[places], int) - field.start]
+            values[~whole, places], values[rows, places] = np.nan, items
+        elif places.start < places.stop:
+            values[:, places.start] = _floats(column) if field.numeric else np.nan
+    return values, bad_rows
 
 
 def _floats(column: Any) -> Any:
@@ -231,8 +232,7 @@ def _floats(column: Any) -> Any:
     return np.from_dlpack(column) if column.null_count == 0 else column.to_numpy(zero_copy_only=False)
 
 
-def _texts(batch: Any, fields: list[_Field], values: Any, column: int) -> list[str]:
-    for field, cells in zip(fields, batch.columns, strict=True):
-        if field.start == column and not field.is_list:
-            return [*map(text_of, cells.to_pylist())]
-    return [*map(text_of, values[:, column].tolist())]
+def _texts(batch: Any, fields: list[_Field], dtype: Any, column: int) -> list[str]:
+    place = bisect_right(fields, column, key=lambda field: field.start) - 1
+    cells = _numbers(batch, fields, [column], dtype)[0][:, 0] if fields[place].is_list else batch[place]
+    return [*map(text_of, cells.tolist())]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearspan.core.arrays import Bools, Points
+from nearspan.core.arrays import Bools, Ints, Points
 from nearspan.core.names import quoted
 from nearspan.formats.errors import AmbiguousFile
 from nearspan.formats.tables.grid import Block, Grid
@@ -45,8 +45,8 @@ def without_total_rows(blocks: Iterator[Block], grid: Grid, is_harmless: bool) -
                 is_short = False
                 yield last
             with np.errstate(invalid="ignore", over="ignore"):
-                present = ~np.isnan(block.values)
-                last, sums, counts = block, sums + block.values.sum(axis=0, where=present), counts + present.sum(axis=0)
+                own_sums, own_counts = _tallies(block.values)
+                last, sums, counts = block, sums + own_sums, counts + own_counts
     if last is None:
         return
     start, stop = 0, len(last.values)
@@ -66,6 +66,14 @@ def without_total_rows(blocks: Iterator[Block], grid: Grid, is_harmless: bool) -
     )
 
 
+def _tallies(values: Points) -> tuple[Points, Ints | int]:
+    """The sum and the number of the values that each column has."""
+    if not np.isnan(sums := values.sum(axis=0)).any():
+        return sums, len(values)
+    present = ~np.isnan(values)
+    return values.sum(axis=0, where=present), present.sum(axis=0)
+
+
 def _name(block: Block, row: int) -> str:
     return next(filter(None, (column[row] for column in block.texts)), "")
 
@@ -75,8 +83,9 @@ def _sum_up(block: Block, rows: slice, sums: Points, counts: Points, grid: Grid,
     values, name = block.values[rows], _name(block, rows.start or 0)
     place, filled = f"{grid.row_word} {block.lines[rows.start or 0]}", ~np.isnan(values[0])
     with np.errstate(all="ignore"):
-        sums = sums - np.nansum(values, axis=0)
-        means = sums / (counts - (~np.isnan(values)).sum(axis=0))
+        own_sums, own_counts = _tallies(values)
+        sums = sums - own_sums
+        means = sums / (counts - own_counts)
     is_sum, is_mean = _agree(values[0], sums)[filled], _agree(values[0], means)[filled]
     if _TOTAL.fullmatch(name):
         is_sure = is_sum.all() or (is_sum.any() and (is_sum | is_mean).mean() >= 0.5)
