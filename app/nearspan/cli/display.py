@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from nearspan.core.fits import RIVALS, Fits
+from nearspan.core.names import counted
 from nearspan.core.selection import Selection
 from nearspan.formats import Reading
 from nearspan.formats.pieces import listing
@@ -28,7 +29,7 @@ def tell(text: str) -> None:
 
 
 def describe(name: str, reading: Reading, role: str) -> list[str]:
-    facts = [f"{name}: {count(reading.n, role)} in {count(reading.d, 'dimension')}"]
+    facts = [f"{name}: {counted(reading.n, role)} in {counted(reading.d, 'dimension')}"]
     if reading.key is not None:
         facts.append(f"from {reading.key!r}")
     if reading.layout == "columns":
@@ -41,14 +42,10 @@ def describe(name: str, reading: Reading, role: str) -> list[str]:
     ):
         facts += [f"{what} {listing(columns)}"] if columns else []
     for number, what in ((reading.dropped_points, "point"), (reading.dropped_dimensions, "dimension")):
-        facts += [f"dropped {count(number, what)} with missing values"] if number else []
+        facts += [f"dropped {counted(number, what)} with missing values"] if number else []
     if reading.bad_vectors:
-        facts.append(f"{count(reading.bad_vectors, 'vector')} unreadable")
+        facts.append(f"{counted(reading.bad_vectors, 'vector')} unreadable")
     return ["; ".join(facts) + ".", *(f"  {note}" for note in reading.notes)]
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def short(weight: float) -> str:
@@ -58,12 +55,12 @@ def short(weight: float) -> str:
 
 def selected(selection: Selection, n: int) -> str:
     names = selection.labels or [f"#{point}" for point in selection.indices]
-    return f"Selected {len(names)} of {count(n, 'point')} ({selection.status}): {', '.join(names)}."
+    return f"Selected {len(names)} of {counted(n, 'point')} ({selection.status}): {', '.join(names)}."
 
 
 def summary(statuses: Counter[str], seconds: float) -> str:
     shares = ", ".join(f"{number:,} {status}" for status, number in statuses.most_common())
-    return f"Fitted {count(statuses.total(), 'vector')} in {seconds:.2f} s: {shares}."
+    return f"Fitted {counted(statuses.total(), 'vector')} in {seconds:.2f} s: {shares}."
 
 
 @contextmanager

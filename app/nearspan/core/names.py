@@ -24,6 +24,11 @@ def quoted(value: object) -> str:
     return text if len(text) <= 62 else f"{text[:58]}...{text[-1]}"
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as "1 point" or "1,200 points"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def closest(name: str, known: Sequence[str]) -> str | None:
     """The known name that `name` may be a slip for, found in a bounded time."""
     if len(name) > _LONGEST_COMPARED:

@@ -13,7 +13,7 @@ from nearspan.core.blas import BLAS
 from nearspan.core.control import Control
 from nearspan.core.dimensions import Dimensions
 from nearspan.core.fits import STATUSES
-from nearspan.core.names import Names
+from nearspan.core.names import Names, counted
 from nearspan.core.options import SelectOptions
 from nearspan.core.selection import Selection
 from nearspan.errors import DimensionMismatch, InvalidInput
@@ -164,14 +164,11 @@ def _summarise(paired: PairedVectors, usable: Ints, intercept: bool, control: Co
 
 
 def _describe(gaps: Gaps, kept: Bools, m: int, dimensions: Names | None) -> Iterator[str]:
-    def count(number: int, noun: str) -> str:
-        return f"{number:,} {noun}{'s' * (number != 1)}"
-
     if gaps.empty:
-        yield f"The selection left out {count(gaps.empty, 'empty vector')}."
+        yield f"The selection left out {counted(gaps.empty, 'empty vector')}."
     if len(lost := np.flatnonzero(gaps.wanted & ~kept)):
         names = [f"#{place}" if dimensions is None else dimensions[place] for place in lost[:_NAMED]]
         listed = ", ".join(names) + (" and more" if len(lost) > _NAMED else "")
-        yield f"The selection left out {count(len(lost), 'dimension')} that vectors lack: {listed}."
+        yield f"The selection left out {counted(len(lost), 'dimension')} that vectors lack: {listed}."
     if dropped := gaps.complete + gaps.incomplete - m:
-        yield f"The selection left out {count(dropped, 'vector')} with missing values, and used {m:,}."
+        yield f"The selection left out {counted(dropped, 'vector')} with missing values, and used {m:,}."
