@@ -12,6 +12,18 @@ export const isFinished = (job) => !["queued", "running"].includes(job.status);
 export const awaitedJob = ({ replacement, status, indexes }) =>
   replacement?.job ?? (status === "building" ? indexes[0].job : null);
 
+/** For each dataset, the failed builds of replacements since its version came. They are all that is left of those. */
+export async function failedReplacements(datasets, signal) {
+  if (!datasets.length) return [];
+  const made = (record) => Date.parse(record.created_at);
+  const since = new Date(Math.min(...datasets.map(made))).toISOString();
+  const dataset = datasets.length === 1 ? datasets[0].name : undefined;
+  const { items } = await send(requests.jobs({ dataset, kind: "build", status: "failed", since }), { signal });
+  return datasets.map((each) =>
+    items.filter((job) => job.dataset === each.name && job.dataset_version !== each.version && made(job) >= made(each)),
+  );
+}
+
 export const badge = (status, text = status) => h(`span.badge.${status}`, text);
 
 export function jobProgress(job) {

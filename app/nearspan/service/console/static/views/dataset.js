@@ -4,7 +4,7 @@ import { requests, send } from "../core/api.js";
 import { axisOf } from "../core/axis.js";
 import { action, button, card, fill, h, problem } from "../core/dom.js";
 import { sentenceCase, sizeOf } from "../core/text.js";
-import { awaitedJob, follow } from "../parts/jobs.js";
+import { awaitedJob, failedReplacements, follow } from "../parts/jobs.js";
 import { questionForm } from "../parts/question.js";
 import { batchesTab } from "./batches.js";
 import { fitTab } from "./fit.js";
@@ -17,13 +17,12 @@ const TABS = { fit: fitTab, points: pointsTab, batches: batchesTab, indexes: ind
 /** `reopen(notice?)` opens the page anew. */
 export async function datasetView(signal, name, reopen) {
   const dataset = await send(requests.dataset(name), { signal });
-  const failures = requests.jobs({ dataset: name, kind: "build", status: "failed", since: dataset.created_at });
-  const [{ dimensions }, { items: failed }] = await Promise.all([
+  const [{ dimensions }, [failed]] = await Promise.all([
     send(requests.points(name, { limit: 1 }), { signal }).catch((error) => {
       if (error.code === "damaged_file") return {}; // the page must still open, to say so and to delete it
       throw error;
     }),
-    send(failures, { signal }),
+    failedReplacements([dataset], signal),
   ]);
   const context = {
     dataset,
@@ -55,7 +54,7 @@ export async function datasetView(signal, name, reopen) {
 
   const tabs = h("nav.tabs", { "aria-label": "Dataset" }, links);
   const heading = h(".heading", h("h1.label", name), h("p.muted.grow", sizeOf(dataset)), tabs);
-  const build = awaitedBuild(context) ?? failedBuild(context) ?? failedReplacement(dataset, failed);
+  const build = awaitedBuild(context) ?? failedBuild(context) ?? failedReplacement(failed);
   return { show, element: h(".stack.loose", heading, build, body) };
 }
 
@@ -77,9 +76,8 @@ function failedBuild({ dataset, reload }) {
   return card("The index was not built", null, problem(dataset.indexes[0].error, again), outlet);
 }
 
-/** Its job is all that is left of it, so dismissing it deletes that. */
-function failedReplacement(dataset, failed) {
-  const jobs = failed.filter((job) => job.dataset_version !== dataset.version);
+/** Dismissing it deletes its jobs. */
+function failedReplacement(jobs) {
   if (!jobs.length) return null;
   const outlet = h("");
   const dismiss = () => Promise.all(jobs.map((job) => send(requests.deleteJob(job.id)))).then(() => element.remove());

@@ -3,7 +3,7 @@
 import { requests, send } from "../core/api.js";
 import { action, button, fill, h } from "../core/dom.js";
 import { sizeOf } from "../core/text.js";
-import { awaitedJob, badge, follow } from "../parts/jobs.js";
+import { awaitedJob, badge, failedReplacements, follow } from "../parts/jobs.js";
 import { addingView } from "./adding.js";
 
 export async function homeView(signal) {
@@ -12,8 +12,9 @@ export async function homeView(signal) {
 
   async function load(cursor) {
     const page = await send(requests.datasets(cursor), { signal });
+    const failures = await failedReplacements(page.items, signal);
     datasets.push(...page.items);
-    tiles.append(...page.items.map((dataset) => tile(dataset, signal)));
+    tiles.append(...page.items.map((dataset, at) => tile(dataset, failures[at], signal)));
     fill(
       rest,
       page.next &&
@@ -35,10 +36,10 @@ export async function homeView(signal) {
 }
 
 /** It follows the build that the dataset waits for. */
-function tile(first, signal) {
+function tile(first, failures, signal) {
   const element = h("a.card.tile", { href: `#/${first.name}` });
 
-  async function show(dataset) {
+  async function show(dataset, failed) {
     const { name, status, indexes, replacement, created_at } = dataset;
     const added = new Date(created_at).toLocaleDateString("en", { dateStyle: "medium" });
     const progress = h("");
@@ -47,13 +48,15 @@ function tile(first, signal) {
       h("header", h("h2.label", name), replacement ? badge("building", "replacing") : badge(status)),
       h("p", sizeOf(dataset)),
       h("p.hint", `${indexes[0].kind} index · added ${added}`),
+      !replacement && failed.length > 0 && h("p", badge("failed", "The replacement failed")),
       progress,
     );
     if (!awaitedJob(dataset)) return;
     await follow(awaitedJob(dataset), progress, signal);
-    await show(await send(requests.dataset(name), { signal }));
+    const later = await send(requests.dataset(name), { signal });
+    await show(later, ...(await failedReplacements([later], signal)));
   }
 
-  show(first).catch((error) => error.code === "dataset_not_found" && element.remove());
+  show(first, failures).catch((error) => error.code === "dataset_not_found" && element.remove());
   return element;
 }
