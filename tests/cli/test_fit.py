@@ -195,7 +195,7 @@ def test_a_plot_draws_labels_as_text(run):
         ("fit points.csv vectors.csv -k 2", "--family"),
         ("fit points.csv -k 2 --family cone", "one of VECTORS, --target and --members"),
         ("fit absent.csv vectors.csv -k 2 --family cone", "absent.csv does not exist"),
-        (f"{FIT} --top 0", "--top: Input should be"),
+        (f"{FIT} --top 0", "--top must be at least 1"),
         (f"{FIT} --include p33", "Did you mean 'p3'"),
         (f"{FIT} --vectors-key a", "--vectors-key does not apply"),
         (f"{FIT} --memory-limit 1e-9", "index memory limit"),

@@ -46,10 +46,10 @@ def test_bad_points(points, words):
 @pytest.mark.parametrize(
     ("change", "error", "words"),
     [
-        ({"k": 0}, InvalidOption, "k: .*greater than or equal to 1"),
-        ({"k": 257}, InvalidOption, "k: .*256"),
+        ({"k": 0}, InvalidOption, "^k must be at least 1.$"),
+        ({"k": 257}, InvalidOption, "k must be at most 256"),
         ({"k": None}, InvalidOption, "k is required"),
-        ({"k": 2.5}, InvalidOption, "k: .*integer"),
+        ({"k": 2.5}, InvalidOption, "k must be a whole number"),
         ({"family": "hull"}, InvalidOption, "one of subspace, flat, simplex, cone"),
         ({"timelimit": 1}, InvalidOption, "Did you mean 'time_limit'"),
         ({"epsilon": np.nan}, InvalidOption, "epsilon"),

@@ -31,10 +31,10 @@ EACH = {"min_weight": 0.1, "max_weight": 0.5, "min_origin": 0.1, "max_origin": 0
         ({"max_weight": -0.1}, "max_weight is below 0.* 'flat'"),
         ({"max_weight": [1, -0.1, 1, 1, 1, 1], "family": "cone"}, "max_weight is below 0 for point 'b'.* 'subspace'"),
         ({"max_origin": -0.1, "origin": True}, "max_origin is below 0"),
-        ({"max_weight": np.nan}, r"^max_weight: [^.]*\.$"),
-        ({"min_weight": np.inf}, r"^min_weight: [^.]*\.$"),
-        ({"max_weight": np.array([1, 1, np.nan, 1, 1, 1])}, r"^max_weight\[2\]: [^.]*\.$"),
-        ({"max_weight": "half"}, r"^max_weight: Input should be a valid number[^.]*\.$"),
+        ({"max_weight": np.nan}, r"^max_weight must be finite\.$"),
+        ({"min_weight": np.inf}, r"^min_weight must be finite\.$"),
+        ({"max_weight": np.array([1, 1, np.nan, 1, 1, 1])}, r"^max_weight\[2\] must be finite\.$"),
+        ({"max_weight": "half"}, r"^max_weight must be a number\.$"),
         ({"max_weight": pd.Series(0.5, list("abcde"))}, "max_weight.* does not name each point"),
         ({"max_weight": pd.Series(0.5, list("uvwxyz"))}, "max_weight.* does not name each point"),
         ({"min_weight": {"a": 0.1}}, "min_weight.* does not name each point"),
@@ -61,7 +61,7 @@ def test_what_cannot_honour_them_says_so(name):
 
 
 def test_an_induced_index_keeps_a_smaller_limit_on_k():
-    with pytest.raises(InvalidOption, match=r"k: .*32"):
+    with pytest.raises(InvalidOption, match="k must be at most 32"):
         Index(POINTS, kind="induced", family="flat", k=33)
 
 

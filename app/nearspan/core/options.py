@@ -1,8 +1,7 @@
 """The one definition of query and build options, for the library, HTTP, batch jobs and the command line."""
 
 import math
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache, lru_cache, partial
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
@@ -20,7 +19,7 @@ from pydantic import (
 )
 
 from nearspan.core.criteria import Criterion
-from nearspan.core.names import closest, quoted
+from nearspan.core.findings import explain
 from nearspan.errors import InvalidOption
 
 Family = Literal["subspace", "flat", "simplex", "cone"]
@@ -219,29 +218,6 @@ def _validate(model: type[Model], values: Mapping[str, Any]) -> Model:
         return model.model_validate({name: _plain(value) for name, value in values.items()})
     except ValidationError as error:
         raise InvalidOption(explain(error.errors(), model.model_fields)) from None
-
-
-def explain(problems: Iterable[Mapping[str, Any]], known: Iterable[str]) -> str:
-    """Word pydantic's first few findings for a user. `known` are the names to suggest for a misspelt one."""
-    names = list(known)
-    sentences: dict[str, str] = {}
-    for problem in problems:
-        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
-        place = place.removesuffix(".int").removesuffix(".str")  # one finding for each side of a union
-        marked = re.sub(r"^[a-z][a-z_]*\b", r"`\g<0>`", place)
-        if problem["type"] == "extra_forbidden":
-            close = closest(place, names)
-            cure = f"Did you mean {close!r}?" if close else f"The options are {', '.join(names)}."
-            sentence = f"Unknown option {quoted(place)}. {cure}"
-        elif problem["type"] == "missing":
-            sentence = f"{marked} is required."
-        else:
-            reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
-            sentence = f"{marked}: {reason}." if place else f"{reason}."
-        sentences.setdefault(place, sentence)
-        if len(sentences) == 3:
-            break
-    return " ".join(sentences.values())
 
 
 def _plain(value: Any) -> Any:

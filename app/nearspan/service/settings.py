@@ -9,7 +9,7 @@ from pydantic import ByteSize, Field, PositiveInt, SecretStr, ValidationError, f
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from nearspan.core.cores import usable_cores
-from nearspan.core.options import explain
+from nearspan.core.findings import explain
 from nearspan.errors import LimitExceeded, NearspanError
 from nearspan.formats import ReadLimits
 from nearspan.formats.model import Role

@@ -154,7 +154,7 @@ def test_the_offline_method_is_for_segments(client):
         ({"vectors": []}, "invalid_input", "at least 1"),
         ({"vectors": None}, "invalid_input", "members"),
         ({"members": [1]}, "invalid_input", "either"),
-        ({"k": 0}, "invalid_option", "k: Input should be greater than or equal to 1"),
+        ({"k": 0}, "invalid_option", "k must be at least 1."),
         ({"k": 257}, "invalid_option", "256"),
         ({"max_weight": [1, "all"]}, "invalid_option", "max_weight[1]"),
         ({"max_weight": [1, None]}, "invalid_option", "max_weight has 2 values"),

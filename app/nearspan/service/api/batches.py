@@ -3,13 +3,14 @@
 import asyncio
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request
 from pydantic import Field, ValidationError
 
 from nearspan.core.control import Control
-from nearspan.core.options import Family, QueryOptions, Size, explain
+from nearspan.core.findings import explain
+from nearspan.core.options import Family, QueryOptions, Size
 from nearspan.errors import InvalidInput, InvalidOption
 from nearspan.formats.scale import check_scale, needs_scale_check
 from nearspan.formats.writers.maps import band_names
@@ -48,8 +49,10 @@ class BatchUpload(Upload):
         try:
             given = BatchOptions.model_validate_json(self.options)
         except ValidationError as error:
-            place = "options: " if error.errors()[0]["type"] in ("json_invalid", "model_type") else ""
-            raise InvalidOption(place + explain(error.errors(), BatchOptions.model_fields)) from None
+            findings: list[Any] = error.errors()
+            if findings[0]["type"] in ("json_invalid", "model_type"):
+                findings[0]["loc"] = ("options",)
+            raise InvalidOption(explain(findings, BatchOptions.model_fields)) from None
         if self.index and given.index and self.index != given.index:
             raise InvalidOption("index is given both as a field and among the options. Give it once.")
         options = QueryOptions(**given.model_dump(exclude={"select", "index"}))

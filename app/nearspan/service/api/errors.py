@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from nearspan.core.options import explain
+from nearspan.core.findings import explain
 from nearspan.errors import Cancelled, InvalidInput, InvalidOption, LimitExceeded, NearspanError
 from nearspan.service.storage.errors import Conflict, DiskFull, IndexNotReady, NotFound, VersionMismatch, disk_full
 from nearspan.service.storage.records import Problem

@@ -213,7 +213,7 @@ class _Reader:
         width = 0
         for number, row in enumerate(rows):
             if type(row) is not simdjson.Array or len(row) == 0:
-                raise InvalidInput(f"{name}[{number}]: Input should be a list of at least 1 number, as is each row.")
+                raise InvalidInput(f"{name}[{number}] must be a list of at least 1 number, as is each row.")
             if number == 0:
                 width = len(row)
                 self._settings.check(
@@ -225,7 +225,7 @@ class _Reader:
                     "Give every row the same length."
                 )
         if width == 0:
-            raise InvalidInput(f"{name}: List should have at least 1 row.")
+            raise InvalidInput(f"{name} must have at least 1 row.")
         return width
 
     def _numbers(self, array: Any, shape: tuple[int, ...]) -> Floats | None:
@@ -240,7 +240,7 @@ def _cells(place: str, row: Any) -> list[Any]:
     values, kinds = list(row), {float, int, type(None)}
     if not set(map(type, values)) <= kinds:
         column = next(column for column, value in enumerate(values) if type(value) not in kinds)
-        raise InvalidInput(f"{place}[{column}]: Input should be a valid number.")
+        raise InvalidInput(f"{place}[{column}] must be a number.")
     return values
 
 
@@ -277,5 +277,5 @@ def _respell_values(field: str, text: Text, numbers: bool) -> Text:
         return _HUGE.sub(lambda huge: b"%r" % min(float(huge[0]), _LARGEST), text) if numbers else text
     if b"NaN" in text or b"Infinity" in text:
         error = InvalidInput if field in DATA_FIELDS else InvalidOption
-        raise error(f"{field or 'The body'}: Input should be finite, and not NaN or Infinity.")
+        raise error(f"{field or 'The body'} must be finite, and not NaN or Infinity.")
     return re.sub(b"-?" + _HUGE.pattern, rb'"\g<0>"', text) if numbers else text  # as text, a label keeps every digit
