@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from rasterio import Affine, MemoryFile
 
 from tests.servers import PATIENCE
-from tests.service.api.calls import WAIT, ok, query, refused, submit, upload
+from tests.service.api.calls import WAIT, ok, query, refused, result, submit, upload
 
 FINE, COARSE = np.arange(400, 1001, 2.0), np.arange(450, 951, 50.0)
 PLACE = Affine(30, 0, 383_000, 0, -30, 5_824_000)
@@ -114,3 +114,44 @@ def test_an_integer_that_is_also_a_label_is_noted(client, name):
     notes = [ok(query(client, name, [[1, 0, 0]], k=1, exclude=[point]))["notes"] for point in (0, 1, "0")]
     assert [len(each) for each in notes] == [1, 0, 0]
     assert "that of '2'" in json.dumps(notes[0])
+
+
+def previewed(client, table):
+    """The fields of a query, from a table of vectors in columns."""
+    form = {"layout": "columns", "role": "vectors"}
+    rows = ok(client.post("/v1/preview", files={"file": ("v.csv", table)}, data=form))
+    return {"vectors": rows["values"], "dimensions": rows["dimensions"], "declared": rows["declared"]}
+
+
+def test_a_previewed_vector_is_paired_as_its_batch_is(client, library):
+    columns = {"fwhm": 80.0, "a": [0.6, 0, 0.4, 0] @ spectra(COARSE + 1)}
+    table = pd.DataFrame(columns, pd.Index(COARSE + 1, name="Wavelength (nm)")).to_csv().encode()
+    job = ok(submit(client, library, table, file_name="v.csv", wait=PATIENCE, form={"layout": "columns"}, k=2), 202)
+    given = previewed(client, table)
+    reply = ok(query(client, library, k=2, **given))
+    assert reply["notes"] == job["notes"]
+    assert any("band widths" in note for note in reply["notes"])
+    assert_allclose(reply["results"][0]["weights"], result(client, job["id"])["weights"][0], rtol=1e-12)
+    assert ok(client.post(f"/v1/datasets/{library}/select", json={"k": 2, **given}))["notes"] == job["notes"]
+
+
+def test_any_of_a_previews_text_columns_may_name_the_dimensions(client, name):
+    upload(client, name, [[1, 0, 0], [0, 0, 1]], dimensions=["fe", "cu", "zn"])
+    given = previewed(client, "element,symbol,a\nzinc,zn,0.5\niron,fe,0.0\ncopper,cu,0.0\n")
+    assert ok(query(client, name, family="cone", k=1, **given))["results"][0]["indices"] == [1]
+
+
+@pytest.mark.parametrize(
+    ("fields", "code", "words"),
+    [
+        ({"declared": {"unit": "nm"}}, "invalid_option", "describes dimensions"),
+        ({"dimensions": [500, 600], "declared": {"widths": [9]}}, "invalid_input", "one width"),
+        (
+            {"dimensions": [500, 600], "declared": {"columns": [[["a"], "b"]]}},
+            "invalid_input",
+            "must be text or a number",
+        ),
+    ],
+)
+def test_what_is_declared_must_suit_the_names(client, library, fields, code, words):
+    refused(query(client, library, [[1, 2]], k=1, **fields), 422, code, words)

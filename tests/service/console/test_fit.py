@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -199,3 +200,21 @@ def test_a_plots_labels_grow_with_the_screens_scale(cover):
     cover.drawn("The residual")
     plot = cover.page.get_by_role("img", name="The residual")
     assert plot.evaluate("plot => plot.chart.axes.map(axis => axis.font[0].split(' ')[0])") == ["24px", "24px"]
+
+
+def test_a_files_unit_and_band_widths_reach_the_fit(console, api):
+    """A band 40 nm wide sees under a third of a narrow line's height, where interpolation sees it all."""
+    grid, centres = np.arange(400.0, 901), np.array([500.0, 600, 700, 800])
+    line = np.exp(-0.5 * ((grid - 600) / 5) ** 2)
+    names = {"labels": ["line"], "dimensions": [f"{each:g} nm" for each in grid]}
+    put(api, "lines", [line], **names)
+    table = "wavelength (um),fwhm,a\n" + "".join(f"{each / 1000},0.04,{0.1 * (each == 600)}\n" for each in centres)
+    console.open("lines")
+    console.choose("Cone")
+    console.choose("File")
+    console.attach("A file of vectors", "v.csv", table)
+    console.page.get_by_text("More reading options").click()
+    console.field("Layout").select_option("columns")
+    expect(console.card("Verdict")).to_contain_text("by their band widths")
+    expect(console.card("Verdict")).to_contain_text("from µm to nm")
+    console.expect_weights({"line": "0.3541"})  # 0.1 over the line's height in such a band, 5 / hypot(5, 16.99)

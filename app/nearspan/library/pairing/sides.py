@@ -13,7 +13,7 @@ from nearspan.errors import DimensionMismatch
 from nearspan.library.pairing.spelling import Meaning, counts, find_equal, find_near, meaning
 from nearspan.library.pairing.units import Unit, read_heading, read_unit
 
-_MOST_COLUMNS = 6  # text columns that are tried as names
+MOST_COLUMNS = 6  # text columns that are tried as names
 _COINCIDING = 0.25  # the least share of two ranges' union that both hold, for a factor of 1,000 to be believed
 
 
@@ -111,7 +111,7 @@ def compare(wanted: Dimensions, given: Dimensions, loosely: bool = False) -> Com
 
 def _columns(dimensions: Dimensions) -> Iterator[Side]:
     """The text columns, and the pairs of the others, that tell all the dimensions apart."""
-    columns = {column: len(set(column)) == len(column) for column in dimensions.columns[:_MOST_COLUMNS]}
+    columns = {column: len(set(column)) == len(column) for column in dimensions.columns[:MOST_COLUMNS]}
     pairs = permutations([column for column, is_distinct in columns.items() if not is_distinct], 2)
     for names in (*columns, *([*map(" ".join, zip(*pair, strict=True))] for pair in pairs)):
         if len(set(names)) == len(names) and not (side := Side.of(names, dimensions)).is_counted:

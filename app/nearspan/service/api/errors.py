@@ -19,7 +19,8 @@ from nearspan.service.storage.records import Problem
 log = logging.getLogger(__name__)
 
 _LONGEST_HEADER = 1000
-DATA_FIELDS = ("add", "points", "vectors", "labels", "groups", "dimensions", "file", "envi_header", "groups_file")
+_FILE_FIELDS = ("file", "envi_header", "groups_file")
+DATA_FIELDS = ("add", "points", "vectors", "labels", "groups", "dimensions", "declared", *_FILE_FIELDS)
 
 
 class BadRequest(NearspanError):

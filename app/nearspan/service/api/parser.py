@@ -174,7 +174,7 @@ class _Reader:
         return fields
 
     def _list(self, name: str, items: Any) -> list[Any]:
-        """Names or numbers. It ends with an empty list in place of anything nested, for the model to refuse."""
+        """Names, numbers or `columns` of them. It ends with [] for anything else nested, which the model refuses."""
         limit = "max_points" if self._settings.max_points >= self._settings.max_dimensions else "max_dimensions"
         self._settings.check(limit, len(items), f"items in {name}", "Shorten the list.")
         self.afford(len(items) <= _FEW)
@@ -183,6 +183,9 @@ class _Reader:
         for value in items:
             if type(value) is str:
                 self.brackets += value.count("[")
+            elif isinstance(value, simdjson.Array) and name == "columns" and len(items) <= _MOST_FIELDS:
+                self.afford(False)
+                value = self._list("a column", value)
             elif isinstance(value, simdjson.Array | simdjson.Object):
                 return [*values, []]
             values.append(value)

@@ -24,6 +24,7 @@ from nearspan.service.api.common import (
     staging,
     text_bytes,
 )
+from nearspan.service.api.dimensions import Declared, declared_by
 from nearspan.service.api.errors import problems
 from nearspan.service.api.service import Service, service_of
 from nearspan.service.jobs import files
@@ -52,6 +53,8 @@ class PointsPage(NamedRows):
 
 
 class Preview(NamedRows):
+    declared: Declared | None
+    """What the file says that its dimensions measure. A query takes it beside `dimensions`."""
     reading: Reading
     values: list[list[float | None]]
     """The sample: points spread evenly through the file, or its first vectors, with null where a value is missing."""
@@ -123,6 +126,7 @@ async def preview_file(
     check_names(settings, text_bytes([*(table.labels or ()), *(table.groups or ())]), "Ask for a smaller sample")
     names = {"labels": table.labels, "groups": table.groups, "dimensions": table.dimensions and list(table.dimensions)}
     content = {"reading": table.reading.model_dump(), "indices": rows, "values": _exact(table.values), **names}
+    content["declared"] = declared_by(table.dimensions)
     return json_reply(await asyncio.to_thread(encode, content))
 
 

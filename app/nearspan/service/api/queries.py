@@ -19,6 +19,7 @@ from nearspan.offline import nearest_segments
 from nearspan.service.api.bodies import QueryRoute, VectorRows
 from nearspan.service.api.common import DatasetName, FamilyName, check_names, encode, json_reply
 from nearspan.service.api.datasets import POINTS_EXAMPLE, NameList, PointsRequest
+from nearspan.service.api.dimensions import VectorDimensions
 from nearspan.service.api.errors import problems
 from nearspan.service.api.pacing import LARGE_BYTES, Load, deadline_of, large_turn, paced, time_left, took_ms
 from nearspan.service.api.results import QueryReply, describe, encode_results, name_bytes
@@ -71,15 +72,13 @@ class _Question(QueryOptions):
             settings.check("max_reply_values", m * d, "values in the members' vectors", "Split the request.")
 
 
-class QueryRequest(_Question):
+class QueryRequest(VectorDimensions, _Question):
     """Vectors, and what to find for each."""
 
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"vectors": [[0.11, 0.16, 0.38]], "k": 2}, {"members": [0], "k": 3, "top": 2}]}
     )
 
-    dimensions: NameList | None = None
-    """The names of the vectors' coordinates, to match with the points'."""
     index: str | None = None
     """The id of the index that should answer. By default auto."""
 
@@ -105,7 +104,7 @@ async def query(request: Request, name: DatasetName, family: FamilyName, body: Q
     version, index = await service.indexes.get(name, id)
     body.check_size(service.settings, version.d, version.group_count)
 
-    search = partial(index.query, family=family, dimensions=body.dimensions)
+    search = partial(index.query, family=family, dimensions=body.described())
     if service.ready.is_set() and _is_small(body, index):  # a hand-off to a thread would cost more than the search
         share = _SMALL_SECONDS / body.count
         limit = share if body.time_limit is None else min(body.time_limit, share)
@@ -192,7 +191,7 @@ def _is_small(body: QueryRequest, index: Index) -> bool:
     small = 0 < m <= _SMALL_COUNT and m * (n + 100) ** 2 * (d + 60) <= _SMALL_WORK
     named_alike = body.dimensions is None or index.dimensions in (None, tuple(body.dimensions))  # else slow to pair
     by_index = str not in map(type, body.members or ())  # a mistyped label is slow to advise on
-    return plain and small and named_alike and by_index
+    return plain and small and named_alike and body.declared is None and by_index
 
 
 def _is_cut_short(fits: Fits) -> bool:

@@ -12,7 +12,7 @@ from nearspan.core.selection import Selection
 from nearspan.errors import Cancelled, LimitExceeded
 from nearspan.service.api.bodies import QueryRoute, VectorRows
 from nearspan.service.api.common import DatasetName, encode, json_reply
-from nearspan.service.api.datasets import NameList
+from nearspan.service.api.dimensions import VectorDimensions
 from nearspan.service.api.errors import problems
 from nearspan.service.api.pacing import LARGE_BYTES, large_turn, time_left, took_ms
 from nearspan.service.api.service import service_of
@@ -23,7 +23,7 @@ from nearspan.service.storage.selected import SelectedPoints
 router = APIRouter(tags=["queries"], route_class=QueryRoute, responses=problems(400, 404, 408, 409, 413, 429, 507))
 
 
-class SelectRequest(SelectOptions):
+class SelectRequest(VectorDimensions, SelectOptions):
     """Vectors, and what to find for all of them together."""
 
     model_config = ConfigDict(
@@ -32,8 +32,6 @@ class SelectRequest(SelectOptions):
 
     vectors: VectorRows
     """m rows of d numbers. Null marks a missing value."""
-    dimensions: NameList | None = None
-    """The names of the vectors' coordinates, to match with the points'."""
     index: str | None = None
     """The id of the index whose points to use. Every kind gives the same answer. By default auto."""
 
@@ -52,7 +50,8 @@ async def select(request: Request, name: DatasetName, body: SelectRequest) -> Re
     service, id = service_of(request), AUTO if body.index is None else body.index
     version, index = await service.indexes.get(name, id)
     limit = service.settings.max_request_seconds
-    keywords = {field: value for field, value in body if field != "index"}
+    keywords = {field: value for field, value in body if field not in ("index", "declared")}
+    keywords["dimensions"] = body.described()
     is_large = 8 * version.n * max(version.n, version.d) > LARGE_BYTES  # it may hold the points and their Gram matrix
 
     def search(control: Control) -> Selection:

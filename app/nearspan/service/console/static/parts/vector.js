@@ -1,6 +1,6 @@
 // The ways to give a vector. Each source is { element, read(signal, options) }. `read` gives null while there is no
-// vector, or { values, dimensions?, member?, mixed?, notes? }: `member` is a point's index, and `mixed` maps indices to
-// known weights.
+// vector, or { values, dimensions?, declared?, member?, mixed?, notes? }: `member` is a point's index, and `mixed` maps
+// indices to known weights.
 
 import { requests, send } from "../core/api.js";
 import { fill, h, segments } from "../core/dom.js";
@@ -108,7 +108,7 @@ function file({ dataset }, onchange) {
       summary.textContent = spell([`${count(n, "vector")} of ${count(d, "dimension")}.`, ...rest, ...notes].join(" "));
       choice.hidden = false;
     }
-    return { values: rows.values[which.selectedIndex], dimensions: rows.dimensions };
+    return { values: rows.values[which.selectedIndex], dimensions: rows.dimensions, declared: rows.declared };
   }
 
   const evidence = (error, signal) => chooser.file() && rows === null && chooser.firstRows(error, signal);

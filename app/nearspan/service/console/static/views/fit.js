@@ -27,7 +27,7 @@ export function fitTab(context) {
     if (!vector) return null;
     const given =
       vector.member === undefined
-        ? { dimensions: vector.dimensions ?? undefined, vectors: [vector.values] }
+        ? { dimensions: vector.dimensions ?? undefined, declared: vector.declared ?? undefined, vectors: [vector.values] }
         : { members: [vector.member] };
     const request = requests.query(dataset.name, context.question.family(), {
       ...options,
