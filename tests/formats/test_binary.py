@@ -177,6 +177,14 @@ def test_parquet_lists_nulls_and_numbers_as_text(tmp_path, vectors):
         vectors(tmp_path / "b.parquet")
 
 
+def test_parquet_options_reach_the_items_of_lists(tmp_path, points):
+    columns = {"a": [[1.5, 2.5, 3.5], [4.5, 5.5, 6.5]], "x": [0.1, 0.2], "b": [[7, 70], [8, 80]], "y": [0.3, 0.4]}
+    parquet.write_table(pa.table(columns), tmp_path / "a.parquet")
+    table = points(tmp_path / "a.parquet", ignore_columns=["a[1]", "x"], label_column="b[0]")
+    assert (table.labels, table.dimensions) == (("7", "8"), ("a[0]", "a[2]", "b[1]", "y"))
+    assert table.values.tolist() == [[1.5, 3.5, 70, 0.3], [4.5, 6.5, 80, 0.4]]
+
+
 @pytest.mark.parametrize("kind", ["tensor", pa.list_view(pa.float64()), pa.large_list_view(pa.float64())])
 def test_parquet_tensors_and_list_views(kind, tmp_path, points):
     column = (
