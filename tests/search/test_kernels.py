@@ -9,7 +9,7 @@ from nearspan.jit.apart import apart, link
 from nearspan.jit.compiler import entry
 from nearspan.jit.memory import Reals, start_of
 from nearspan.jit.simd import LANES, load, logarithm, store
-from nearspan.search.gram.angles import RIGHT_ANGLE, angles_of, any_hit
+from nearspan.search.gram.angles import LIMIT, RIGHT_ANGLE, WILD, angles_of, any_hit
 
 
 def compiled(function):
@@ -18,16 +18,28 @@ def compiled(function):
     return dispatcher
 
 
-def test_angles_are_within_the_error_that_the_limit_allows():
+def angle_errors(cosines, exact):
     @compiled
     def convert(cosines, out):
         for start in range(0, len(cosines), LANES):
             store(start_of(out), start, angles_of(load(start_of(cosines), start)))
 
-    exact = np.concatenate([np.linspace(0, np.pi, 1 << 20), np.geomspace(1e-9, 1e-2, 1 << 12)])
     out = np.empty(len(exact), np.int16)
-    convert(np.cos(exact), out)
-    assert np.abs(out - (exact / (np.pi / 2) - 1) * RIGHT_ANGLE).max() < 0.6
+    convert(cosines, out)
+    return out, np.abs(out - (exact / (np.pi / 2) - 1) * RIGHT_ANGLE)
+
+
+ANGLES = np.concatenate([np.linspace(0, np.pi, 1 << 20), np.geomspace(1e-9, 1e-2, 1 << 16)])
+
+
+def test_angles_are_within_the_error_that_the_limit_allows():
+    assert angle_errors(np.cos(ANGLES), ANGLES)[1].max() < 0.6
+
+
+def test_angles_from_single_precision_are_within_it_unless_they_are_wild():
+    angles, errors = angle_errors(np.cos(ANGLES).astype(np.float32), ANGLES)
+    assert 3 * errors[np.abs(angles) < WILD].max() < RIGHT_ANGLE - LIMIT
+    assert errors.max() + 2 < RIGHT_ANGLE - WILD  # so a nearly parallel pair improves only beside a wild one
 
 
 def test_logarithms_are_right_to_rounding():
@@ -45,7 +57,7 @@ def test_logarithms_are_right_to_rounding():
 def test_the_scan_compiles_to_vector_instructions():
     @compiled
     def scan(rows, own, signed):
-        return any_hit(start_of(rows), start_of(own), 0, load(start_of(own), 0), signed)
+        return any_hit(start_of(rows), start_of(own), 0, load(start_of(own), 0), signed, False)
 
     rows, own = np.zeros(1024, np.int16), np.zeros(32, np.int16)
     assert not scan(rows, own, False)

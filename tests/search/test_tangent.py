@@ -22,7 +22,7 @@ def task_for(vectors, family, k, rules, **options):
 
 
 @pytest.mark.parametrize("family", NON_NEGATIVE)
-@pytest.mark.parametrize(("k", "n", "d"), [(3, 40, 6), (3, 70, 20), (4, 30, 8), (5, 20, 12)])
+@pytest.mark.parametrize(("k", "n", "d"), [(3, 40, 8), (3, 70, 20), (4, 30, 8), (5, 20, 12)])
 def test_the_tangent_keeps_the_best_set_of_vectors_deep_inside_the_hull(family, k, n, d):
     rng = seeded("tangent", family, str(n))
     points = rng.random((n, d)) ** 2

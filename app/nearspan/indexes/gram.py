@@ -181,7 +181,7 @@ def _panel_bytes(n: int, d: int) -> int:
 
 def _stored_bytes(n: int, d: int) -> int:
     """Of a whole matrix with its tables."""
-    return int(10.125 * (n + 32) ** 2 + 48 * n) + _panel_bytes(n, d)
+    return int(10.125 * (n + 32) ** 2 + 64 * n) + _panel_bytes(n, d)
 
 
 def _usual_budget(n: int, d: int) -> int:

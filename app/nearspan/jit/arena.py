@@ -12,9 +12,10 @@ from llvmlite import ir
 from numba import types
 
 from nearspan.jit.compiler import kernel, primitive
-from nearspan.jit.memory import CACHE_LINE, Integers, Reals, Shorts, Struct, StructPointer
+from nearspan.jit.memory import CACHE_LINE, Integers, RealRows, Reals, Shorts, Singles, Struct, StructPointer
 
 Item = TypeVar("Item")
+_ROW = types.CPointer(types.float64)
 
 
 class Arena(Struct):
@@ -71,6 +72,16 @@ def _take(arena: Arena, size: int) -> int:
 @kernel
 def reals(arena: Arena, count: int) -> Reals:
     return _pointer(_take(arena, 8 * count), np.float64)
+
+
+@kernel
+def real_rows(arena: Arena, count: int) -> RealRows:
+    return _pointer(_take(arena, 8 * count), _ROW)
+
+
+@kernel
+def singles(arena: Arena, count: int) -> Singles:
+    return _pointer(_take(arena, 4 * count), np.float32)
 
 
 @kernel

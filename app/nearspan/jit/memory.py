@@ -20,6 +20,8 @@ from nearspan.jit.compiler import kernel, primitive, tag
 
 Reals: TypeAlias = Annotated[Any, types.CPointer(types.float64)]
 Integers: TypeAlias = Annotated[Any, types.CPointer(types.int64)]
+RealRows: TypeAlias = Annotated[Any, types.CPointer(types.CPointer(types.float64))]
+Singles: TypeAlias = Annotated[Any, types.CPointer(types.float32)]
 Shorts: TypeAlias = Annotated[Any, types.CPointer(types.int16)]
 
 CACHE_LINE = 64

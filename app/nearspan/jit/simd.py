@@ -137,6 +137,15 @@ def load_tile(_: Any, pointer: Any, offset: Any) -> Any:
 
 
 @primitive
+def load_first(_: Any, pointer: Any, offset: Any, count: Any) -> Any:
+    """The first `count` of those, which must be a constant."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    signature, emit = _loading(_Lanes(pointer.dtype, count.literal_value), pointer)
+    return signature.replace(args=(*signature.args, count)), emit
+
+
+@primitive
 def store(_: Any, pointer: Any, offset: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         tag(builder, builder.store(args[2], _place(builder, args[0], args[1], args[2].type), align=2), "lanes")
@@ -147,8 +156,15 @@ def store(_: Any, pointer: Any, offset: Any, lanes: Any) -> Any:
 @primitive
 def gather(_: Any, pointer: Any, positions: Any) -> Any:
     """`pointer[positions[0]]`, `pointer[positions[1]]` and so on."""
-    kind = _of(pointer.dtype)
+    return _gathering(_of(pointer.dtype), pointer, positions)
 
+
+@primitive
+def gather_tile(_: Any, pointer: Any, positions: Any) -> Any:
+    return _gathering(_Lanes(pointer.dtype, TILE_LANES), pointer, positions)
+
+
+def _gathering(kind: _Lanes, pointer: Any, positions: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lanes = context.get_value_type(kind)(ir.Undefined)
         for lane in range(kind.count):
@@ -157,6 +173,19 @@ def gather(_: Any, pointer: Any, positions: Any) -> Any:
         return lanes
 
     return kind(pointer, positions), emit
+
+
+@primitive
+def fold(_: Any, lanes: Any) -> Any:
+    """The `minimum` of the lanes' two halves."""
+    half = lanes.count // 2
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        places = (ir.VectorType(_WORD, half)(list(range(first, first + half))) for first in (0, half))
+        halves = (builder.shuffle_vector(args[0], args[0], each) for each in places)
+        return _extreme("<")(builder, lanes.is_real, *halves)
+
+    return _Lanes(lanes.item, half)(lanes), emit
 
 
 @primitive
@@ -198,6 +227,14 @@ def absolute(_: Any, lanes: Any) -> Any:
         return _call(builder, "abs", args[0].type, args[0], cgutils.false_bit)
 
     return lanes(lanes), emit
+
+
+@primitive
+def with_sign(_: Any, sizes: Any, signs: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "copysign", args[0].type, *args)
+
+    return sizes(sizes, signs), emit
 
 
 @primitive

@@ -14,7 +14,7 @@ from nearspan.search.incumbents import offer
 from nearspan.search.refit import IDLE
 from nearspan.search.rules import Activity
 from nearspan.search.state import GramProblem, Node, Search
-from nearspan.search.vectors import place_of_largest
+from nearspan.search.vectors import inverse_root, place_of_largest
 
 _BEST_FIRST = 8  # candidates beyond `top`. If the goal has not passed the rest by then, their order will not help.
 _LIKELY_ROWS = 8  # computing this many takes little longer than computing one
@@ -90,7 +90,7 @@ def _project_away(search: Search, node: Node, point: int) -> None:
     if not problem.rows.is_stored and lacks(problem.rows, point, 0):
         rank_by_gain(search, node, node.open)
         fetch_with_likeliest(search, point, min(max(node.places, _LIKELY_ROWS), HELD_ROWS))
-    gram, scale = gram_row(problem.rows, point), 1 / np.sqrt(node.heights[point])
+    gram, scale = gram_row(problem.rows, point), inverse_root(node.heights[point])
     along = node.correlations[point] * scale
     child.inverse_pivot, child.along, child.residual_squared = scale, along, node.residual_squared - along * along
     row, heights, correlations, candidates = child.row, child.heights, child.correlations, child.open
@@ -126,7 +126,7 @@ def narrow(problem: GramProblem, node: Node, group: float) -> None:
     count = 0
     for j in range(0, problem.width, LANES):
         stays = load(problem.groups, j) != group if node.places > 0 else load(problem.is_given, j) > 0.0
-        candidates = where(stays, load(node.open, j), 0.0)
+        candidates = load(node.open, j) * where(stays, 1.0, 0.0)  # a choice would become a slow masked store
         store(node.open, j, candidates)
         count += count_bits(bits(candidates > 0.0))
     node.open_count = count

@@ -7,7 +7,7 @@ from nearspan.search import costs
 from nearspan.search.base import complete, rank_by_gain
 from nearspan.search.bounds import leaps, separable
 from nearspan.search.bounds.gradients import step_work
-from nearspan.search.bounds.nnls import copy_relaxation, reset
+from nearspan.search.bounds.nnls import copy_relaxation
 from nearspan.search.bounds.relaxation import (
     BELOW_GOAL,
     BRANCH,
@@ -189,10 +189,10 @@ def _by_relaxation(search: Search, node: Node, budget: float) -> int:
         if node.depth > 0 and node[-1].bounding == IN_USE:
             copy_relaxation(fit, node[-1].relaxation)
         else:
-            reset(problem, fit)
+            copy_relaxation(fit, search.heuristics.selected)
     drop_struck(search, node, fit)
     if node.places == 2 and node.given_count == 0:
-        share = costs.GOOD_SHARE if problem.width > costs.MANY_POINTS else costs.POOR_SHARE
+        share = costs.GOOD_SHARE if problem.width > costs.MANY_POINTS else costs.USUAL_SHARE
         by_stored_angles = root_pair_work(search, node) / _pair_work(search, node)
         set_aside(search, node, costs.USUAL_SHARE * by_stored_angles if by_stored_angles < 1 else share)
         return UNDECIDED if node.needed_count else CLOSED

@@ -35,9 +35,9 @@ _DESCENDING, _GAINS, _MEASURING, _PAIRS, _STORED, _TABLES, _TRIPLES, _HITS, *_MO
 _PRICING, _HOT, _SWEEPS, _BEAMS, _ROWS, _NEWTON, _BOX = _MORE
 
 # A bound, with the children that it leads to, may take this share of what a scan would before the scan takes over.
-POOR_SHARE, USUAL_SHARE, GOOD_SHARE, LEADING_SHARE = 0.1, 0.25, 1.0, 2.0
+POOR_SHARE, USUAL_SHARE, GOOD_SHARE, LEADING_SHARE = 0.1, 0.25, 1.0, 4.0
 FEW_POINTS, MANY_POINTS = 48, 1200
-PROOF_FOR_EACH_BEAM = 32.0  # the beams take about one part of the work in this many
+PROOF_FOR_EACH_BEAM = 100.0  # the beams take about one part of the work in this many
 SWAPS_SHARE = 0.2  # of the work, for swaps within bounds
 PATIENCE = 2e7  # with a search that ignores the bounds, once its best fit breaks one
 BEFORE_SWAPS = 3e5  # most proofs for counts end sooner, and need none
@@ -126,7 +126,7 @@ def led_children_work(prices: Prices, depth: int, needed: int, strikes: float) -
     """
     rows = needed if depth else prices.width // 6  # a root's own tangent says little about its children's
     one = pair_scan_work(prices, depth + 1, prices.width, rows) + 6 * pricing_work(prices, 12)
-    return (1 + min(1.5 * strikes, 0.3 * needed)) * one
+    return (1 + min(2 * strikes, 0.3 * needed)) * one
 
 
 @inline
@@ -166,8 +166,13 @@ def triple_scan_work(prices: Prices, candidates: int, needed: int) -> float:
 
 
 @inline
-def triple_block_work(prices: Prices, uncleared: int) -> float:
-    return _TRIPLES * (30 + uncleared * (26 if prices.signed else 13))
+def triple_block_work(suspects: int) -> float:
+    return _TRIPLES * (30 + suspects * 26)
+
+
+@inline
+def triple_strips_work(suspects: int, strips: int) -> float:
+    return _TRIPLES * (30 + suspects * 2 + strips * 4)
 
 
 @inline

@@ -51,16 +51,24 @@ def _set_rows(problem: GramProblem, matrix: GramMatrix, offset: Reals) -> None:
 
 
 @kernel
-def pose_linear(search: Search, matrix: GramMatrix, products: Reals) -> bool:
-    """For subspace and cone. False if the vector's gaps hold so much of some point that it needs a matrix of its own.
-
-    `products` holds the matrix's vectors times `problem.target`. Turns the flags in `problem.usable` into scales.
-    """
-    problem, stride, usable, cancelled = search.problem, search.problem.metric.stride, search.problem.usable, 0
-    _set_rows(problem, matrix, start_of(matrix.centre_row))
+def pose_linear(problem: GramProblem, matrix: GramMatrix, products: Reals) -> None:
+    """For subspace and cone. `products` holds the matrix's vectors times `problem.target`."""
+    stride = problem.metric.stride
     problem.target_squared = problem.scale = problem.length = dot(problem.target, problem.target, stride)
     problem.off_centre, problem.excess_jitter, problem.products = 0.0, 0.0, products
     centre = problem.own_shift = dot(start_of(matrix.centre_row), problem.target, stride)
+    for j in range(0, problem.width, LANES):
+        store(problem.correlations, j, load(products, j) + centre)
+
+
+@kernel
+def set_linear_heights(search: Search, matrix: GramMatrix) -> bool:
+    """The rest of that, which the vector's values do not enter. Turns the flags in `problem.usable` into scales.
+
+    False if the vector's gaps hold so much of some point that it needs a matrix of its own.
+    """
+    problem, usable, cancelled = search.problem, search.problem.usable, 0
+    _set_rows(problem, matrix, start_of(matrix.centre_row))
     for j in range(0, problem.width, LANES):
         shift = load(problem.shift, j)
         whole, kept = load(start_of(matrix.diagonal), j) + 2.0 * shift, load(problem.diagonal, j) + 2.0 * shift
@@ -72,14 +80,13 @@ def pose_linear(search: Search, matrix: GramMatrix, products: Reals) -> bool:
         cancelled |= bits(used & (whole > _MOST_CANCELLED * kept))
         store(problem.lift, j, shift)
         store(problem.heights, j, where(used, heights, maximum(heights, 1.0)))
-        store(problem.correlations, j, load(products, j) + centre)
         store(usable, j, where(used, 1.0 / root(heights), 0.0))
     return cancelled == 0
 
 
 @kernel
 def pose_affine(search: Search, matrix: GramMatrix, row: Reals, products: Reals) -> bool:
-    """The same for flat and simplex. `row` is the vector as the matrix would hold it. False if it is out of range."""
+    """Both, for flat and simplex. `row` is the vector as the matrix would hold it. False if it is out of range."""
     problem, whole, usable = search.problem, start_of(matrix.diagonal), search.problem.usable
     width, stride = problem.width, problem.metric.stride
     _set_rows(problem, matrix, problem.zeros)

@@ -194,7 +194,8 @@ class Search(Struct):
     box: Box
     sharing: Sharing
     known: KnownSet
-    # A block of vectors as they enter the matrix product, its result, and where each row of that starts.
+    # A block of vectors as they enter the matrix product, their scales, its result, and where each row of that starts.
     block: Reals
+    vector_scales: Reals
     products: Reals
     product_places: Integers

@@ -39,6 +39,12 @@ def add_multiple(out: Reals, source: Reals, factor: float, other: Reals, length:
         store(out, c, load(source, c) + factor * load(other, c))
 
 
+@inline
+def inverse_root(square: float) -> float:
+    """The root and the quotient are both slow, and here neither waits for the other."""
+    return math.sqrt(square) * (1 / square)
+
+
 @kernel
 def inverse_power(size: float) -> float:
     """The power of two that takes `size` near 1."""

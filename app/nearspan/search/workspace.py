@@ -97,7 +97,7 @@ def _search(arena: Arena, memory: NDArray[np.uint8], layout: Layout) -> Search:
     search.gains, search.priorities = reals(arena, width), reals(arena, width)
     search.base_weights = reals(arena, most * LANES)
     search.block, search.products = reals(arena, ROWS_A_PRODUCT * layout.stride), reals(arena, ROWS_A_PRODUCT * width)
-    search.product_places = integers(arena, ROWS_A_PRODUCT)
+    search.vector_scales, search.product_places = reals(arena, ROWS_A_PRODUCT), integers(arena, ROWS_A_PRODUCT)
     search.pairs, search.stored = new_pair_filter(arena, layout), new_stored_angles(arena, layout)
     search.root, search.side_root = _path(arena, layout), _path(arena, layout)
     _add_bounds(arena, layout, search.root)

@@ -8,16 +8,29 @@ import numpy as np
 
 from nearspan.jit.compiler import inline, kernel
 from nearspan.jit.memory import Integers, Reals, at, fill
-from nearspan.jit.simd import LANES, bits, count_bits, gather, lane_numbers, load, splat, store, where
+from nearspan.jit.simd import (
+    LANES,
+    Lanes,
+    bits,
+    count_bits,
+    first_bit,
+    gather,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    splat,
+    store,
+    where,
+)
 from nearspan.search.bounds.state import MAX_HOT, MAX_STEEPEST, Hot, Relaxation
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import MANY_POINTS, hot_pricing_work, pricing_work
 from nearspan.search.gram.rows import HELD_ROWS, fetch_listed, gram_entry, gram_row, lacks
 from nearspan.search.rules import EAGER, Activity, Event
 from nearspan.search.state import GramProblem, Node, Search
-from nearspan.search.vectors import place_of_largest
 
-_CHUNK = 2048
+_STREAMS = 8  # rows in one pass, since memory serves a few long streams faster than many. It divides HELD_ROWS.
 
 
 @inline
@@ -73,54 +86,53 @@ def _show_own_points(search: Search, node: Node, fit: Relaxation) -> None:
 
 
 @inline
-def _term(problem: GramProblem, fit: Relaxation, i: int, stop: int) -> tuple[float, Reals]:
-    """The iterate's i-th weight and Gram row. From `stop` on, the weight is 0."""
-    return fit.weights[i] if i < stop else 0.0, gram_row(problem.rows, fit.points[min(i, stop - 1)])
-
-
-@kernel
-def _list_steepest(search: Search, fit: Relaxation, gradients: Reals, length: int, count: int) -> None:
-    """Of `count` positive gradients. The larger the iterate, the more points are worth bringing in at once."""
-    steepest = search.pricing.steepest
-    listed = search.pricing.steepest_count = min(count, 1 + fit.size // 6, MAX_STEEPEST)
-    for place in range(listed):
-        steepest[place] = place_of_largest(gradients, length)
-        gradients[steepest[place]] *= -1.0
-    for place in range(listed):
-        gradients[steepest[place]] *= -1.0
+def _list_steepest(search: Search, fit: Relaxation, gradients: Reals, tops: Lanes) -> None:
+    """`tops` holds each lane's largest gradient. The larger the iterate, the more points are worth bringing in."""
+    pricing, count = search.pricing, 0
+    while count < min(1 + fit.size // 4, MAX_STEEPEST):
+        top = largest(tops)
+        if not top > 0:
+            break
+        place = first_bit(bits(tops == top))
+        tops = where(tops == top, 0.0, tops)
+        while gradients[place] != top:
+            place += LANES
+        pricing.steepest[count], count = place, count + 1
+    pricing.steepest_count = count
 
 
 @kernel
 def price_all(search: Search, node: Node, fit: Relaxation) -> int:
     """How many candidates have positive gradient. Fills `search.pricing.gradients`, and lists the steepest."""
-    problem, gradients, count = search.problem, search.pricing.gradients, 0
-    (whole, lifts), tolerance = lift_terms(problem, fit.points, fit.weights, fit.size), _tolerance(problem)
+    problem, gradients, rows, weights = search.problem, search.pricing.gradients, search.pricing.rows, fit.weights
+    (whole, lifts), tolerance = lift_terms(problem, fit.points, weights, fit.size), _tolerance(problem)
+    tops, count = splat(0.0), 0
     _hide_own_points(search, node, fit)
-    for first in range(0, max(fit.size, 1), HELD_ROWS):
-        last = min(first + HELD_ROWS, fit.size)
-        fetch_listed(problem.rows, at(fit.points, first), last - first, 0)
-        for start in range(0, problem.width, _CHUNK):
-            stop = min(start + _CHUNK, problem.width)
-            for j in range(start, stop if first == 0 else 0, LANES):
-                store(gradients, j, load(problem.correlations, j) - (whole * load(problem.lift, j) + lifts))
-            for i in range(first, last, 4):  # memory serves a few long streams faster than many short ones
-                (w0, row0), (w1, row1) = _term(problem, fit, i, last), _term(problem, fit, i + 1, last)
-                (w2, row2), (w3, row3) = _term(problem, fit, i + 2, last), _term(problem, fit, i + 3, last)
-                for j in range(start, stop, LANES):
-                    sums = w0 * load(row0, j) + w1 * load(row1, j) + w2 * load(row2, j) + w3 * load(row3, j)
-                    store(gradients, j, load(gradients, j) - sums)
-            for j in range(start, stop if last == fit.size else 0, LANES):
-                scaled = load(gradients, j) * load(node.open, j) - tolerance
-                store(gradients, j, scaled)
-                count += count_bits(bits(scaled > 0.0))
+    for first in range(0, max(fit.size, 1), _STREAMS):
+        last = min(first + _STREAMS, fit.size)
+        if first % HELD_ROWS == 0:
+            fetch_listed(problem.rows, at(fit.points, first), min(HELD_ROWS, fit.size - first), 0)
+        for i in range(first, last):
+            rows[i] = gram_row(problem.rows, fit.points[i])
+        for j in range(0, problem.width, LANES):
+            if first == 0:
+                sums = load(problem.correlations, j) - (whole * load(problem.lift, j) + lifts)
+            else:
+                sums = load(gradients, j)
+            for i in range(first, last):
+                sums -= weights[i] * load(rows[i], j)
+            if last == fit.size:
+                sums = sums * load(node.open, j) - tolerance
+                tops, count = maximum(sums, tops), count + count_bits(bits(sums > 0.0))
+            store(gradients, j, sums)
     _show_own_points(search, node, fit)
+    _list_steepest(search, fit, gradients, tops)
     node.spent += step_work(problem, fit.size)
     spend(search.clock, Activity.PRICING, pricing_work(problem.prices, fit.size))
     if count and (problem.width > MANY_POINTS or (search.rules & EAGER and problem.n % 2)):
         half = problem.width // (2 * LANES) * LANES
         _heat(search, node, 0, half)
         _heat(search, node, half, problem.width)
-    _list_steepest(search, fit, gradients, problem.width, count)
     return count
 
 
@@ -135,19 +147,20 @@ def price_hot(search: Search, node: Node, fit: Relaxation) -> int:
     for i in range(fit.size):
         hot.in_use[i] = _hot_row(problem, hot, fit.points[i])
     _hide_own_points(search, node, fit)
+    tops = splat(0.0)
     for j in range(0, hot.count, LANES):
         gradients = load(hot.correlations, j)
         for i in range(fit.size):
             gradients -= fit.weights[i] * load(hot.rows, hot.in_use[i] + j)
         gradients = gradients * gather(node.open, at(hot.points, j)) - tolerance
         store(hot.gradients, j, gradients)
-        count += count_bits(bits(gradients > 0.0))
+        tops, count = maximum(gradients, tops), count + count_bits(bits(gradients > 0.0))
     _show_own_points(search, node, fit)
+    _list_steepest(search, fit, hot.gradients, tops)
     work = hot_pricing_work(fit.size, hot.count)
     node.spent += work
     spend(search.clock, Activity.HOT_PRICING, work)
     record(search.clock, Event.HOT_STEP)
-    _list_steepest(search, fit, hot.gradients, hot.count, count)
     for place in range(search.pricing.steepest_count):
         search.pricing.steepest[place] = hot.points[search.pricing.steepest[place]]
     return count

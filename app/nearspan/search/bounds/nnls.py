@@ -8,6 +8,7 @@ from nearspan.jit.simd import LANES, TILE_LANES, lane_numbers, load, load_tile, 
 from nearspan.search.bounds.state import Relaxation
 from nearspan.search.gram.rows import gram_entry
 from nearspan.search.state import GramProblem
+from nearspan.search.vectors import inverse_root
 
 
 @kernel
@@ -65,7 +66,7 @@ def append(fit: Relaxation, point: int, height: float, correlation: float) -> bo
         correlation -= row[i] * fit.along[i]
     if not height > 0:
         return False
-    fit.points[size], fit.weights[size], fit.inverse_pivots[size] = point, 0.0, 1 / np.sqrt(height)
+    fit.points[size], fit.weights[size], fit.inverse_pivots[size] = point, 0.0, inverse_root(height)
     fit.along[size] = correlation * fit.inverse_pivots[size]
     fit.size += 1
     return True
@@ -145,8 +146,7 @@ def remove(fit: Relaxation, place: int) -> None:
         row = at(fit.factor, i * stride)
         fit.points[i], fit.weights[i] = fit.points[i + 1], fit.weights[i + 1]
         entry, pivot = row[stride + i], 1 / fit.inverse_pivots[i + 1]
-        squared = entry * entry + pivot * pivot
-        scale = fit.inverse_pivots[i] = np.sqrt(squared) * (1 / squared)  # neither waits for the other
+        scale = fit.inverse_pivots[i] = inverse_root(entry * entry + pivot * pivot)
         cosine, sine, pair = entry * scale, pivot * scale, at(row, stride + i)
         for _ in range(i + 1, fit.size):
             pair = at(pair, stride)

@@ -23,7 +23,7 @@ CONVERGED, BELOW_GOAL, PAUSED, STALLED = range(4)
 # What `relax` aims for: an iterate below the goal, the best such to branch from, or the optimum whatever the goal.
 GOAL, BRANCH, OPTIMUM = range(3)
 # An iterate is good enough to branch from once a step gains this share of its surplus, or once it is so dense.
-_SETTLED, _DENSE = 0.005, 26
+_SETTLED, _DENSE = 0.002, 26
 _HOT_SHARE = 4  # the hot points show about one in this many of the positive gradients
 
 
@@ -50,6 +50,7 @@ def drop_struck(search: Search, node: Node, fit: Relaxation) -> None:
 def relax(search: Search, node: Node, fit: Relaxation, work: float, aim: int) -> int:
     """Iterate for about `work`, keeping the fewest needed points that any iterate shows."""
     problem, pricing, end, gain = search.problem, search.pricing, node.spent + work, np.inf
+    dense = min(_DENSE, problem.width // 8) + 2 * problem.k
     for _ in range(10 * fit.room):
         if aim != OPTIMUM and search.best.top == 1 and fit.value < goal_of(search, node):
             offer_iterate(search, fit)
@@ -64,7 +65,7 @@ def relax(search: Search, node: Node, fit: Relaxation, work: float, aim: int) ->
         pricing.count, pricing.steepest_count = UNPRICED, 1
         pricing.steepest[0] = base_point_to_admit(problem, node, fit)
         if pricing.steepest[0] < 0:
-            is_last = is_below and (is_late or gain < _SETTLED * surplus or fit.size >= _DENSE + 2 * problem.k)
+            is_last = is_below and (is_late or gain < _SETTLED * surplus or fit.size >= dense)
             narrows, count = aim != OPTIMUM and not is_below, 0 if is_last else price_hot(search, node, fit)
             if count == 0 or (narrows and _full_pricing_is_due(search, node, fit, count)):
                 count, node.priced_at = price_all(search, node, fit), node.spent

@@ -1,8 +1,8 @@
 """What the bounds keep, and the room that it takes."""
 
-from nearspan.jit.arena import Arena, integers, new, reals
+from nearspan.jit.arena import Arena, integers, new, real_rows, reals
 from nearspan.jit.compiler import inline, kernel
-from nearspan.jit.memory import Integers, Reals, Struct
+from nearspan.jit.memory import Integers, RealRows, Reals, Struct
 from nearspan.jit.simd import LANES
 from nearspan.search.layout import Layout, round_up
 
@@ -37,6 +37,7 @@ class Pricing(Struct):
 
     gradients: Reals  # over the points' lengths, less a tolerance
     count: int  # how many are positive; UNPRICED unless they belong to the iterate that was last worked on
+    rows: RealRows  # scratch: the iterate's Gram rows
     steepest_count: int
     steepest: Integers  # the candidates to bring in next
     own_open: Reals  # what `node.open` held for the iterate's own points, while they are hidden
@@ -146,6 +147,7 @@ def new_relaxation(arena: Arena, room: int) -> Relaxation:
 def new_pricing(arena: Arena, layout: Layout) -> Pricing:
     pricing = new(arena, Pricing, 1)
     pricing.gradients, pricing.own_open = reals(arena, layout.width), reals(arena, whole_room(layout))
+    pricing.rows = real_rows(arena, whole_room(layout))
     pricing.aside, pricing.aside_open = integers(arena, MAX_ASIDE), reals(arena, MAX_ASIDE)
     pricing.steepest, room = integers(arena, MAX_STEEPEST), round_up(node_room(layout), LANES)
     pricing.inverse_diagonal, pricing.inverse_rows = reals(arena, room), reals(arena, room * LANES)

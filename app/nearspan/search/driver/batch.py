@@ -26,7 +26,7 @@ from nearspan.search.gram.matrix import GramMatrix
 from nearspan.search.gram.metric import displace, set_metric, set_roots
 from nearspan.search.gram.pair_table import open_table
 from nearspan.search.gram.rows import open_rows
-from nearspan.search.lift import pose_affine, pose_linear, set_ridges
+from nearspan.search.lift import pose_affine, pose_linear, set_linear_heights, set_ridges
 from nearspan.search.rules import ACTIVITIES, EVENTS, Event
 from nearspan.search.sharing import FIRST_POST, sign_off
 from nearspan.search.sizes import search_sizes
@@ -51,7 +51,11 @@ def solve(
     """Answer vectors start..stop into the same rows of `found`. Returns the work that the last one took."""
     search = lay_out(share.memory, share.layout)
     _configure(search, matrix, options, share, watch)
-    problem, clock = search.problem, search.clock
+    clock = search.clock
+    # Vectors are alike if they may use the same points with the same heights. One's set-up then serves the next.
+    are_alike = not (options.affine or share.layout.counts or len(queries.missing))
+    are_alike &= len(queries.members) + len(queries.size_costs) == 0
+    is_posed = False
     for first in range(start, stop, ROWS_A_PRODUCT):
         began, count = now(), min(ROWS_A_PRODUCT, stop - first)
         _multiply_block(search, matrix, queries, first, count)
@@ -64,8 +68,12 @@ def solve(
             clock.stopped, clock.work_limit = RUNNING, share.work_limit
             clock.patience, search.box.patience = np.inf, min(PATIENCE, seconds * 1e9 / 4)
             _load_costs(search, queries, row)
-            problem.vector_scale = _load_vector(search, matrix, queries, row, i)
-            if _pose(search, matrix, options, i, queries.members[row] if len(queries.members) else -1):
+            _turn_to(search, queries, row)
+            is_like_last = are_alike and is_posed
+            if not is_like_last:
+                _set_usable(search, options, queries.members[row] if len(queries.members) else -1)
+            is_posed = _pose(search, matrix, options, i, is_like_last)
+            if is_posed:
                 unseen = search_sizes(search, seconds)
                 queries.wants[row] = _wants(search, unseen)
                 write(search, unseen, found, row)
@@ -95,6 +103,7 @@ def _configure(search: Search, matrix: GramMatrix, options: SearchOptions, share
     open_table(search.stored.panels, options.table, problem.n)
     problem.shift, search.stored.unit = start_of(matrix.shift), options.table.unit
     search.stored.nearest, search.stored.farthest = start_of(options.table.nearest), start_of(options.table.farthest)
+    search.stored.inverse_lengths = start_of(options.table.inverse_lengths)
     fill(problem.zeros, 0.0, problem.metric.stride)
     fill(problem.is_given, 0.0, problem.width)
     fill(problem.groups, -2.0, problem.width)
@@ -132,29 +141,30 @@ def _configure(search: Search, matrix: GramMatrix, options: SearchOptions, share
 @kernel
 def _multiply_block(search: Search, matrix: GramMatrix, queries: Queries, first: int, count: int) -> None:
     """Fill `search.products` for `count` vectors."""
-    metric, width = search.problem.metric, search.problem.width
+    problem, metric, width = search.problem, search.problem.metric, search.problem.width
     for i in range(count):
-        _load_vector(search, matrix, queries, first + i, i)
-        search.product_places[i] = i * width
+        _turn_to(search, queries, first + i)
+        out, search.product_places[i] = at(search.block, i * metric.stride), i * width
+        if problem.affine:
+            displace(metric, out, problem.vector, start_of(matrix.centre), matrix.scales[0])
+            search.vector_scales[i] = matrix.scales[0]
+        else:
+            displace(metric, out, problem.vector, problem.zeros, 1.0)
+            search.vector_scales[i] = normalise_beside(out, metric.stride, search.box.forced_length)
     panels = start_of(matrix.panels)
     multiply(search.block, count, metric.stride, panels, metric.d, 0, width, search.products, search.product_places)
 
 
 @kernel
-def _load_vector(search: Search, matrix: GramMatrix, queries: Queries, row: int, i: int) -> float:
-    """Make vector `row` the problem's, with its gaps, and put it in the block's i-th place. Returns its scale."""
-    problem, metric, whole = search.problem, search.problem.metric, search.problem.rows.metric
-    problem.vector, out = at(start_of(queries.vectors), row * metric.d), at(search.block, i * metric.stride)
+def _turn_to(search: Search, queries: Queries, row: int) -> None:
+    """Make vector `row` the problem's, with its gaps."""
+    problem, metric = search.problem, search.problem.metric
+    problem.vector = at(start_of(queries.vectors), row * metric.d)
     if len(queries.missing):
-        copy(problem.own_roots, whole.roots, metric.stride)
+        copy(problem.own_roots, problem.rows.metric.roots, metric.stride)
         for c in range(metric.d):
             problem.own_roots[c] *= not queries.missing[row, c]
         set_roots(metric, problem.own_roots, True)
-    if problem.affine:
-        displace(metric, out, problem.vector, start_of(matrix.centre), matrix.scales[0])
-        return float(matrix.scales[0])
-    displace(metric, out, problem.vector, problem.zeros, 1.0)
-    return normalise_beside(out, metric.stride, search.box.forced_length)
 
 
 @kernel
@@ -166,13 +176,9 @@ def _load_costs(search: Search, queries: Queries, row: int) -> None:
 
 
 @kernel
-def _pose(search: Search, matrix: GramMatrix, options: SearchOptions, i: int, member: int) -> bool:
-    """Pose the block's i-th vector. False if this matrix cannot serve it."""
-    problem, rows = search.problem, search.problem.rows
-    row: Reals = at(search.block, i * problem.metric.stride)
-    products = at(search.products, i * problem.width)
+def _set_usable(search: Search, options: SearchOptions, member: int) -> None:
+    problem = search.problem
     copy(problem.usable, problem.allowed, problem.width)
-    problem.doubtful = problem.incomplete
     if member >= 0:
         problem.usable[member] = 0.0
         for j in range(len(options.stand_ins)):
@@ -182,12 +188,26 @@ def _pose(search: Search, matrix: GramMatrix, options: SearchOptions, i: int, me
     if search.best.chooses_size and problem.included < options.k:
         for j in range(problem.n if search.best.size_costs[problem.included + 1] == np.inf else 0):
             problem.usable[j] *= problem.is_given[j]  # the criterion leaves no place, so no other point sets the scale
+
+
+@kernel
+def _pose(search: Search, matrix: GramMatrix, options: SearchOptions, i: int, is_like_last: bool) -> bool:
+    """Pose the block's i-th vector. False if this matrix cannot serve it."""
+    problem, rows = search.problem, search.problem.rows
+    row: Reals = at(search.block, i * problem.metric.stride)
+    products = at(search.products, i * problem.width)
+    problem.doubtful, problem.vector_scale = problem.incomplete, search.vector_scales[i]
     problem.target = problem.zeros if problem.affine else row
     problem.loss_scale = 1.0 if search.counts.is_on else problem.vector_scale
     if search.counts.is_on:
         pose_counts(search)
         return True
-    if not (pose_affine(search, matrix, row, products) if problem.affine else pose_linear(search, matrix, products)):
+    if problem.affine:
+        is_posed = pose_affine(search, matrix, row, products)
+    else:
+        pose_linear(problem, matrix, products)
+        is_posed = is_like_last or set_linear_heights(search, matrix)
+    if not is_posed:
         return False
     if problem.incomplete and rows.correction_count:  # without those dimensions, the lost points may be in range
         return False

@@ -23,12 +23,16 @@ from nearspan.jit.simd import (
     splat,
     store,
     where,
+    with_sign,
 )
 
 BLOCK = SHORT_LANES
+STRIP = 8  # rows of a block
+STRIPS = BLOCK // STRIP
 RIGHT_ANGLE = 10_800  # three fit an int16
-# Each angle is off by at most 0.6: half a unit from rounding, and the rest from the polynomial.
-LIMIT = RIGHT_ANGLE - 2
+# An angle is off by at most 0.6: half a unit from rounding, and the rest from the polynomial. If its cosine was rounded
+# to float32 first, it is off by at most 0.66, unless its size reaches WILD.
+LIMIT, WILD = RIGHT_ANGLE - 2, RIGHT_ANGLE - 24
 
 # arccos(1 - u) / sqrt(u) on [0, 1], by Chebyshev interpolation: the angle is right to 1.1e-5
 _C0, _C1, _C2, _C3, _C4 = (
@@ -38,9 +42,9 @@ _C0, _C1, _C2, _C3, _C4 = (
 
 @inline
 def angles_of(cosines: Lanes) -> Lanes:
-    gaps = maximum(convert(1.0 - absolute(cosines), np.float32), 0.0)  # in float64, so that small angles survive
+    gaps = convert(1.0 - minimum(absolute(cosines), 1.0), np.float32)  # converted last, so that small angles survive
     sizes = (RIGHT_ANGLE + 0.5) - root(gaps) * (_C0 + gaps * (_C1 + gaps * (_C2 + gaps * (_C3 + gaps * _C4))))
-    return convert(where(cosines < 0.0, sizes, 0.0 - sizes), np.int16)
+    return 0 - convert(with_sign(sizes, convert(cosines, np.float32)), np.int16)
 
 
 @inline
@@ -79,12 +83,16 @@ def row_at(panels: Panels, b: int, c: int) -> Shorts:
 
 
 @kernel
-def finish_table(panels: Panels) -> None:
-    """Given each row from its diagonal block on, set the diagonal, the padding and the extremes."""
+def pad_table(panels: Panels) -> None:
+    """Given each row from its diagonal block on, set the diagonal and the padding."""
     for b in range(panels.count):
         row_at(panels, b, b)[0] = -LIMIT  # with this, a triple that repeats a point is no hit
     if panels.count < panels.width:
         fill(row_at(panels, panels.count, panels.width - BLOCK), 0, (panels.width - panels.count) * BLOCK)
+
+
+@kernel
+def set_extremes(panels: Panels) -> None:
     for c in range(0, panels.width, BLOCK):
         for b in range(0, c + 1, BLOCK):
             rows, highs, lows = row_at(panels, b, c), splat(np.int16(-RIGHT_ANGLE)), splat(np.int16(RIGHT_ANGLE))
@@ -98,41 +106,51 @@ def finish_table(panels: Panels) -> None:
 
 
 @inline
-def may_hit(panels: Panels, block: int, high: Lanes, low: Lanes, ac: Lanes, signed: bool) -> bool:
+def may_hit(highs: Lanes, lows: Lanes, high: Lanes, low: Lanes, ac: Lanes, signed: bool) -> bool:
     """Whether a point with angles `ac` to a block's columns, and from `low` to `high` to its rows, may make a hit."""
-    highs = load(panels.highs, block * BLOCK)
     if not signed:
         return bool(bits(highs + high + ac > LIMIT))
-    lows = load(panels.lows, block * BLOCK)
     sums, differences = maximum(highs + high, 0 - lows - low), maximum(highs - low, high - lows)
     return bool(bits(maximum(sums + ac, differences - ac) > LIMIT))
 
 
 @inline
-def any_hit(rows: Shorts, ab: Shorts, start: int, ac: Lanes, signed: bool) -> bool:
-    """Whether `strain` passes the limit for some row of a block, from `start` (a multiple of 4) on."""
-    one = two = splat(np.int16(-2 * RIGHT_ANGLE))
-    if signed:
-        least_sum = least_difference = splat(np.int16(2 * RIGHT_ANGLE))
-        for b in range(start, BLOCK, 2):
-            first, second = load(rows, b * BLOCK), load(rows, (b + 1) * BLOCK)
-            sum1, sum2, difference1, difference2 = first + ab[b], second + ab[b + 1], first - ab[b], second - ab[b + 1]
-            one, least_sum = maximum(one, maximum(sum1, sum2)), minimum(least_sum, minimum(sum1, sum2))
-            two = maximum(two, maximum(difference1, difference2))
-            least_difference = minimum(least_difference, minimum(difference1, difference2))
-        one, two = maximum(one, 0 - least_sum), maximum(two, 0 - least_difference)
-        return bool(bits(maximum(one + ac, two - ac) > LIMIT))
-    for b in range(start, BLOCK, 4):
-        one = maximum(one, maximum(load(rows, b * BLOCK) + ab[b], load(rows, (b + 1) * BLOCK) + ab[b + 1]))
-        two = maximum(two, maximum(load(rows, (b + 2) * BLOCK) + ab[b + 2], load(rows, (b + 3) * BLOCK) + ab[b + 3]))
-    return bool(bits(maximum(one, two) + ac > LIMIT))
+def _widest_of_four(rows: Shorts, ab: Shorts, b: int) -> Lanes:
+    one = maximum(load(rows, b * BLOCK) + ab[b], load(rows, (b + 1) * BLOCK) + ab[b + 1])
+    return maximum(one, maximum(load(rows, (b + 2) * BLOCK) + ab[b + 2], load(rows, (b + 3) * BLOCK) + ab[b + 3]))
 
 
 @inline
-def hitting_rows(rows: Shorts, ab: Shorts, start: int, ac: Lanes, signed: bool) -> int:
-    """A bit for each row of a block, from `start` on, that makes a hit."""
+def widest_sums(rows: Shorts, ab: Shorts, first: int) -> Lanes:
+    """For each column, the largest ab + bc over the strip that starts at row `first`."""
+    return maximum(_widest_of_four(rows, ab, first), _widest_of_four(rows, ab, first + 4))
+
+
+@inline
+def any_hit(rows: Shorts, ab: Shorts, start: int, ac: Lanes, signed: bool, is_obtuse: bool) -> bool:
+    """Whether `strain` passes the limit for some row of a block, from `start` (a multiple of STRIP) on.
+
+    With `is_obtuse`, all of `ab` and `ac` are above 1. Then bc - ab - ac cannot pass it, and is left out.
+    """
+    sums = differences = splat(np.int16(-2 * RIGHT_ANGLE))
+    if not signed:
+        for b in range(start, BLOCK, STRIP):
+            sums = maximum(widest_sums(rows, ab, b), sums)
+        return bool(bits(sums + ac > LIMIT))
+    for b in range(start, BLOCK, 2):
+        first, second = load(rows, b * BLOCK), load(rows, (b + 1) * BLOCK)
+        sums = maximum(maximum(absolute(first + ab[b]), absolute(second + ab[b + 1])), sums)
+        first, second = ab[b] - first, ab[b + 1] - second
+        if not is_obtuse:
+            first, second = absolute(first), absolute(second)
+        differences = maximum(maximum(first, second), differences)
+    return bool(bits(maximum(sums + ac, differences - ac) > LIMIT))
+
+
+@inline
+def hitting_rows(rows: Shorts, ab: Shorts, start: int, stop: int, ac: Lanes, signed: bool) -> int:
+    """A bit for each of some rows of a block that makes a hit."""
     found = 0
-    if any_hit(rows, ab, start & -4, ac, signed):
-        for b in range(start, BLOCK):
-            found |= int(bits(strain(ab[b], ac, load(rows, b * BLOCK), signed) > LIMIT) != 0) << b
+    for b in range(start, stop):
+        found |= int(bits(strain(ab[b], ac, load(rows, b * BLOCK), signed) > LIMIT) != 0) << b
     return found

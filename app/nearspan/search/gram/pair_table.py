@@ -29,7 +29,16 @@ from nearspan.jit.simd import (
     store,
     where,
 )
-from nearspan.search.gram.angles import BLOCK, RIGHT_ANGLE, Panels, angles_of, block_number, finish_table, row_at
+from nearspan.search.gram.angles import (
+    BLOCK,
+    RIGHT_ANGLE,
+    Panels,
+    angles_of,
+    block_number,
+    pad_table,
+    row_at,
+    set_extremes,
+)
 from nearspan.search.gram.matrix import GramMatrix
 
 _LONGEST = 1.25 * RIGHT_ANGLE  # the longest distance: a triangle must stay well short of a full turn
@@ -43,11 +52,14 @@ class PairTable(NamedTuple):
     extremes: NDArray[np.int16]  # highs, then lows
     nearest: Floats  # for each point, no other is nearer: a distance in those units, or a cosine
     farthest: Floats  # nor farther
+    inverse_lengths: Floats  # of the points, seen from the origin; 0 for one that lies there
     unit: float  # angles for each unit of the matrix's distance; 0 in a table of true angles
 
     @classmethod
     def none(cls, n: int) -> "PairTable":
-        return cls(np.arange(n), np.empty(0, np.int16), np.empty(0, np.int16), np.empty(0), np.empty(0), 0.0)
+        return cls(
+            np.arange(n), np.empty(0, np.int16), np.empty(0, np.int16), np.empty(0), np.empty(0), np.empty(0), 0.0
+        )
 
     @classmethod
     def build(cls, matrix: GramMatrix, affine: bool) -> "PairTable":
@@ -64,9 +76,8 @@ class PairTable(NamedTuple):
         blocks = block_number(0, width)
         angles, extremes = aligned(blocks * BLOCK * BLOCK, dtype=np.int16), aligned(2 * blocks * BLOCK, dtype=np.int16)
         partners = np.zeros((2, len(matrix.diagonal)))
-        table = cls(
-            order, angles, extremes, partners[0], partners[1], float(_LONGEST / np.sqrt(longest)) if affine else 0.0
-        )
+        unit = float(_LONGEST / np.sqrt(longest)) if affine else 0.0
+        table = cls(order, angles, extremes, partners[0], partners[1], weights, unit)
         own = matrix.diagonal if affine else matrix.shift
         _fill(table, matrix.gram, n, own[order], np.where(np.arange(width) < n, weights[order], 0.0), affine)
         spans = np.empty((2, width), np.int16)
@@ -78,7 +89,7 @@ class PairTable(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return self.order.nbytes + self.angles.nbytes + self.extremes.nbytes + 2 * self.nearest.nbytes
+        return self.order.nbytes + self.angles.nbytes + self.extremes.nbytes + 3 * self.nearest.nbytes
 
 
 def _near_together(matrix: GramMatrix, weights: Floats | None) -> Ints:
@@ -144,7 +155,8 @@ def _fill(table: PairTable, gram: Floats, n: int, own: Floats, weights: Floats, 
             else:
                 angles = angles_of((entries + both) * (weights[b] * load(start_of(weights), c)))
             store(row_at(panels, b, c), 0, angles)
-    finish_table(panels)
+    pad_table(panels)
+    set_extremes(panels)
 
 
 @entry

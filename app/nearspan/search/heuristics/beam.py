@@ -10,7 +10,7 @@ from nearspan.search.bounds.nnls import admit, copy_relaxation, reset
 from nearspan.search.bounds.relaxation import offer_iterate
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import MANY_POINTS, PROOF_FOR_EACH_BEAM, beam_set_work, pushes_work
-from nearspan.search.goals import aim_at, blur, finished, size_of
+from nearspan.search.goals import aim_at, blur, finished, nearly_exact, size_of
 from nearspan.search.heuristics import exchanges
 from nearspan.search.heuristics.state import Beam
 from nearspan.search.incumbents import list_chosen, scramble
@@ -87,7 +87,10 @@ def walk(search: Search, points: Integers, count: int) -> Node:
 
 @kernel
 def _select_forward(search: Search) -> None:
-    """Add the point that leaves the best fit with non-negative weights, even if it pushes others out."""
+    """Add the point that leaves the best fit with non-negative weights, even if it pushes others out.
+
+    The fits on the way are measured only where they may rank, or end the search.
+    """
     problem, fit, tried, gains = search.problem, search.heuristics.selected, search.heuristics.tried, search.gains
     reset(problem, fit)
     for _ in range(4 * (problem.k + 1)):
@@ -109,7 +112,9 @@ def _select_forward(search: Search) -> None:
             break
         admit(problem, fit, chosen)
         aim_at(search, max(fit.size - problem.given_count, 0) + problem.included)
-        offer_iterate(search, fit)
+        if search.best.chooses_size or search.best.top > 1 or fit.value < nearly_exact(problem):
+            offer_iterate(search, fit)
+    offer_iterate(search, fit)
 
 
 @kernel
@@ -118,21 +123,25 @@ def _swap(search: Search) -> None:
     if exchanges.applies(search):
         exchanges.explore(search, 0.0)
         return
-    best = search.best
-    points, others = search.heuristics.members, search.heuristics.others
-    key = np.inf
+    best, points, others = search.best, search.heuristics.members, search.heuristics.others
+    key, newest = np.inf, -1
     while best.count and best.fits.key < key and size_of(search.problem, best.fits) <= best.size:
         key, size = best.fits.key, list_chosen(search, points)
-        for left_out in range(size, -1, -1):
+        for left_out in range(size - int(size == search.root.places), -1, -1):
             if finished(search):
                 return
+            if left_out < size and points[left_out] == newest:  # it is the best beside the others
+                continue
             copy(others, points, size)
             copy(at(others, left_out), at(points, left_out + 1), size - left_out - 1)
             node = walk(search, others, size - int(left_out < size))
             if node.open_count:
                 complete(search, node)
-        if best.fits.key < key:
-            record(search.clock, Event.BEAM_IMPROVED)
+            if best.fits.key < key:
+                record(search.clock, Event.BEAM_IMPROVED)
+                is_completion = best.top == 1 and best.fits.size == node.depth + 1
+                newest = best.fits.points[node.depth] if is_completion else -1
+                break
 
 
 @kernel

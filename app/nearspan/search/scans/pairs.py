@@ -14,14 +14,15 @@ from nearspan.jit.memory import at
 from nearspan.jit.simd import (
     LANES,
     TILE_LANES,
-    absolute,
     bits,
     count_bits,
     first_bit,
+    fold,
     load,
     load_tile,
     minimum,
     root,
+    splat_tile,
     store,
     where,
 )
@@ -63,37 +64,39 @@ def set_spans(search: Search, node: Node, goal: float) -> int:
 def _with_partners(search: Search, node: Node, rows: Four[int], reaches: Four[float], start: int) -> int:
     """A bit for each of four rows i that has a j from `start` on with |H_ij| > reach_i span_j.
 
-    For non-negative weights it must be -H_ij. The rows share each load of the columns' state.
+    For non-negative weights it must be -H_ij. The rows share each load of the columns' state, and each row's own lift
+    is left out until the end.
     """
     problem, pulls, spans, groups = search.problem, search.pairs.pulls, search.pairs.spans, search.problem.groups
-    width, lift, found = problem.width, problem.lift, 0
+    width, lift, signed, grouped = problem.width, problem.lift, problem.signed, problem.grouped
     i0, i1, i2, i3 = rows
     gram0, gram1 = gram_row_from(problem.rows, i0, start), gram_row_from(problem.rows, i1, start)
     gram2, gram3 = gram_row_from(problem.rows, i2, start), gram_row_from(problem.rows, i3, start)
+    least0 = least1 = least2 = least3 = fold(splat_tile(np.inf))
     for j in range(start, width, TILE_LANES):
         lifts, column = load_tile(lift, j), load_tile(pulls, j)
-        h0 = load_tile(gram0, j) + (lifts + lift[i0]) - pulls[i0] * column
-        h1 = load_tile(gram1, j) + (lifts + lift[i1]) - pulls[i1] * column
-        h2 = load_tile(gram2, j) + (lifts + lift[i2]) - pulls[i2] * column
-        h3 = load_tile(gram3, j) + (lifts + lift[i3]) - pulls[i3] * column
+        h0, h1 = load_tile(gram0, j) + lifts - pulls[i0] * column, load_tile(gram1, j) + lifts - pulls[i1] * column
+        h2, h3 = load_tile(gram2, j) + lifts - pulls[i2] * column, load_tile(gram3, j) + lifts - pulls[i3] * column
         row = node.row
         for _ in range(node.depth):
             column = load_tile(row, j)
             h0, h1, h2, h3 = h0 - row[i0] * column, h1 - row[i1] * column, h2 - row[i2] * column, h3 - row[i3] * column
             row = at(row, -width)
-        if problem.signed:
-            h0, h1, h2, h3 = 0.0 - absolute(h0), 0.0 - absolute(h1), 0.0 - absolute(h2), 0.0 - absolute(h3)
+        if signed:
+            h0, h1 = minimum(h0, -2 * lift[i0] - h0), minimum(h1, -2 * lift[i1] - h1)
+            h2, h3 = minimum(h2, -2 * lift[i2] - h2), minimum(h3, -2 * lift[i3] - h3)
+        if grouped:
+            column = load_tile(groups, j)
+            h0, h1 = where(column != groups[i0], h0, np.inf), where(column != groups[i1], h1, np.inf)
+            h2, h3 = where(column != groups[i2], h2, np.inf), where(column != groups[i3], h3, np.inf)
         column = load_tile(spans, j)
-        h0, h1 = h0 + reaches[0] * column, h1 + reaches[1] * column
-        h2, h3 = h2 + reaches[2] * column, h3 + reaches[3] * column
-        if bits(minimum(minimum(h0, h1), minimum(h2, h3)) < 0.0):
-            for place, margins in enumerate((h0, h1, h2, h3)):
-                hits = bits(margins < 0.0) & (
-                    bits(load_tile(groups, j) != groups[rows[place]]) if problem.grouped else -1
-                )
-                found |= int(hits != 0) << place
-            if found == 15:
-                break
+        h0, h1 = fold(h0 + reaches[0] * column), fold(h1 + reaches[1] * column)
+        h2, h3 = fold(h2 + reaches[2] * column), fold(h3 + reaches[3] * column)
+        least0, least1 = minimum(h0, least0), minimum(h1, least1)
+        least2, least3 = minimum(h2, least2), minimum(h3, least3)
+    found = 0
+    for place, least in enumerate((least0, least1, least2, least3)):
+        found |= int(bits(least < -lift[rows[place]]) != 0) << place
     spend(search.clock, Activity.PAIRS, four_rows_work(problem.prices, node.depth, start))
     return found
 
@@ -104,19 +107,22 @@ def _partnered(search: Search, node: Node, count: int, share: float, start: int)
 
     Their spans end infinite, as if they were struck.
     """
-    four, spans, pulls, found = search.pairs.four, search.pairs.spans, search.pairs.pulls, 0
+    four, spans, pulls = search.pairs.four, search.pairs.spans, search.pairs.pulls
     fetch_listed(search.problem.rows, four, count, start)
     for place in range(count, 4):
         four[place] = four[0]
     rows = four[0], four[1], four[2], four[3]
-    reaches = share * spans[rows[0]], share * spans[rows[1]], share * spans[rows[2]], share * spans[rows[3]]
-    for place in range(count):
-        i, spans[four[place]] = four[place], np.inf
+    own = spans[rows[0]], spans[rows[1]], spans[rows[2]], spans[rows[3]]
+    reaches = share * own[0], share * own[1], share * own[2], share * own[3]
+    for i in rows:
+        spans[i] = np.inf
+    found = _with_partners(search, node, rows, reaches, start)
+    for place in range(count):  # the pairs among the four, whose entries are now in the cache
         for later in range(place + 1, count):
-            j = four[later]
+            i, j = four[place], four[later]
             opposed = pulls[i] * pulls[j] - projected_entry(search.problem, node, i, j)
-            found |= int((abs(opposed) if search.problem.signed else opposed) > reaches[place] * spans[j]) << place
-    return (found | _with_partners(search, node, rows, reaches, start)) & (1 << count) - 1
+            found |= int((abs(opposed) if search.problem.signed else opposed) > reaches[place] * own[later]) << place
+    return found & (1 << count) - 1
 
 
 @kernel

@@ -11,11 +11,13 @@ from nearspan.jit.memory import at, fill
 from nearspan.jit.simd import (
     LANES,
     bits,
+    count_bits,
     first_bit,
     gather,
     largest,
     load,
     maximum,
+    minimum,
     root,
     smallest,
     splat,
@@ -26,10 +28,22 @@ from nearspan.search.base import complete, descend, offer_completion, strike
 from nearspan.search.clock import record, spend
 from nearspan.search.costs import stored_blocks_work, stored_row_work, stored_scan_work
 from nearspan.search.goals import blur, finished, unlifted
-from nearspan.search.gram.angles import BLOCK, LIMIT, angles_of, block_number, hitting_rows, may_hit, strain
+from nearspan.search.gram.angles import (
+    BLOCK,
+    LIMIT,
+    RIGHT_ANGLE,
+    angles_of,
+    any_hit,
+    block_number,
+    hitting_rows,
+    may_hit,
+    row_at,
+    strain,
+)
 from nearspan.search.gram.pair_table import FARTHEST, angles_at
 from nearspan.search.rules import ANGLES, BOTH_FACES, Activity, Event
 from nearspan.search.scans.pairs import settle_wild
+from nearspan.search.scans.state import StoredAngles
 from nearspan.search.state import Node, Search
 
 _MOST_WILD = 32
@@ -58,7 +72,7 @@ def root_pair_work(search: Search, node: Node) -> float:
 @kernel
 def scan_root_pairs(search: Search, node: Node) -> bool:
     """False if the vector is too far from the points for the table, or if too many pairs tie."""
-    problem, best, table, row = search.problem, search.best, search.stored.panels, search.stored.row
+    problem, best, table = search.problem, search.best, search.stored.panels
     is_plain = best.top == 1 and node.depth == 0 and not search.box.is_on
     if node.given_count:
         _offer_singles(search, node)
@@ -72,34 +86,54 @@ def scan_root_pairs(search: Search, node: Node) -> bool:
     record(search.clock, Event.STORED_ANGLES_SCANNED)
     if node.given_count:
         record(search.clock, Event.BOTH_FACES_SCANNED)
-    stale, ties, extremes = 0.0, 0.0, search.stored.extremes
+    stale, ties = 0, 0
     for c in range(0, table.width, BLOCK):  # in the order of the table's memory
         opened = 0
         for b in range(0, c + 1, BLOCK):
-            block, ab, ac = block_number(b, c), at(row, b), load(row, c)
-            if not may_hit(table, block, extremes[b // 16], extremes[b // 16 + 1], ac, signed):
+            if not _may_hit(search.stored, b, c, signed):
                 continue
-            rows = at(table.angles, block * BLOCK * BLOCK)
-            hitting, opened = hitting_rows(rows, ab, 0, ac, signed), opened + 1
+            hitting, opened = _hitting_rows(search.stored, b, c, signed), opened + 1
             while hitting:
-                r, hitting = first_bit(hitting), hitting & (hitting - 1)
-                hits = bits(strain(ab[r], load(row, c), load(rows, r * BLOCK), signed) > LIMIT)
-                hits &= -1 << max(b + r + 1 - c, 0)
-                while hits:
-                    column, hits = c + first_bit(hits), hits & (hits - 1)
-                    if column < table.count:
-                        _try_pair(search, node, table.order[b + r], table.order[column])
-                    stale, ties = stale + 8, ties + (400 if search.box.is_on else 8)  # there, a hit needs a solve
-                if ties > table.width * (50 + table.width / 10):
+                hits, hitting = _try_row(search, node, b + first_bit(hitting), c), hitting & (hitting - 1)
+                stale, ties = stale + hits, ties + hits * (50 if search.box.is_on else 1)  # there, a hit needs a solve
+                if 8 * ties > table.width * (50 + table.width / 10):
                     return finished(search)
-                if best.goal < goal and stale > table.width:
-                    goal, stale = best.goal, 0.0
+                if best.goal < goal and 16 * stale > table.width:
+                    goal, stale = best.goal, 0
                     if finished(search) or not _aim(search, node, goal):
                         return finished(search)
         spend(search.clock, Activity.STORED_ANGLES, stored_blocks_work(problem.prices, c // BLOCK, opened))
         if finished(search):
             return True
     return True
+
+
+@inline
+def _may_hit(stored: StoredAngles, b: int, c: int, signed: bool) -> bool:
+    columns, own = block_number(b, c) * BLOCK, at(stored.extremes, 2 * b // BLOCK)
+    highs, lows = load(stored.panels.highs, columns), load(stored.panels.lows, columns)
+    return may_hit(highs, lows, own[0], own[1], load(stored.row, c), signed)
+
+
+@inline
+def _hitting_rows(stored: StoredAngles, b: int, c: int, signed: bool) -> int:
+    """A bit for each row of a block that makes a hit."""
+    rows, ab, ac = row_at(stored.panels, b, c), at(stored.row, b), load(stored.row, c)
+    return hitting_rows(rows, ab, 0, BLOCK, ac, signed) if any_hit(rows, ab, 0, ac, signed, stored.is_obtuse) else 0
+
+
+@inline
+def _try_row(search: Search, node: Node, b: int, c: int) -> int:
+    """Solve the hits of row b among the later columns of one block. Returns their number."""
+    table, row = search.stored.panels, search.stored.row
+    hits = bits(strain(row[b], load(row, c), load(row_at(table, b, c), 0), search.problem.signed) > LIMIT)
+    hits &= -1 << max(b + 1 - c, 0)
+    count = count_bits(hits)
+    while hits:
+        column, hits = c + first_bit(hits), hits & (hits - 1)
+        if column < table.count:
+            _try_pair(search, node, table.order[b], table.order[column])
+    return int(count)
 
 
 @kernel
@@ -127,14 +161,24 @@ def _aim(search: Search, node: Node, goal: float) -> bool:
             store(row, c, 0 - angles_at(where(ordered < FARTHEST, ordered, FARTHEST)))
         else:
             store(row, c, angles_of(0.0 - ordered))
-    fill(at(row, table.count), 0, table.width - table.count)
-    for b in range(0, table.width, BLOCK):
-        search.stored.extremes[b // 16] = largest(load(row, b))
-        search.stored.extremes[b // 16 + 1] = smallest(load(row, b))
+    _finish_row(search.stored)
     spend(search.clock, Activity.STORED_ANGLES, stored_row_work(table.width))
     if node.given_count and not _search_wild(search, node):
         return False
     return not (by_distance and problem.signed and largest(farthest) > FARTHEST)
+
+
+@inline
+def _finish_row(stored: StoredAngles) -> None:
+    """Set the padding, which until now repeats a point, and the extremes."""
+    row, table, lows = stored.row, stored.panels, splat(np.int16(RIGHT_ANGLE))
+    for b in range(0, table.width, BLOCK):
+        lows = minimum(load(row, b), lows)
+    stored.is_obtuse = smallest(lows) > 1
+    fill(at(row, table.count), 0, table.width - table.count)
+    for block in range(table.width // BLOCK):
+        angles = load(row, block * BLOCK)
+        stored.extremes[2 * block], stored.extremes[2 * block + 1] = largest(angles), smallest(angles)
 
 
 @inline
@@ -189,11 +233,16 @@ def set_cosines(search: Search, squared: float, price: float) -> bool:
     excess, own_shift = problem.length - 2 * price - squared, problem.own_shift - price
     if problem.affine and not excess > 1e-4 * (problem.length + problem.off_centre):
         return False
+    scale = 1 / np.sqrt(excess)
     for j in range(0, problem.width, LANES):
         shift = load(problem.shift, j)
         products = load(problem.products, j) + (own_shift + shift if problem.affine else splat(own_shift))
-        lengths = load(problem.diagonal, j) + 2.0 * shift
-        store(search.stored.values, j, where(lengths > 0.0, products / root(lengths * excess), 0.0))
+        if problem.rows.is_direct:
+            inverses = load(search.stored.inverse_lengths, j)
+        else:
+            squares = load(problem.diagonal, j) + 2.0 * shift
+            inverses = where(squares > 0.0, 1.0 / root(squares), 0.0)
+        store(search.stored.values, j, products * inverses * scale)
     return True
 
 

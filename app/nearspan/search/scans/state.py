@@ -1,9 +1,9 @@
 """What the scans keep, and the room that it takes."""
 
-from nearspan.jit.arena import Arena, integers, new, reals, shorts
+from nearspan.jit.arena import Arena, integers, new, reals, shorts, singles
 from nearspan.jit.compiler import kernel
-from nearspan.jit.memory import Integers, Reals, Shorts, Struct
-from nearspan.search.gram.angles import BLOCK, Panels, block_number
+from nearspan.jit.memory import Integers, Reals, Shorts, Singles, Struct
+from nearspan.search.gram.angles import BLOCK, STRIPS, Panels, block_number
 from nearspan.search.layout import Layout, most_points, round_up
 
 MAX_TABLE_POINTS = 8192  # a table of angles takes n^2 bytes
@@ -23,9 +23,11 @@ class StoredAngles(Struct):
 
     panels: Panels  # with no table, only its order counts
     unit: float
+    inverse_lengths: Reals
     values: Reals  # the vector's cosine or distance to each point
     row: Shorts  # those as angles, in the table's order
     extremes: Shorts  # their high and low in each block
+    is_obtuse: bool  # as `any_hit` means it
     # For `partners.py`: each point's extremes in the table, as distances in its units or as cosines, and scratch.
     nearest: Reals
     farthest: Reals
@@ -41,7 +43,14 @@ class TripleTable(Struct):
     room: int
     panels: Panels
     needed_count: int  # the first in the panels' order
-    row_extremes: Shorts
+    cosines: Singles  # of the two rows that are being filled
+    strip_highs: Shorts  # as the panels' highs, for each strip of a block
+    # For a block of first points, against one block of second points:
+    row_highs: Shorts  # each one's largest angle
+    row_lows: Shorts
+    row_strip_highs: Shorts  # and the largest in each strip
+    suspects: Integers  # those that a block's extremes do not clear
+    suspect_strips: Integers
     terms: Reals  # the rows to subtract from the Gram matrix, in that order
     lift: Reals
     inverse_spans: Reals
@@ -76,9 +85,16 @@ def new_triple_table(arena: Arena, layout: Layout) -> TripleTable:
     room = table.room = round_up(min(layout.width, MAX_TABLE_POINTS), BLOCK) if layout.k > 2 else 0
     table.terms, table.groups = reals(arena, most_points(layout) * room), reals(arena, room)
     table.lift, table.inverse_spans = reals(arena, room), reals(arena, room)
-    table.row_extremes = shorts(arena, 2 * BLOCK)
+    table.cosines, table.row_highs, table.row_lows = (
+        singles(arena, 2 * room),
+        shorts(arena, BLOCK),
+        shorts(arena, BLOCK),
+    )
+    table.row_strip_highs, table.suspects = shorts(arena, BLOCK * STRIPS), integers(arena, BLOCK + 1)
+    table.suspect_strips = integers(arena, BLOCK * STRIPS + 1)
     panels = table.panels = new(arena, Panels, 1)
     columns = block_number(0, room) * BLOCK
     panels.order, panels.angles = integers(arena, room), shorts(arena, columns * BLOCK)
     panels.highs, panels.lows = shorts(arena, columns), shorts(arena, columns)
+    table.strip_highs = shorts(arena, 0 if layout.signed else columns * STRIPS)
     return table

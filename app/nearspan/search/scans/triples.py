@@ -5,40 +5,39 @@ Scaled to a unit diagonal, the H of `pairs.py` holds cosines, and a triple impro
 """
 
 from nearspan.jit.compiler import inline, kernel
-from nearspan.jit.memory import at, fill
+from nearspan.jit.memory import Integers, Shorts, at
 from nearspan.jit.simd import (
     LANES,
-    absolute,
+    Lanes,
     bits,
     count_bits,
     first_bit,
-    gather,
     largest,
     load,
+    load_first,
     smallest,
-    store,
-    where,
 )
-from nearspan.search.base import complete, descend, offer_completion, strike
+from nearspan.search.base import offer_completion, strike
 from nearspan.search.clock import record, spend
-from nearspan.search.costs import hits_work, table_row_work, table_work, triple_block_work
+from nearspan.search.costs import hits_work, table_work, triple_block_work, triple_strips_work
 from nearspan.search.goals import finished
 from nearspan.search.gram.angles import (
     BLOCK,
     LIMIT,
-    RIGHT_ANGLE,
-    angles_of,
+    STRIP,
+    STRIPS,
+    any_hit,
     block_number,
-    finish_table,
     hitting_rows,
     may_hit,
     row_at,
     strain,
+    widest_sums,
 )
-from nearspan.search.gram.rows import batch_size, fetch_listed, gram_row, lacks
-from nearspan.search.layout import round_up
 from nearspan.search.rules import Activity, Event
+from nearspan.search.scans import triple_table
 from nearspan.search.scans.pairs import set_spans
+from nearspan.search.scans.state import TripleTable
 from nearspan.search.sharing import exchange
 from nearspan.search.state import Node, Search
 
@@ -61,13 +60,13 @@ def scan_triples(search: Search, node: Node, goal: float, give_up_work: float) -
 def _scan_table(search: Search, node: Node) -> bool:
     """False if interrupted."""
     problem, table = search.problem, search.table
-    _arrange(search, node)
+    triple_table.arrange(search, node)
     table.hit_work, table.rebuild_work = 0.0, table_work(problem.prices, node.depth, node.open_count)
     for a in range(table.panels.count):
-        _fill_row(search, node, a)
+        triple_table.fill_row(search, node, a)
         if _interrupted(search, node):
             return False
-    finish_table(table.panels)
+    triple_table.finish(table, problem.signed)
     record(search.clock, Event.TRIPLES_SCANNED)
     for first in range(0, table.needed_count, BLOCK):
         last = min(first + BLOCK, table.needed_count)
@@ -91,109 +90,125 @@ def _interrupted(search: Search, node: Node) -> bool:
 
 
 @kernel
-def _arrange(search: Search, node: Node) -> None:
-    """The needed points come first, and within each part near points stay near."""
-    problem, table, panels = search.problem, search.table, search.table.panels
-    order, near_together, needed, other = panels.order, search.stored.panels.order, 0, node.needed_count
-    for place in range(problem.n):
-        j = near_together[place]
-        if node.open[j] > 0:
-            is_needed = node.needed[j] > 0
-            order[needed if is_needed else other] = j
-            needed, other = needed + is_needed, other + 1 - is_needed
-    width = round_up(other, BLOCK)
-    table.needed_count, panels.count, panels.width = needed, other, width
-    fill(at(order, other), order[0], width - other)
-    for c in range(0, width, LANES):
-        points = at(order, c)
-        store(table.lift, c, gather(problem.lift, points))
-        store(table.inverse_spans, c, 1.0 / gather(search.pairs.spans, points))
-        store(table.terms, c, gather(search.pairs.pulls, points))
-        if problem.grouped:
-            store(table.groups, c, gather(problem.groups, points))
-        for up in range(node.depth):
-            store(table.terms, (up + 1) * width + c, gather(node[-up].row, points))
-    fill(at(table.inverse_spans, other), 0.0, width - other)
-
-
-@inline
-def _fill_row(search: Search, node: Node, a: int) -> None:
-    """A pair whose cosine is out of range has no angle, so all its triples are searched here."""
-    problem, table, panels = search.problem, search.table, search.table.panels
-    width, signed, start = panels.width, problem.signed, a & -BLOCK
-    if lacks(problem.rows, panels.order[a], 0):
-        fetch_listed(problem.rows, at(panels.order, a), min(batch_size(problem.rows), panels.count - a), 0)
-    gram, order, terms = gram_row(problem.rows, panels.order[a]), panels.order, table.terms
-    lifts, scales, is_grouped = table.lift, table.inverse_spans, problem.grouped and not signed
-    lift, pull, scale, group = lifts[a], terms[a], scales[a], table.groups[a]
-    for c in range(start, width, LANES):
-        entries = gather(gram, at(order, c)) + ((load(lifts, c) + lift) - pull * load(terms, c))
-        term = terms
-        for _ in range(node.depth):
-            term = at(term, width)
-            entries -= term[a] * load(term, c)
-        cosines = entries * (scale * load(scales, c))
-        if is_grouped:
-            cosines = where(load(table.groups, c) != group, cosines, 1.0)
-        angles = angles_of(cosines)
-        store(row_at(panels, a, c), 0, angles)
-        wild = bits((absolute(angles) if signed else angles) >= RIGHT_ANGLE)
-        if wild:
-            _search_wild_pairs(search, node, a, c, wild)
-            gram = gram_row(problem.rows, order[a])  # the rows that they fetched may have taken its slot
-    spend(search.clock, Activity.TABLES, table_row_work(problem.prices, node.depth, width - start))
-
-
-@kernel
-def _search_wild_pairs(search: Search, node: Node, a: int, start: int, lanes: int) -> None:
-    """Their angles become ones that need no test."""
-    problem, table, before, has_child = search.problem, search.table, search.clock.work, False
-    while lanes:
-        c, lanes = start + first_bit(lanes), lanes & (lanes - 1)
-        row_at(table.panels, a, c)[0] = 0 if problem.signed else -RIGHT_ANGLE
-        if c > a and not (problem.grouped and table.groups[c] == table.groups[a]):
-            child, has_child = node[1] if has_child else descend(search, node, table.panels.order[a]), True
-            complete(search, descend(search, child, table.panels.order[c]))
-    table.hit_work += search.clock.work - before
-
-
-@kernel
 def _scan_rows(search: Search, node: Node, first: int, last: int) -> bool:
     """Search the triples that start with one of a block's rows. False if interrupted."""
-    table, panels, signed = search.table, search.table.panels, search.problem.signed
-    highs, lows = table.row_extremes, at(table.row_extremes, BLOCK)
-    sharing = search.sharing
+    table, panels, sharing = search.table, search.table.panels, search.sharing
     mine = 0  # a triple belongs to the thread of its first point, in an order that every table of this node keeps
     for a in range(last - first):
         mine |= int(not node.shared or panels.order[first + a] % sharing.threads == sharing.thread) << a
     for b in range(first, panels.width, BLOCK):
-        to_rows, work = row_at(panels, first, b), 0.0
-        for a in range(last - first):
-            highs[a] = largest(load(to_rows, a * BLOCK))
-            if signed and b > first:
-                lows[a] = smallest(load(to_rows, a * BLOCK))
-            elif signed:
-                lows[a] = panels.lows[block_number(b, b) * BLOCK + a]  # the same, without the diagonal
+        _set_row_extremes(table, first, last, b, search.problem.signed)
+        work = 0.0
         for c in range(b, panels.width, BLOCK):
-            block, to_columns, uncleared = block_number(b, c), row_at(panels, first, c), 0
-            for a in range(last - first):
-                uncleared |= int(may_hit(panels, block, highs[a], lows[a], load(to_columns, a * BLOCK), signed)) << a
-            uncleared &= mine
-            rows = at(panels.angles, block * BLOCK * BLOCK)
-            work += triple_block_work(search.problem.prices, count_bits(uncleared))
-            while uncleared:
-                a, uncleared = first_bit(uncleared), uncleared & (uncleared - 1)
-                least = a + 1 if b == first else 0
-                hitting = hitting_rows(rows, at(to_rows, a * BLOCK), least, load(to_columns, a * BLOCK), signed)
-                while hitting:
-                    _check_lanes(search, node, first + a, b + first_bit(hitting), c)
-                    hitting &= hitting - 1
+            if search.problem.signed:
+                work += _scan_block(search, node, first, b, c, _list_suspects(table, first, b, c, mine, True))
+            else:
+                work += _scan_strips(search, node, first, b, c, _list_suspects(table, first, b, c, mine, False))
             if table.hit_work > min(table.rebuild_work, table.give_up_work) and _interrupted(search, node):
                 return False
         spend(search.clock, Activity.TRIPLES, work)
         if finished(search):
             return False
     return True
+
+
+@inline
+def _set_row_extremes(table: TripleTable, first: int, last: int, b: int, signed: bool) -> None:
+    panels = table.panels
+    to_rows = row_at(panels, first, b)
+    for a in range(last - first):
+        table.row_highs[a] = largest(load(to_rows, a * BLOCK))
+        if not signed:
+            for strip in range(a * STRIPS, (a + 1) * STRIPS):
+                table.row_strip_highs[strip] = largest(load_first(to_rows, strip * STRIP, STRIP))
+        elif b > first:
+            table.row_lows[a] = smallest(load(to_rows, a * BLOCK))
+        else:
+            table.row_lows[a] = panels.lows[block_number(b, b) * BLOCK + a]  # the same, without the diagonal
+
+
+@inline
+def _list_suspects(table: TripleTable, first: int, b: int, c: int, mine: int, signed: bool) -> int:
+    """Returns their number. Lists spare the processor branches that it could not predict."""
+    panels, block, count = table.panels, block_number(b, c), 0
+    highs, lows, to_columns = (
+        load(panels.highs, block * BLOCK),
+        load(panels.lows, block * BLOCK),
+        row_at(panels, first, c),
+    )
+    row_highs, row_lows, suspects = table.row_highs, table.row_lows, table.suspects
+    while mine:
+        a, mine = first_bit(mine), mine & (mine - 1)
+        suspects[count] = a
+        count += may_hit(highs, lows, row_highs[a], row_lows[a], load(to_columns, a * BLOCK), signed)
+    return count
+
+
+@kernel
+def _scan_block(search: Search, node: Node, first: int, b: int, c: int, count: int) -> float:
+    """Returns the work."""
+    table, panels = search.table, search.table.panels
+    rows, to_rows, to_columns = row_at(panels, b, c), row_at(panels, first, b), row_at(panels, first, c)
+    for place in range(count):
+        a = table.suspects[place]
+        start = (a + 1) & -STRIP if b == first else 0
+        if any_hit(rows, at(to_rows, a * BLOCK), start, load(to_columns, a * BLOCK), True, False):
+            _check_rows(search, node, first + a, b, c, start, BLOCK)
+    return triple_block_work(count)
+
+
+@kernel
+def _scan_strips(search: Search, node: Node, first: int, b: int, c: int, suspect_count: int) -> float:
+    """The same for non-negative weights, where the strips' extremes clear about half of what the block's leave."""
+    table, panels, strips, hitting = search.table, search.table.panels, search.table.suspect_strips, 0
+    rows, to_rows, to_columns = row_at(panels, b, c), row_at(panels, first, b), row_at(panels, first, c)
+    count = _list_strips(table, at(table.strip_highs, block_number(b, c) * STRIPS * BLOCK), to_columns, suspect_count)
+    for place in range(count):
+        a, start = _divide(strips[place])
+        if bits(widest_sums(rows, at(to_rows, a * BLOCK), start) + load(to_columns, a * BLOCK) > LIMIT):
+            strips[hitting], hitting = strips[place], hitting + 1
+    for place in range(hitting):
+        a, start = _divide(strips[place])
+        _check_rows(search, node, first + a, b, c, start, start + STRIP)
+    return triple_strips_work(suspect_count, count)
+
+
+@inline
+def _divide(strip: int) -> tuple[int, int]:
+    """A listed strip's first point, and the row where it starts. Both count from the start of their block."""
+    return strip >> 2, (strip & STRIPS - 1) * STRIP
+
+
+@inline
+def _list_strips(table: TripleTable, highs: Shorts, to_columns: Shorts, suspect_count: int) -> int:
+    """Of each suspect, the strips that their own extremes do not clear. Returns their number."""
+    strips, row_highs, count = table.suspect_strips, table.row_strip_highs, 0
+    highs0, highs1, highs2, highs3 = load(highs, 0), load(highs, BLOCK), load(highs, 2 * BLOCK), load(highs, 3 * BLOCK)
+    for place in range(suspect_count):
+        a = table.suspects[place]
+        own, room = a * STRIPS, LIMIT - load(to_columns, a * BLOCK)
+        count = _list_if(strips, count, own, highs0 + row_highs[own] > room)
+        count = _list_if(strips, count, own + 1, highs1 + row_highs[own + 1] > room)
+        count = _list_if(strips, count, own + 2, highs2 + row_highs[own + 2] > room)
+        count = _list_if(strips, count, own + 3, highs3 + row_highs[own + 3] > room)
+    return count
+
+
+@inline
+def _list_if(strips: Integers, count: int, strip: int, mask: Lanes) -> int:
+    strips[count] = strip
+    return count + int(bits(mask) != 0)
+
+
+@kernel
+def _check_rows(search: Search, node: Node, a: int, b: int, c: int, start: int, stop: int) -> None:
+    """Solve the hits of point a with some rows of the block at b and c."""
+    panels = search.table.panels
+    rows, ab, ac = row_at(panels, b, c), row_at(panels, a, b), load(row_at(panels, a, c), 0)
+    hitting = hitting_rows(rows, ab, max(start, a + 1 - b), stop, ac, search.problem.signed)
+    while hitting:
+        _check_lanes(search, node, a, b + first_bit(hitting), c)
+        hitting &= hitting - 1
 
 
 @kernel
