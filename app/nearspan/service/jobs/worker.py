@@ -12,7 +12,7 @@ from functools import partial
 
 from nearspan.errors import NearspanError
 from nearspan.service import logs
-from nearspan.service.jobs.allocator import use_one_arena
+from nearspan.service.jobs.allocator import reuse_memory
 from nearspan.service.jobs.builds import warm_up
 from nearspan.service.jobs.queue import LANES, Lane, Queue
 from nearspan.service.jobs.runner import TaskRunner, next_tasks
@@ -96,7 +96,7 @@ async def repeat(chore: Callable[[], Awaitable[object]], seconds: float) -> None
 
 def prepare_process(settings: Settings) -> Store:
     """Set up the logs and the data directory, which also takes the temporary files: they may be too large for /tmp."""
-    use_one_arena()
+    reuse_memory()
     logs.configure(settings.log_level)
     store = Store.open(settings)
     tempfile.tempdir = str(store.directory.tmp)
