@@ -20,6 +20,7 @@ from benchmarks.service_common import Connection, cluster, processor_seconds, se
 from benchmarks.timing import duration, heading, row, timed
 from benchmarks.workloads import mixtures, read
 from nearspan import Index
+from nearspan.library import first_pass
 from tests.service.api.calls import WAIT, npy, ok, upload
 
 Call = Callable[[], object]
@@ -46,7 +47,8 @@ FEATURES = (
     Feature("Counts, cone, 3", {"k": 3, "loss": "counts"}, "cosmic_pcawg", "cone", 100),
     Feature("`criterion`, 3", {"k": 3, "criterion": "bic"}),
     Feature("`uncertainty`", {"uncertainty": True}, usual=500),
-    Feature("`select`, then fit", select=6),
+    Feature("`select` 3, then fit", select=3),
+    Feature("`select` 6, to its time limit", select=6),
     Feature("Bounds", {"min_weight": 0.1, "max_weight": 0.8}),
     Feature("`ridge`", {"ridge": 0.01}),
 )
@@ -140,7 +142,7 @@ def _calls(feature: Feature, folder: Path, api, dataset: str, points: np.ndarray
     index, client, url = Index(points, dimensions=names), api.client, f"/v1/datasets/{dataset}"
     upload(client, dataset, points, replace=True, dimensions=names)
     first = {"select": feature.select} if feature.select else {}
-    selection = {"k": feature.select, "criterion": "aic"}
+    selection = {"k": feature.select, "criterion": "aic", "time_limit": first_pass.SECONDS}
     result = "tif" if feature.form == "cube" else "csv"
 
     def library() -> None:
