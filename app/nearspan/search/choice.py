@@ -112,7 +112,7 @@ def _bound_share(search: Search, node: Node) -> float:
     """The share of a scan's work that the node's bound may take."""
     is_root = node.depth == search.root.depth
     if node.places == 3 and not search.problem.signed:
-        return costs.LEADING_SHARE
+        return costs.LEADING_SHARE / (2 if search.problem.width > costs.MANY_POINTS else 1)  # see `_table_is_quicker`
     if search.problem.signed and search.problem.width <= costs.FEW_POINTS and not is_root:
         return costs.GOOD_SHARE if node[-1].bounding == IN_USE else costs.USUAL_SHARE  # a strike is then very cheap
     if search.problem.width > costs.MANY_POINTS or (node.places == 3 and is_root):

@@ -37,7 +37,7 @@ _PRICING, _HOT, _SWEEPS, _BEAMS, _ROWS, _NEWTON, _BOX = _MORE
 # A bound, with the children that it leads to, may take this share of what a scan would before the scan takes over.
 POOR_SHARE, USUAL_SHARE, GOOD_SHARE, LEADING_SHARE = 0.1, 0.25, 1.0, 4.0
 FEW_POINTS, MANY_POINTS = 48, 1200
-PROOF_FOR_EACH_BEAM = 100.0  # the beams take about one part of the work in this many
+PROOF_FOR_EACH_BEAM = 32.0  # the beams take about one part of the work in this many
 SWAPS_SHARE = 0.2  # of the work, for swaps within bounds
 PATIENCE = 2e7  # with a search that ignores the bounds, once its best fit breaks one
 BEFORE_SWAPS = 3e5  # most proofs for counts end sooner, and need none

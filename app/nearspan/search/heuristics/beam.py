@@ -19,6 +19,7 @@ from nearspan.search.state import Node, Search
 from nearspan.search.vectors import place_of_largest
 
 _WIDENING = 4
+_HEAD_START = 8  # of the proof, as a beam's width: a short proof seldom gains from one
 
 
 @kernel
@@ -60,10 +61,8 @@ def widen(search: Search, coming: float) -> None:
         and places > 2
         and not finished(search)
     ):
-        if (
-            search.heuristics.beam_width * one * PROOF_FOR_EACH_BEAM
-            > search.clock.work - search.heuristics.work_before + coming
-        ):
+        due = (search.heuristics.beam_width + _HEAD_START) * one * PROOF_FOR_EACH_BEAM
+        if due > search.clock.work - search.heuristics.work_before + coming:
             return
         before = search.best.goal
         _beam(search, search.heuristics.beam_width, False)
