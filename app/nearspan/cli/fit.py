@@ -20,7 +20,7 @@ from nearspan.formats import Reading, ReadOptions, Table
 from nearspan.formats.model import Layout
 from nearspan.formats.scale import needs_scale_check
 from nearspan.library.index import Index
-from nearspan.library.memory import AUTO_GRAM_POINTS, limit_for_one_vector
+from nearspan.library.memory import build_for_one_vector
 
 _WHAT, _QUERY, _OUTPUT, _INDEX, _POINTS, _VECTORS = map(
     Group.create_ordered, ("Input", "Query", "Output", "Index", "Reading POINTS", "Reading VECTORS")
@@ -104,9 +104,8 @@ def fit(
             first, rest = (targets, ()) if targets else _start_reading(vectors, flags, layout, table.reading.d)
             build = _build_options(flags, family, memory_limit)
             is_lone = first is not None and first.done == 1 and len(first.values) == 1 and save_index is None
-            n, d = table.values.shape
-            if is_lone and not build and n <= AUTO_GRAM_POINTS:
-                build = {"kind": "gram", "memory_limit": limit_for_one_vector(n, d, flags["k"])}
+            if is_lone and not build:
+                build = build_for_one_vector(len(table.values), table.values.shape[1], flags["k"])
             names = (table.labels, table.groups, table.dimensions)
             index = Index(table.values, *names, threads=threads, progress=partial(bar, "Building"), **build)
         if save_index is not None:

@@ -1,5 +1,7 @@
 """Which kind of index some points get, and whether it fits the memory limit."""
 
+from typing import Any
+
 import numpy as np
 
 from nearspan.core.options import IndexOptions, Kind
@@ -38,9 +40,17 @@ def limit_for_one_vector(n: int, d: int, k: int) -> int:
     """The memory limit under which a `gram` index answers one vector soonest.
 
     With thousands of points and fewer dimensions, the search reads too few rows to pay for storing the whole matrix.
+    At k = 2 or 3 it may read them all, and only a stored matrix then leaves the time limit to the proof.
     """
     keeps_rows = 16 * (n + 32) * (d + 8) + 9 * n * n  # too little for the matrix and its tables
-    return min(keeps_rows, DEFAULT_MEMORY_LIMIT) if k > 3 and n > max(d, 3000) else DEFAULT_MEMORY_LIMIT
+    return min(keeps_rows, DEFAULT_MEMORY_LIMIT) if k not in (2, 3) and n > max(d, 3000) else DEFAULT_MEMORY_LIMIT
+
+
+def build_for_one_vector(n: int, d: int, k: int, limit: int = DEFAULT_MEMORY_LIMIT) -> dict[str, Any]:
+    """The keywords of an `Index` that stands in for the default one, and will answer a single vector."""
+    if n > AUTO_GRAM_POINTS:
+        return {"memory_limit": limit}
+    return {"kind": "gram", "memory_limit": min(limit_for_one_vector(n, d, k), limit)}
 
 
 def _bytes(size: int) -> str:

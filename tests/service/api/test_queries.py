@@ -7,6 +7,7 @@ import pytest
 
 from nearspan import Index
 from nearspan.core.options import FAMILIES, QueryOptions
+from nearspan.library.memory import build_for_one_vector
 from nearspan.offline import nearest_segments
 from nearspan.service.api.batches import BatchOptions
 from nearspan.service.api.queries import QueryRequest, SolveRequest
@@ -77,6 +78,15 @@ def test_query_and_solve_answer_as_the_library_does(client, index, family):
             "objective",
         }
         assert first["labels"] == [NAMES["labels"][place] for place in first["indices"]]
+
+
+@pytest.mark.parametrize("k", [1, 4])
+def test_solve_proves_one_vector_among_thousands_of_points_without_their_whole_matrix(client, k):
+    points, chosen = np.random.default_rng(2).standard_normal((3500, 60)), [5, 700, 2000, 3499][:k]
+    body = {"points": points.tolist(), "vectors": [points[chosen].mean(axis=0).tolist()], "k": k, "time_limit": None}
+    (fit,) = ok(client.post("/v1/solve/simplex", json=body))["results"]
+    assert (fit["status"], sorted(fit["indices"])) == ("optimal", chosen)
+    assert Index(points, **build_for_one_vector(*points.shape, k)).nbytes < len(points) ** 2
 
 
 def test_every_interface_takes_every_option():

@@ -14,7 +14,7 @@ from nearspan.core.options import IndexOptions, PointName, QueryOptions
 from nearspan.errors import InvalidOption, LimitExceeded
 from nearspan.formats import values_per_vector
 from nearspan.library.index import Index
-from nearspan.library.memory import estimate
+from nearspan.library.memory import build_for_one_vector, estimate
 from nearspan.offline import nearest_segments
 from nearspan.service.api.bodies import QueryRoute, VectorRows
 from nearspan.service.api.common import DatasetName, FamilyName, check_names, encode, json_reply
@@ -128,7 +128,7 @@ async def solve(request: Request, family: FamilyName, body: SolveRequest) -> Res
     n, d = len(body.points), len(body.points[0])
     groups = len(set(body.groups or ()))
     body.check_size(settings, d, groups)
-    names = {"labels": body.labels, "groups": body.groups, "dimensions": body.dimensions}
+    names: dict[str, Any] = {"labels": body.labels, "groups": body.groups, "dimensions": body.dimensions}
     if body.method == "offline" and family != "simplex":
         raise InvalidOption("method 'offline' finds the nearest segment: use it on solve/simplex with k = 2.")
 
@@ -146,8 +146,10 @@ async def solve(request: Request, family: FamilyName, body: SolveRequest) -> Res
             return
         large = estimate(n, d, IndexOptions())[1] > LARGE_BYTES
         with large_turn(time_left(request)) if large else nullcontext():
-            limits = {"memory_limit": settings.max_index_bytes, "threads": control.threads, "cancel": control.cancel}
-            index = Index(body.points, **names, **limits, progress=keep_time if large else None)  # type: ignore[arg-type]
+            limit = settings.max_index_bytes
+            build = build_for_one_vector(n, d, body.k, limit) if body.count == 1 else {"memory_limit": limit}
+            build |= {"threads": control.threads, "cancel": control.cancel, "progress": keep_time if large else None}
+            index = Index(body.points, **names, **build)
             search = partial(index.query, family=family, dimensions=body.vector_dimensions)
             yield from _paced(request, body, search, body.load(n, d, groups), control)
 
