@@ -82,3 +82,16 @@ def test_the_few_points_that_can_carry_the_sum_are_the_needed_ones(family):
     assert found.status[0, 0] == OPTIMAL
     assert found.distance[0, 0] == pytest.approx(min(fits.distance[0] for fits in each))
     assert audit.work_on[Activity.DESCENDING] < 50_000
+
+
+@pytest.mark.parametrize("family", AFFINE)
+def test_a_relaxation_that_rounding_keeps_from_converging_ends(family):
+    """From so far off, the points differ only by rounding. A criterion asks for their relaxation's optimum."""
+    rng, bounds = seeded("cycling", family), alike(100, 0.0, 0.6)
+    bounds[1, -1] = 0.1
+    for _ in range(40):
+        points, vector, audit = rng.normal(size=(100, 12)), 1e20 * rng.normal(size=(1, 12)), Audit(guard=0)
+        options = {"origin": True, "weight_bounds": bounds, "size_costs": 1.2 ** np.arange(3)[None], "audit": audit}
+        found = gram_of(points).search(Task(vector, family, 2, np.full(1, 5.0), **options))
+        assert audit.work_on[Activity.BOX] < 1e8
+        assert found.distance[0, 0] == pytest.approx(np.linalg.norm(vector))

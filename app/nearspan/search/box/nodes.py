@@ -91,7 +91,7 @@ def relax_in_box(search: Search, node: Node, work: float, whole: bool) -> int:
     list_base(search, node)
     search.box.is_positive = search.box.has_small_negative and node.open_count > 3 * node.places
     assign(search, fit, search.box.listed, node.depth, node.open, True)
-    while True:
+    for _ in range(10 * fit.room):  # rounding can make the same newcomers come and go for ever
         if solver.solve(search, fit) == solver.STALLED or (search.box.is_positive and fit.shortfall < 0):
             clear(problem, fit)
             return STALLED
@@ -113,7 +113,8 @@ def relax_in_box(search: Search, node: Node, work: float, whole: bool) -> int:
         if search.clock.work >= end or search.clock.stopped:
             return PAUSED
         if not _admit_newcomers(search, node, fit, min(count, _NEWCOMERS + fit.free.size // 8)):
-            return STALLED
+            break
+    return STALLED
 
 
 @kernel
