@@ -126,6 +126,9 @@ def _search_wild_pairs(search: Search, node: Node, a: int) -> None:
         lanes = bits((absolute(angles) if problem.signed else angles) >= WILD)
         while lanes:
             c, lanes = start + first_bit(lanes), lanes & (lanes - 1)
+            if c < a:  # row c has settled this pair, and its cosine may have rounded to the other side
+                row_at(table.panels, a, c)[0] = row_at(table.panels, c, a)[0]
+                continue
             row_at(table.panels, a, c)[0] = 0 if problem.signed else -RIGHT_ANGLE
             if c > a and not (problem.grouped and table.groups[c] == table.groups[a]):
                 child, has_child = node[1] if has_child else descend(search, node, table.panels.order[a]), True
