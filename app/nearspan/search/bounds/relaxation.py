@@ -169,7 +169,8 @@ def dearest(search: Search, node: Node) -> tuple[int, float]:
     """Of the candidates that need a place, the one that the node's iterate would miss most, or -1. And its cost.
 
     Dropping point i costs w_i² over its entry on the inverse's diagonal. Other points would make up part of that,
-    and a lower power of the entry predicts the rest better.
+    and a lower power of the entry predicts the rest better. With three places or fewer the point's weight counts for
+    more still, which makes the scans that follow shorter.
     """
     fit, diagonal, point, most, cost = node.relaxation, search.pricing.inverse_diagonal, -1, 0.0, 0.0
     inverse_diagonal(fit, diagonal, search.pricing.inverse_rows)
@@ -179,7 +180,8 @@ def dearest(search: Search, node: Node) -> tuple[int, float]:
         if node.open[j] > 0 and search.problem.is_given[j] == 0:
             squared = fit.weights[i] ** 2
             share = squared * (1.0 if search.problem.affine else search.problem.heights[j])
-            loss = (squared / diagonal[i]) ** 3 * share
+            loss = squared / diagonal[i]
+            loss *= share * loss * loss if node.places > 3 else share
             if loss > most or point < 0:
                 point, most, cost = j, loss, squared / diagonal[i]
     return point, cost
