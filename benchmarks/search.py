@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.peers import PEERS, NotInstalled
-from benchmarks.timing import duration, fastest, heading, row, timed
+from benchmarks.timing import duration, heading, in_turns, once, row, timed
 from benchmarks.workloads import CONTENTS, HEADLINE, OTHERS, Workload
 from nearspan import Index
 from nearspan.core.arrays import Floats, Ints
@@ -32,19 +32,20 @@ def beside_peers(seed: int) -> None:
     for load in HEADLINE:
         (points, queries), (name,) = load.load(seed), load.peers
         query = partial(Index(points).query, queries, load.k, load.family, time_limit=None, threads=1)
-        (seconds, fits), (solver, most) = timed(query), PEERS[name]
+        fits, (solver, most) = query(), PEERS[name]
         assert (fits.status == "optimal").all()
-        ours, some = seconds / len(queries), queries[:most]
         job = f"{load.k} of {len(points):,} {CONTENTS.get(load.data, 'spectra')}, {load.family}"
+        some = queries[:most]
         try:
-            seconds, chosen = fastest(partial(solver, points, some, load.k))
+            (ours, _), (seconds, chosen) = in_turns([partial(once, query), partial(solver, points, some, load.k)])
         except NotInstalled:
-            row(load.name, duration(ours), name, "not installed")
+            row(load.name, duration(timed(query)[0] / len(queries)), name, "not installed")
             ratios.append((job, name, "", "not installed"))
             continue
         optimal = np.mean(refit(points, some, load, chosen) <= fits.distance[:most] * (1 + 1e-6))
-        ratio = seconds / len(some) / ours
-        row(load.name, duration(ours), name, duration(seconds / len(some)))
+        ours, theirs = ours / len(queries), seconds / len(some)
+        ratio = theirs / ours
+        row(load.name, duration(ours), name, duration(theirs))
         ratios.append((job, name, f"{optimal:.0%}", f"{float(f'{ratio:.2g}'):,g}x"))
     heading("Job", "Peer", "Peer is optimal", "Peer's time over nearspan's")
     for cells in ratios:
