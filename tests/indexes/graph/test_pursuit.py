@@ -4,6 +4,9 @@ import pytest
 from benchmarks.graph import FAR, omp, planted
 from nearspan import Index
 from nearspan.core.options import FAMILIES
+from nearspan.indexes.graph.candidates import CandidateFinder
+from nearspan.indexes.graph.forward import ForwardSelection
+from nearspan.search.task import Task
 from tests import oracle, problems
 
 
@@ -20,6 +23,16 @@ def test_planted_mixtures_are_never_far_from_a_full_scan(family, k, uneven):
     vectors, _ = planted(uneven.points, 40, k, family, problems.seeded(family, str(k)))
     distances = uneven.query(vectors, k, family, time_limit=None).distance
     assert (distances <= FAR * omp(uneven.points, vectors, k, family) + 1e-9).all()
+
+
+def test_the_sketch_leads_matching_pursuit_to_the_nearest_point(uneven):
+    vectors, _ = planted(uneven.points, 100, 6, "simplex", problems.seeded("nearest"))
+    task = Task(vectors, "simplex", 6, np.full(100, np.inf))
+    finder = CandidateFinder.of(uneven.points, *uneven._structure.graphs, task)
+    nothing, any_point = np.empty((100, 0), np.int64), np.zeros((100, 1), np.int64)
+    replies = ForwardSelection(finder, task, nothing, np.zeros(100, bool), any_point, 6, by_angle=True).sieve(64)
+    nearest = np.linalg.norm(uneven.points - vectors[:, None], axis=2).argmin(axis=1)
+    assert (replies == nearest[:, None]).any(axis=1).mean() >= 0.85
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -35,7 +35,7 @@ class ForwardSelection:
         self, finder: CandidateFinder, task: Task, supports: Ints, origins: Bools, near: Ints, room: int, by_angle: bool
     ) -> None:
         (m, d), self._filled = task.vectors.shape, supports.shape[1]
-        self._finder, self._task, self._by_angle = finder, task, by_angle
+        self._finder, self._task, self._by_angle, self._has_origin = finder, task, by_angle, origins.any()
         self._supports = np.hstack([supports, np.full((m, room), -1)])
         self._spans, self._sizes = new_spans(m, self._filled + room, d), np.empty(m, np.int64)
         self._aims = new_aims(m, d)
@@ -51,7 +51,11 @@ class ForwardSelection:
     def sieve(self, count: int) -> Ints:
         """The sketch's replies to the present residuals."""
         aims, rules = self._aims, self._finder.rules
-        if self._by_angle and rules.affine:  # angles are seen from the fit, and not from its whole flat
+        if self._by_angle and rules.affine and self._filled == 0 and not self._has_origin:
+            # The first step takes the nearest point. Seen from the vector's mirror image, that is near the least angle.
+            distances = lengths(self._task.vectors - rules.centre)
+            aims = Aims(aims.directions, rules.centre - distances[:, np.newaxis] * aims.directions, distances)
+        elif self._by_angle and rules.affine:  # angles are seen from the fit, and not from its whole flat
             aims = aims._replace(gaps=lengths(aims.pivots - rules.centre))
         return self._finder.sieve(aims, count, self._supports[:, : self._filled])
 

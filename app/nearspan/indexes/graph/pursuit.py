@@ -23,6 +23,7 @@ from nearspan.search.task import Task
 
 DEFAULT_EF = 32
 _SIEVED = 6  # replies from the sketch, for each unit of ef
+_FOR_THE_FIRST = 16  # replies from the graph, likewise, for the point on which all of matching pursuit's path depends
 _FIRST_POOL = 24  # points beyond k and top
 _MANY = 32  # points in a fit, beyond which the replies' heights above its span cost too much
 _RISKY = 1.0  # k times `SketchedGraph.crowding`. Matching pursuit begins to fail at about twice this.
@@ -52,7 +53,7 @@ def pursue(finder: CandidateFinder, task: Task) -> Found:
     best = _fit(finder, task, _gather(finder, task, near, deadline), deadline)
     if len(task.include) < task.k:
         if is_risky := _is_risky(finder, task):
-            _restart(finder, task, near, best, deadline)
+            _restart(finder, task, best, deadline)
         if is_risky or _restrains_weights(task):
             _exchange(finder, task, near, best, deadline)
         if task.k <= _LEADING_POINTS:
@@ -87,10 +88,8 @@ def _sieves(finder: CandidateFinder, task: Task) -> list[int]:
     places = task.k - len(task.include)
     if task.k > _MANY:
         return list(range(0, places, task.k // 16))
-    if finder.graph.crowding >= _ROOMY:
+    if finder.graph.crowding >= _ROOMY or finder.rules.affine:  # a first point at weight 1 skews the next residuals
         return list(range(places))
-    if finder.rules.affine:  # a first point at weight 1 overshoots, and skews the next residual
-        return [step for step in range(places) if step == 1 or step % 2 == 0]
     # Here a point removes little of a residual, so the replies to one suit the next two as well. The graph gives
     # the first point, unless the task makes that something other than a near neighbour.
     altered = finder.own_metric or task.allowed is not None or len(task.include)
@@ -107,19 +106,20 @@ def _restrains_weights(task: Task) -> bool:
     return task.weight_bounds is not None or task.ridge > 0
 
 
-def _restart(finder: CandidateFinder, task: Task, near: Ints, best: Found, deadline: float) -> None:
+def _restart(finder: CandidateFinder, task: Task, best: Found, deadline: float) -> None:
     """Improve `best` by the path that matching pursuit takes over all the points, as nearly as the sketch can tell.
 
     A flat or simplex also tries the path of a fit whose weights have no sum to keep, which no first point skews.
     """
-    places = task.k - len(task.include)
+    places, ef = task.k - len(task.include), task.ef or DEFAULT_EF
     for origin in (False, True) if finder.rules.affine and not task.origin else (task.origin,):
         rows = np.flatnonzero(~best.exact[:, -1])
         if len(rows) == 0 or monotonic() > deadline:
             return
         part, origins = task.rows(rows), np.full(len(rows), origin)
         supports, by_angle = np.tile(task.include, (len(rows), 1)), origin == task.origin or task.k > _MANY
-        forward = ForwardSelection(finder, part, supports, origins, near[rows], places, by_angle)
+        near = finder.near(part, part.vectors, max(ef, _FOR_THE_FIRST * min(ef, 128)) if by_angle else ef)
+        forward = ForwardSelection(finder, part, supports, origins, near, places, by_angle)
         if _walk(forward, part, places, 4 * _SIEVED, deadline):
             _improve(best, rows, _fit(finder, part, forward.supports, deadline), task)
 

@@ -6,7 +6,7 @@ from nearspan.jit.memory import Integers, Reals, Shorts, Singles, Struct
 from nearspan.search.gram.angles import BLOCK, STRIPS, Panels, block_number
 from nearspan.search.layout import Layout, most_points, round_up
 
-MAX_TABLE_POINTS = 8192  # a table of angles takes n^2 bytes
+MAX_TABLE_POINTS = 8192  # a table of angles takes about 1.2 n^2 bytes
 
 
 class PairFilter(Struct):
