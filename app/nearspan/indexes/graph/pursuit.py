@@ -53,7 +53,7 @@ def pursue(finder: CandidateFinder, task: Task) -> Found:
     best = _fit(finder, task, _gather(finder, task, near, deadline), deadline)
     if len(task.include) < task.k:
         if is_risky := _is_risky(finder, task):
-            _restart(finder, task, best, deadline)
+            _restart(finder, task, near, best, deadline)
         if is_risky or _restrains_weights(task):
             _exchange(finder, task, near, best, deadline)
         if task.k <= _LEADING_POINTS:
@@ -106,7 +106,7 @@ def _restrains_weights(task: Task) -> bool:
     return task.weight_bounds is not None or task.ridge > 0
 
 
-def _restart(finder: CandidateFinder, task: Task, best: Found, deadline: float) -> None:
+def _restart(finder: CandidateFinder, task: Task, near: Ints, best: Found, deadline: float) -> None:
     """Improve `best` by the path that matching pursuit takes over all the points, as nearly as the sketch can tell.
 
     A flat or simplex also tries the path of a fit whose weights have no sum to keep, which no first point skews.
@@ -118,8 +118,8 @@ def _restart(finder: CandidateFinder, task: Task, best: Found, deadline: float) 
             return
         part, origins = task.rows(rows), np.full(len(rows), origin)
         supports, by_angle = np.tile(task.include, (len(rows), 1)), origin == task.origin or task.k > _MANY
-        near = finder.near(part, part.vectors, max(ef, _FOR_THE_FIRST * min(ef, 128)) if by_angle else ef)
-        forward = ForwardSelection(finder, part, supports, origins, near, places, by_angle)
+        firsts = finder.near(part, part.vectors, max(ef, _FOR_THE_FIRST * min(ef, 128))) if by_angle else near[rows]
+        forward = ForwardSelection(finder, part, supports, origins, firsts, places, by_angle)
         if _walk(forward, part, places, 4 * _SIEVED, deadline):
             _improve(best, rows, _fit(finder, part, forward.supports, deadline), task)
 
